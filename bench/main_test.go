@@ -105,7 +105,7 @@ func TestWrongDataIsCaught(t *testing.T) {
 	for store, rows := range map[string]string{
 		"flips":   ".",
 		"forgets": "put-synced|five-txns-100kB|^large/|core/A-1$|queue|delete-small",
-		"skips":   "random/fresh-seek100|core/E-1$",
+		"skips":   "random/fresh-seek100|while-writing|core/E-1$",
 	} {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
@@ -151,6 +151,13 @@ func TestARivalThatFailsIsShownAndTheRunGoesOn(t *testing.T) {
 				t.Errorf("%d trials, want one of the rival and two of the floor", trials)
 			}
 		})
+	}
+}
+
+func TestALoadThatTakesTooLongIsShownAsABound(t *testing.T) {
+	run, err := runTiny(t, "--stores", "bbolt", "--run", "scale/load/", "--size", "scale.keys=1M,scale.wait=1ms")
+	if got := cellOf(run, "load/random-keys", "bbolt"); err != nil || !got.AtLeast || got.Median() != 1e6 {
+		t.Errorf("got %+v and %v, want at least 1 ms", got, err)
 	}
 }
 

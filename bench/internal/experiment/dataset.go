@@ -37,6 +37,15 @@ func (d *dataset) keySize() int    { return len(d.keys.Append(nil, 0)) }
 func (d *dataset) rowBytes() int64 { return int64(d.keySize() + len(d.values.At(0, 0))) }
 func (d *dataset) bytes() int64    { return int64(d.count) * d.rowBytes() }
 
+// asMap returns the floor for reading the rows.
+func (d *dataset) asMap() store.Map {
+	rows := make(store.Map, d.count)
+	for id := range d.count {
+		rows[string(d.keys.Append(nil, id))] = bytes.Clone(d.values.At(id, 0))
+	}
+	return rows
+}
+
 // batch gathers writes into transactions of one size. It has all its memory from the start.
 type batch struct {
 	set  *dataset
@@ -107,6 +116,8 @@ type reader struct {
 
 	onValue func(value []byte)
 	onRow   func(key, value []byte)
+
+	_ [128]byte // so that two goroutines' readers share no cache line
 }
 
 func (d *dataset) newReader(seed uint64) *reader {
@@ -125,6 +136,17 @@ func (d *dataset) newReader(seed uint64) *reader {
 		r.next++
 	}
 	return r
+}
+
+// acceptVersion lets the rows of a scan have that version too.
+func (r *reader) acceptVersion(version int) {
+	keySize, values := r.set.keySize(), r.set.values
+	r.onRow = func(key, value []byte) {
+		if len(key) == keySize && (bytes.Equal(value, values.At(r.next, 0)) || bytes.Equal(value, values.At(r.next, version))) {
+			r.matches++
+		}
+		r.next++
+	}
 }
 
 // expect gets key, whose value must be want, or missing if want is nil.
@@ -180,6 +202,12 @@ func (r *reader) scan(s store.Store, from, rows int) error {
 		return wrong(r.key, "starts a scan with wrong rows")
 	}
 	return nil
+}
+
+const seekRows = 100
+
+func (r *reader) seekRandom(s store.Store) error {
+	return r.scan(s, r.random.Below(r.set.count-seekRows), seekRows)
 }
 
 // versions says which version of each id a store should hold, or absent.

@@ -44,6 +44,29 @@ func (e *Env) in(name string) (*Env, error) {
 	return &inner, os.Mkdir(inner.Dir, 0o755)
 }
 
+const originalFolder = "original"
+
+// original makes the store that onCopy copies.
+func (e *Env) original(fill func(*Env) error) error {
+	inner, err := e.in(originalFolder)
+	if err != nil {
+		return err
+	}
+	return fill(inner)
+}
+
+// onCopy does work on a copy of the original, so that every round starts alike.
+func (e *Env) onCopy(work func(*Env) error) error {
+	inner, err := e.in("copy")
+	if err == nil {
+		err = os.CopyFS(inner.Dir, os.DirFS(filepath.Join(e.Dir, originalFolder)))
+	}
+	if err == nil {
+		err = work(inner)
+	}
+	return errors.Join(err, os.RemoveAll(inner.Dir))
+}
+
 func (e *Env) kind() store.Kind {
 	kind, _ := store.Find(e.Store)
 	return kind
@@ -114,7 +137,11 @@ func (e *Env) repeat(d time.Duration, loops ...loop) error {
 		}
 		runtime.GC() // so that no row pays for the garbage of the one before
 		var cost measure.Cost
-		count, err := cost.Repeat(d, l.op)
+		var count int
+		err := cost.Add(func() (err error) {
+			count, err = measure.Repeat(d, l.op)
+			return err
+		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", l.row, err)
 		}

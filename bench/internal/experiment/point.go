@@ -24,6 +24,8 @@ var point = Experiment{
 			readingCase(s, randomShape),
 			readingCase(s, prefixShape),
 			readingCase(s, bucketShape),
+			twoReadersCase(s),
+			writingCase(s),
 		}
 	},
 }

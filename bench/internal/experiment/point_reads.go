@@ -24,7 +24,6 @@ const (
 const (
 	loadRow   = "load"
 	loadBatch = thousand
-	seekRows  = 100
 )
 
 // reading loads once, and runs every read row on it: fresh, then settled.
@@ -91,7 +90,7 @@ func (r reading) run(e *Env) error {
 	if err := errors.Join(err, cost.Add(s.Close)); err != nil {
 		return err
 	}
-	if err := recordLoad(e, cost, commits); err != nil {
+	if err := recordLoad(e, set, cost, commits); err != nil {
 		return err
 	}
 	if !e.wants(readRows(settled)...) {
@@ -107,11 +106,11 @@ func (r reading) run(e *Env) error {
 		return err
 	}
 	size, err := system.DiskUse(e.Dir)
-	e.row(settled+"get").details().bytes("size on disk", size)
+	e.row(settled+"scan").size(size, set.bytes())
 	return err
 }
 
-func recordLoad(e *Env, cost measure.Cost, commits measure.Latencies) error {
+func recordLoad(e *Env, set *dataset, cost measure.Cost, commits measure.Latencies) error {
 	size, err := system.DiskUse(e.Dir)
 	if err != nil {
 		return err
@@ -119,7 +118,7 @@ func recordLoad(e *Env, cost measure.Cost, commits measure.Latencies) error {
 	load := e.row(loadRow)
 	load.time("time", cost.Elapsed)
 	load.percentiles(commits, result.P999)
-	load.bytes("size on disk", size)
+	load.size(size, set.bytes())
 	return nil
 }
 
@@ -134,7 +133,7 @@ func (r reading) read(e *Env, s store.Store, set *dataset, state string) error {
 	}
 	return e.repeat(r.duration,
 		loop{row: state + "get", op: func() error { return reader.getRandom(s) }, showAllocs: state == settled},
-		loop{row: state + "seek100", op: func() error { return reader.scan(s, reader.random.Below(set.count-seekRows), seekRows) }},
+		loop{row: state + "seek100", op: func() error { return reader.seekRandom(s) }},
 		loop{row: state + "missing", op: func() error { return reader.getMissing(s) }},
 		loop{row: state + "hot", op: reader.hot(s)},
 		loop{row: state + "scan", op: func() error { return reader.scan(s, 0, set.count) }, items: set.count},
@@ -147,14 +146,10 @@ func (r reading) floor(e *Env) error {
 	cost, err := e.timedFloor(config, 0, func(w store.Writer) error {
 		return set.newBatch(loadBatch).load(timeCommits(w.Write, commits))
 	})
-	if err := errors.Join(err, recordLoad(e, cost, commits)); err != nil || !e.wants(readRows(settled)...) {
+	if err := errors.Join(err, recordLoad(e, set, cost, commits)); err != nil || !e.wants(readRows(settled)...) {
 		return err
 	}
-	rows := make(store.Map, set.count)
-	for id := range set.count {
-		rows[string(set.keys.Append(nil, id))] = slices.Clone(set.values.At(id, 0))
-	}
-	reader := set.newReader(e.Seed)
+	rows, reader := set.asMap(), set.newReader(e.Seed)
 	return e.repeat(r.duration,
 		loop{row: settled + "get", op: func() error { return reader.getRandom(rows) }, showAllocs: true},
 		loop{row: settled + "missing", op: func() error { return reader.getMissing(rows) }},

@@ -40,6 +40,12 @@ func (r row) ratio(metric string, part, whole int64) {
 	r.figure(metric, result.Times, float64(part)/float64(max(whole, 1)))
 }
 
+// size records the disk that a closed store takes for that much data.
+func (r row) size(disk, data int64) {
+	r.ratio("disk ÷ data", disk, data)
+	r.details().bytes("size on disk", disk)
+}
+
 // cost records what one of count things took.
 func (r row) cost(thing string, c measure.Cost, count int, showAllocs bool) {
 	r.figure("time/"+thing, result.Nanoseconds, float64(c.Elapsed)/float64(count))

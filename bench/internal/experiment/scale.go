@@ -12,14 +12,14 @@ import (
 
 var scale = Experiment{
 	Name:    "scale",
-	Summary: "Drey alone: huge transactions, long loads and an idle store",
+	Summary: "Huge transactions, long loads and an idle store",
 	Cases: func(s Sizes) []Case {
 		const largeValue = 100 * thousand
 		cases := hugeCases("txn-large", bulk{int(s["scale.data"] / largeValue), largeValue})
 		cases = append(cases, hugeCases("txn-small", bulk{s.count("scale.rows"), 16})...)
 		return append(cases,
-			loadCase("load", bulk{s.count("scale.keys"), 48}),
-			loadCase("load-x10", bulk{10 * s.count("scale.keys"), 48}),
+			loadCase("load", bulk{s.count("scale.keys"), 48}, s.duration("scale.wait")),
+			loadCase("load-x10", bulk{10 * s.count("scale.keys"), 48}, s.duration("scale.wait")),
 			idleCase(s.duration("scale.idle")),
 		)
 	},
@@ -35,32 +35,56 @@ type bulk struct{ count, valueSize int }
 func (b bulk) rows(e *Env) *dataset { return randomSet(e.Seed, b.count, 16, b.valueSize) }
 func (b bulk) disk() int64          { return 3 * int64(b.count) * int64(32+b.valueSize) }
 
-// write records what work costs, from Open to the end of Close.
-func (b bulk) write(e *Env, row string, set *dataset, work func(store.Store) error) error {
-	var cost measure.Cost
-	usage, err := e.watch(func() (err error) {
+// watch returns what work costs, with Close.
+func (bulk) watch(e *Env, work func(store.Store) error) (cost measure.Cost, usage *measure.Usage, err error) {
+	usage, err = e.watch(func() (err error) {
 		cost, err = e.timed(store.Config{}, work)
+		return err
+	})
+	return cost, usage, err
+}
+
+func (b bulk) record(r row, set *dataset, cost measure.Cost, usage *measure.Usage) {
+	r.time("time", cost.Elapsed)
+	r.figure("time/key", result.Nanoseconds, float64(cost.Elapsed)/float64(b.count))
+	r.footprint(usage, set.bytes())
+}
+
+func loadCase(name string, b bulk, limit time.Duration) Case {
+	return Case{Name: name, Disk: b.disk(), Steps: []Step{{Rows: []string{keysRow}, Run: func(e *Env) error { return b.load(e, limit) }}}}
+}
+
+// load stops once limit has passed, since some stores would take days.
+func (b bulk) load(e *Env, limit time.Duration) error {
+	set := b.rows(e)
+	batch, commits, loaded := set.newBatch(fillBatch), measure.NewLatencies(), 0
+	cost, usage, err := b.watch(e, func(s store.Store) (err error) {
+		write := timeCommits(s.Write, commits)
+		for start := time.Now(); err == nil && loaded < b.count && (loaded == 0 || time.Since(start) < limit); {
+			end := min(loaded+fillBatch, b.count)
+			err, loaded = batch.put(write, loaded, end, 0), end
+		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	r := e.row(row)
-	r.time("time", cost.Elapsed)
-	r.figure("time/key", result.Nanoseconds, float64(cost.Elapsed)/float64(b.count))
-	r.footprint(usage, set.bytes())
-	return nil
-}
-
-func loadCase(name string, b bulk) Case {
-	return Case{Name: name, Disk: b.disk(), Steps: []Step{{Rows: []string{keysRow}, Run: func(e *Env) error {
-		set := b.rows(e)
-		batch := set.newBatch(fillBatch)
-		if err := b.write(e, keysRow, set, func(s store.Store) error { return batch.load(s.Write) }); err != nil {
-			return err
+	r := e.row(keysRow)
+	if loaded == b.count {
+		b.record(r, set, cost, usage)
+		r.ratio("disk ÷ data", int64(usage.Disk.Last()), set.bytes())
+	} else {
+		r.record(result.Figure{Metric: "time", Unit: result.Nanoseconds, Value: float64(limit), AtLeast: true})
+		r.details().figure("keys in the time allowed", result.Done, float64(loaded))
+	}
+	r.percentiles(commits, result.P999)
+	return e.use(store.Config{}, func(s store.Store) (err error) {
+		reader := set.newReader(e.Seed)
+		for i := 0; i < thousand && err == nil; i++ {
+			err = reader.get(s, set.id(reader.random.Below(loaded)), 0)
 		}
-		return e.sample(set, allAt(0))
-	}}}}
+		return err
+	})
 }
 
 func hugeCases(name string, b bulk) []Case {
@@ -95,9 +119,11 @@ func stream(s store.Store, set *dataset, version int, midway func()) error {
 
 func (b bulk) commit(e *Env) error {
 	set := b.rows(e)
-	if err := b.write(e, commitRow, set, func(s store.Store) error { return stream(s, set, 0, func() {}) }); err != nil {
+	cost, usage, err := b.watch(e, func(s store.Store) error { return stream(s, set, 0, func() {}) })
+	if err != nil {
 		return err
 	}
+	b.record(e.row(commitRow), set, cost, usage)
 	return e.audit(set, allAt(0))
 }
 

@@ -47,6 +47,8 @@ var Knobs = []Knob{
 	{"point.keys", "keys loaded for the read rows", result.Count, [3]int64{2 * thousand, 30 * thousand, million}, 200, 0},
 	{"point.puts", "synced Puts; 4 times as many in parallel, 25 times unsynced", result.Count, [3]int64{8, 150, 2 * thousand}, 4, data.MaxNumbered / unsyncedFactor},
 	{"point.time", "time spent on each read row", result.Nanoseconds, [3]int64{2 * ms, 40 * ms, 300 * ms}, ms, 0},
+	{"point.writing", "time spent seeking while another goroutine writes", result.Nanoseconds, [3]int64{20 * ms, 300 * ms, 15_000 * ms}, ms, 0},
+	{"point.rate", "keys that it writes in a second", result.Count, [3]int64{20 * thousand, 20 * thousand, 20 * thousand}, commitsPerSecond, 0},
 	{"memory.data", "bytes written", result.Bytes, [3]int64{2 * million, 200 * million, 5 * billion}, 1, 0},
 	{"memory.value", "size of a value; batches hold 100, 250 and 1,000", result.Bytes, [3]int64{thousand, 100 * thousand, 100 * thousand}, 16, 100 * million},
 	{"large.keys", "keys; the other published size is 50k", result.Count, [3]int64{4, 100, 10 * thousand}, 4, 0},
@@ -69,6 +71,7 @@ var Knobs = []Knob{
 	{"scale.data", "bytes in the transaction of large values", result.Bytes, [3]int64{2 * million, 300 * million, 5 * billion}, million, 0},
 	{"scale.rows", "keys in the transaction of small values", result.Count, [3]int64{5 * thousand, million, 50 * million}, 100, 0},
 	{"scale.keys", "keys of the smaller load; the larger has ten times as many", result.Count, [3]int64{thousand, 100 * thousand, 10 * million}, 100, 0},
+	{"scale.wait", "longest time for a load; a slower store's time is shown as a bound", result.Nanoseconds, [3]int64{60_000 * ms, 60_000 * ms, 1_800_000 * ms}, ms, 0},
 	{"scale.idle", "time that the idle store is watched", result.Nanoseconds, [3]int64{20 * ms, 1000 * ms, 10_000 * ms}, ms, 0},
 }
 

@@ -29,24 +29,23 @@ func (c *Cost) Add(work func() error) error {
 }
 
 // Repeat runs op for at least d, and returns how often. It reads the clock only
-// between batches.
-func (c *Cost) Repeat(d time.Duration, op func() error) (count int, err error) {
-	err = c.Add(func() error {
-		start := time.Now()
-		for {
-			batch := count/8 + 1
-			for range batch {
-				if err := op(); err != nil {
-					return err
-				}
-			}
-			count += batch
-			if time.Since(start) >= d {
-				return nil
+// between batches, which grow until one takes about a hundredth of d.
+func Repeat(d time.Duration, op func() error) (count int, err error) {
+	start := time.Now()
+	for batch, before := 1, time.Duration(0); before < d; {
+		for range batch {
+			if err := op(); err != nil {
+				return count, err
 			}
 		}
-	})
-	return count, err
+		count += batch
+		now := time.Since(start)
+		if now-before < d/200 {
+			batch *= 2
+		}
+		before = now
+	}
+	return count, nil
 }
 
 // Latencies holds durations to within 1%, in fixed memory. It belongs to one goroutine.

@@ -37,6 +37,7 @@ var scales = map[result.Unit]scale{
 	result.Done:        {1000, []string{"", " k", " M"}},
 	result.Count:       {1000, []string{"", " k", " M"}},
 	result.Times:       {1, []string{"x"}},
+	result.Speedup:     {1, []string{"x"}},
 }
 
 func quantity(v float64, unit result.Unit) string {

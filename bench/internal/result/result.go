@@ -73,7 +73,7 @@ type Trial struct {
 // Unit says what a number counts.
 type Unit string
 
-// The units. More is better for PerSecond and Done, and less for the others.
+// The units. More is better for PerSecond, Done and Speedup, and less for the others.
 const (
 	Nanoseconds Unit = "ns"
 	Bytes       Unit = "B"
@@ -81,10 +81,11 @@ const (
 	Times       Unit = "x"
 	PerSecond   Unit = "/s"
 	Done        Unit = "done"
+	Speedup     Unit = "speedup"
 )
 
 // MoreIsBetter reports which way a unit points.
-func (u Unit) MoreIsBetter() bool { return u == PerSecond || u == Done }
+func (u Unit) MoreIsBetter() bool { return u == PerSecond || u == Done || u == Speedup }
 
 // Figure is one measured number.
 type Figure struct {

@@ -94,7 +94,7 @@ func (p *progress) runTrial(ctx context.Context, c experiment.Case, e *entrant, 
 	if err := os.MkdirAll(e.Dir, 0o755); err != nil {
 		return err
 	}
-	if c.Prepare != nil && !e.prepared {
+	if c.Prepare != nil && !e.prepared && e.Store != experiment.FloorName {
 		e.prepared = true
 		if err := p.runStep(ctx, c, e, prepareStep, trial); err != nil {
 			return err
