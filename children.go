@@ -35,16 +35,6 @@ func (b Bucket) child(name string) (Bucket, error) {
 	return Bucket{b.tx, number}, nil
 }
 
-// readNumber returns the bucket's number that is stored under key, or 0.
-func readNumber(txn *engine.Txn, key []byte) (catalog.Bucket, error) {
-	stored, err := txn.Get(key)
-	if stored == nil {
-		return 0, err
-	}
-	number, err := catalog.Parse(stored)
-	return number, txn.Fail(err)
-}
-
 // CreateBucket returns the child with the given name, and creates it if need
 // be. For an existing one it is only a read.
 func (b Bucket) CreateBucket(name string) (Bucket, error) {
@@ -148,7 +138,7 @@ func (b Bucket) MoveBucket(name string, to Bucket) error {
 		if above == moved.number {
 			return fmt.Errorf("drey: bucket %.64q cannot be moved into itself", name)
 		}
-		if above, err = readNumber(txn, above.ParentKey()); err != nil {
+		if above, err = txn.Number(above.ParentKey()); err != nil {
 			return err
 		}
 	}

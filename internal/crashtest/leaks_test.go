@@ -39,10 +39,11 @@ func (r *run) inspect() (f folder, err error) {
 	if f.manifest, _, err = manifest.Load(dir, r.secret); err != nil {
 		return f, err
 	}
-	var ok bool
-	if f.tree, ok = tree.Decode(dir, f.manifest.Tree); !ok {
+	listing, ok := tree.List(dir, f.manifest.Tree)
+	if !ok {
 		return f, fmt.Errorf("the manifest's tree is malformed: %x", f.manifest.Tree)
 	}
+	f.tree = listing.Tree()
 	return f, nil
 }
 

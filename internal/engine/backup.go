@@ -87,7 +87,7 @@ func (b *backup) fill(ctx context.Context) (*tree.Tree, error) {
 	if err := b.bringFiles(ctx); err != nil {
 		return nil, err
 	}
-	copied, err := decodeTree(b.dir, &manifest.State{Tree: b.view.tree.Encode()})
+	copied, err := decodeTree(b.dir, &manifest.State{Tree: b.view.tree().Encode()})
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (b *backup) fill(ctx context.Context) (*tree.Tree, error) {
 			return nil, err
 		}
 	}
-	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: b.view.tree.Runs}
+	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: b.view.tree().Runs}
 	if b.view.expiring() {
 		rewrite.Now = b.source.now()
 	}
@@ -115,7 +115,7 @@ func (b *backup) fill(ctx context.Context) (*tree.Tree, error) {
 // bringFiles gives the target the view's tables, and the files that they point into.
 func (b *backup) bringFiles(ctx context.Context) error {
 	needed := table.ValueRefs{}
-	for _, t := range sortedTables(b.view.tree) {
+	for _, t := range sortedTables(b.view.tree()) {
 		refs, err := t.ValueRefs()
 		if err == nil {
 			err = b.bring(ctx, t.Ref, files.Table, t.FileBytes, true)
@@ -242,12 +242,4 @@ func (b *backup) verify(ctx context.Context, t *table.Table) error {
 // sortedTables returns a tree's tables, in an order that is the same each time.
 func sortedTables(t *tree.Tree) []*table.Table {
 	return slices.SortedFunc(maps.Keys(t.Tables()), table.ByNumber)
-}
-
-func decodeTree(dir *files.Dir, state *manifest.State) (*tree.Tree, error) {
-	t, ok := tree.Decode(dir, state.Tree)
-	if !ok {
-		return nil, seal.Corruptf(dir.Join(manifest.Name), "its list of tables is malformed")
-	}
-	return t, nil
 }

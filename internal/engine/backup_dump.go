@@ -90,7 +90,7 @@ func (d *dump) first(span row.Span) (*row.Row, error) {
 	}
 	d.rows.AddMemtable(t.view.active)
 	d.rows.AddMemtable(t.view.frozen)
-	d.rows.AddRuns(t.view.tree.Runs, table.Strict)
+	d.rows.AddRuns(t.view.tree().Runs, table.Strict)
 	return d.live(d.rows.SeekGE(nil))
 }
 

@@ -105,7 +105,7 @@ func (c *capture) collectContents(bucket catalog.Bucket) {
 	rows.Reset(span)
 	rows.AddMemtable(c.txn.view.active)
 	rows.AddMemtable(c.txn.view.frozen)
-	rows.AddRuns(c.txn.view.tree.Runs, table.Lazy)
+	rows.AddRuns(c.txn.view.tree().Runs, table.Lazy)
 	c.addAll(&rows, prefix, false)
 }
 

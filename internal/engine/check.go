@@ -23,7 +23,7 @@ func (e *Engine) Check(ctx context.Context) error {
 			return err
 		}
 		defer held.release()
-		if !held.view.tree.Ordered() {
+		if !held.view.tree().Ordered() {
 			return seal.Corruptf(e.dir.Join(manifest.Name), "the tables of a run overlap")
 		}
 		live, err := e.checkTables(ctx, held)
@@ -65,7 +65,7 @@ func (e *Engine) checkRecords() (*Txn, []manifest.ValueFile, error) {
 	if e.stopped() != nil { // the manifest on disk may be one edit ahead
 		return held, nil, nil
 	}
-	if !slices.Equal(state.Tree, held.view.tree.Encode()) {
+	if !slices.Equal(state.Tree, held.view.tree().Encode()) {
 		held.release()
 		return nil, nil, seal.Corruptf(e.dir.Join(manifest.Name), "it was replaced while the store was open")
 	}
@@ -75,7 +75,7 @@ func (e *Engine) checkRecords() (*Txn, []manifest.ValueFile, error) {
 // checkTables returns the bytes that the tables point at in each value file.
 func (e *Engine) checkTables(ctx context.Context, held *Txn) (table.ValueRefs, error) {
 	live, seen := table.ValueRefs{}, map[*table.Table]bool{}
-	for s := range held.view.tree.Slices() {
+	for s := range held.view.tree().Slices() {
 		if seen[s.Table] {
 			continue
 		}
@@ -141,7 +141,7 @@ func (e *Engine) checkValueFiles(listed []manifest.ValueFile, live table.ValueRe
 func (e *Engine) preload() error {
 	t := e.hold()
 	defer t.release()
-	for s := range t.view.tree.Slices() {
+	for s := range t.view.tree().Slices() {
 		if err := s.Table.Preload(); err != nil {
 			return err
 		}

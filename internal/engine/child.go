@@ -18,13 +18,19 @@ func (t *Txn) Child(parent catalog.Bucket, name string) (catalog.Bucket, error) 
 		return last.number, nil
 	}
 	t.key = parent.AppendChildKey(t.key[:0], name)
-	stored, err := t.Get(t.key)
+	number, err := t.Number(t.key)
+	if onlyReads && number != 0 {
+		*last = foundChild{t.view.seq, parent, append(last.name[:0], name...), number}
+	}
+	return number, err
+}
+
+// Number returns the bucket's number that the catalog holds under key, or 0.
+func (t *Txn) Number(key []byte) (catalog.Bucket, error) {
+	stored, err := t.Get(key)
 	if stored == nil {
 		return 0, err
 	}
 	number, err := catalog.Parse(stored)
-	if onlyReads && err == nil {
-		*last = foundChild{t.view.seq, parent, append(last.name[:0], name...), number}
-	}
 	return number, t.Fail(err)
 }

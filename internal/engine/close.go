@@ -75,9 +75,7 @@ func (e *Engine) releaseFiles() {
 	if e.stream.writer != nil {
 		e.stream.writer.Close()
 	}
-	for s := range e.views.latest.Load().tree.Slices() {
-		s.Table.Close()
-	}
+	e.views.latest.Load().tables.Close()
 	// A Begin that is about to be refused may hold a view, but only the last.
 	e.emptyTrash()
 	for _, file := range e.ledger.files.All() {

@@ -217,7 +217,7 @@ func (c *Cursor) gatherSources() {
 	c.rows.AddMemtable(t.view.active)
 	c.rows.AddMemtable(t.view.frozen)
 	others := c.rows.Sources()
-	c.rows.AddRuns(t.view.tree.Runs, table.Lazy)
+	c.rows.AddRuns(t.view.tree().Runs, table.Lazy)
 	c.runs, c.edits, c.current = c.rows.Sources()-others, t.edits, true
 }
 

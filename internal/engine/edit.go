@@ -102,7 +102,7 @@ type tableChange struct {
 }
 
 func (e *Engine) planTables(c *tableChange, ed edit) (err error) {
-	old := e.views.latest.Load().tree
+	old := e.views.latest.Load().tree()
 	c.tree, c.refs = old, table.ValueRefs{}
 	for _, run := range slices.Backward(ed.newRuns) {
 		e.recorded.lastRun++
@@ -147,8 +147,9 @@ func (c *tableChange) count(in, notIn map[*table.Table]bool, sign int64) (only [
 // install shows a saved edit to readers, and throws out what it dropped.
 func (e *Engine) install(ed edit, tables *tableChange, values *ledgerChange) {
 	dropped := e.ledger.install(values, e.views.latest.Load().number)
+	listing := tree.Listed(tables.tree)
 	number := e.views.rebase(func(v *view) {
-		v.tree = tables.tree
+		v.tables = listing
 		if ed.flushed != nil {
 			v.frozen = memtable.Snapshot{}
 		}

@@ -125,7 +125,7 @@ func (e *Engine) writeFrozen() (*tree.Output, error) {
 	held := e.hold()
 	defer held.release()
 	v := held.view
-	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: v.tree.Runs}
+	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: v.tree().Runs}
 	if v.frozen.Expiring {
 		rewrite.Now = e.now()
 	}

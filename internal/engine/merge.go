@@ -15,20 +15,22 @@ import (
 // It pins no view: only it drops tables, so those that it reads stay.
 func (e *Engine) mergeOnce(ctx context.Context, plan func(*tree.Survey) *tree.Job) (worked bool, err error) {
 	s := &e.settler
-	v := e.survey(e.views.latest.Load().tree)
+	v := e.survey(e.views.latest.Load().tree())
 	s.delayPerMiB.Store(int64(delayPerMiB(e.config.Pressure(v))))
 	if tidied, err := e.tidy(); tidied || err != nil {
 		return tidied, err
 	}
-	v.FreeBytes = e.freeBytes()
 
 	var job *tree.Job
 	resumed := len(s.jobs) > 0
 	if resumed {
 		// A long job gives way to short ones, or runs would pile up above it.
 		job = e.config.PlanTier(v.Tree, s.jobs[len(s.jobs)-1].Newest)
-	} else if job = plan(v); job == nil {
-		return false, nil
+	} else {
+		v.FreeBytes = e.freeBytes()
+		if job = plan(v); job == nil {
+			return false, nil
+		}
 	}
 	if job != nil {
 		s.jobs = append(s.jobs, job)
@@ -40,7 +42,7 @@ func (e *Engine) mergeOnce(ctx context.Context, plan func(*tree.Survey) *tree.Jo
 		s.jobs = nil
 	} else if !wrote || job.Done() {
 		s.jobs = s.jobs[:len(s.jobs)-1]
-		s.heat.Retain(e.views.latest.Load().tree)
+		s.heat.Retain(e.views.latest.Load().tree())
 	}
 	// A new job that finds nothing to do would be planned again at once.
 	return wrote || resumed, err
@@ -61,7 +63,7 @@ func (e *Engine) tidy() (tidied bool, err error) {
 		}
 		return t, nil
 	}
-	current := e.views.latest.Load().tree
+	current := e.views.latest.Load().tree()
 	if changed, _ := change(current); changed == current && !e.ledger.hasUnused() {
 		return false, nil
 	}

@@ -47,7 +47,7 @@ func newEngine(path string, config Config) *Engine {
 	e.settler.wakeup, e.settler.samples = make(chan struct{}, 1), make(chan sample, 64)
 	e.settler.noteNewRun()
 	e.life, e.endLife = context.WithCancel(context.Background())
-	e.show(&base{tree: tree.New()})
+	e.show(&base{tables: tree.Listed(tree.New())})
 	return e
 }
 
@@ -124,12 +124,12 @@ func (e *Engine) load() error {
 	e.dir.Key, e.dir.Seed = state.DataKey, state.Seed
 	e.dir.LastNumber.Store(state.LastNumber)
 	e.counters.manifestBytes.Store(size)
-	t, err := decodeTree(e.dir, state)
+	tables, err := listTables(e.dir, state)
 	if err != nil {
 		return err
 	}
-	e.recorded.logs, e.recorded.closed, e.recorded.lastRun = state.Logs, state.Closed, uint64(len(t.Runs))
-	e.show(&base{tree: t})
+	e.recorded.logs, e.recorded.closed, e.recorded.lastRun = state.Logs, state.Closed, tables.Runs()
+	e.show(&base{tables: tables})
 	e.loadValues(state.Values)
 
 	if !state.Closed {
@@ -141,6 +141,22 @@ func (e *Engine) load() error {
 		return e.preload()
 	}
 	return nil
+}
+
+func listTables(dir *files.Dir, state *manifest.State) (*tree.Listing, error) {
+	tables, ok := tree.List(dir, state.Tree)
+	if !ok {
+		return nil, seal.Corruptf(dir.Join(manifest.Name), "its list of tables is malformed")
+	}
+	return tables, nil
+}
+
+func decodeTree(dir *files.Dir, state *manifest.State) (*tree.Tree, error) {
+	tables, err := listTables(dir, state)
+	if err != nil {
+		return nil, err
+	}
+	return tables.Tree(), nil
 }
 
 func (e *Engine) loadValues(listed []manifest.ValueFile) {

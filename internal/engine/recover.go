@@ -43,7 +43,7 @@ func (e *Engine) recover() error {
 		return err
 	}
 	e.frozen = replayed
-	e.show(&base{tree: e.views.latest.Load().tree, frozen: replayed.table.Snapshot()})
+	e.show(&base{tables: e.views.latest.Load().tables, frozen: replayed.table.Snapshot()})
 	if e.config.ReadOnly {
 		return nil
 	}

@@ -128,12 +128,13 @@ func (e *Engine) reserveBytes(commitBytes int64) (want, stored int64) {
 			unflushed += rows.Bytes()
 		}
 	}
-	stored = e.survey(v.tree).Bytes() + unflushed
+	survey := e.survey(v.tree())
+	stored = survey.Bytes() + unflushed
 	merge := min(stored/4, maxMergeReserveBytes)
-	for s := range v.tree.Slices() {
+	for s := range v.tree().Slices() {
 		merge = max(merge, s.Table.FileBytes)
 	}
-	for _, use := range e.ledger.uses() {
+	for _, use := range survey.Values {
 		merge = max(merge, min(use.Live, e.config.ValueFileBytes))
 	}
 	return minReserveBytes + 2*e.counters.manifestBytes.Load() + unflushed + merge, stored

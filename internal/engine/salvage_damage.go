@@ -99,7 +99,7 @@ func (t *Txn) locateInTable(err error, damaged *table.Table) error {
 		return err
 	}
 	var all, unreadable row.Spans
-	for s := range t.view.tree.Slices() {
+	for s := range t.view.tree().Slices() {
 		if s.Table == damaged {
 			all, unreadable = append(all, s.Span), append(unreadable, gaps(s)...)
 		}

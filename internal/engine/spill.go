@@ -56,7 +56,7 @@ func (t *Txn) spill() error {
 	store := e.hold()
 	defer store.release()
 
-	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: slices.Concat(w.spilled.Runs, store.view.tree.Runs), Private: true, Now: t.now}
+	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: slices.Concat(w.spilled.Runs, store.view.tree().Runs), Private: true, Now: t.now}
 	rewrite.Rows.Reset(row.All)
 	rewrite.Rows.AddMemtable(own)
 	rewrite.CutAt = e.cutAt(w.own)
@@ -70,7 +70,7 @@ func (t *Txn) spill() error {
 	w.spilled = e.config.Sink(tree.New(slices.Concat([]*tree.Run{&out.Run}, w.spilled.Runs)...))
 	w.own = memtable.New(w.seed, w.own.Keys())
 	w.batch, w.weight, w.indexed, w.lastKey = w.batch[:0], 0, 0, nil
-	return e.check(t.mergeSpilled(store.view.tree))
+	return e.check(t.mergeSpilled(store.view.tree()))
 }
 
 // cutAt keeps the catalog out of a sizeable table. A sequence that changes

@@ -32,12 +32,12 @@ type Stats struct {
 // Stats measures the store. It does no I/O, and waits for none.
 func (e *Engine) Stats() Stats {
 	c, v := &e.counters, e.views.visible.Load()
-	survey := e.survey(v.tree)
+	survey := e.survey(v.tree())
 	_, trashBytes := e.trash.size()
 	s := Stats{
 		DiskBytes:    survey.Bytes() + trashBytes + e.reserve.held.Load() + c.manifestBytes.Load(),
 		GarbageBytes: survey.Garbage() + trashBytes,
-		Runs:         len(v.tree.Runs), Tables: len(v.tree.Tables()), ValueFiles: len(survey.Values),
+		Runs:         len(v.tree().Runs), Tables: len(v.tree().Tables()), ValueFiles: len(survey.Values),
 		Commits: int64(v.seq), Syncs: c.syncs.Load(), Conflicts: c.conflicts.Load(),
 		Flushes: c.flushes.Load(), Merges: c.merges.Load(),
 		BytesWritten: e.dir.BytesWritten.Load(), WriteDelay: time.Duration(c.slowed.Load()),

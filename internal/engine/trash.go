@@ -92,7 +92,7 @@ func (e *Engine) sweep() {
 		return
 	}
 	named := map[string]bool{}
-	for s := range e.views.latest.Load().tree.Slices() {
+	for s := range e.views.latest.Load().tree().Slices() {
 		named[s.Table.Name()] = true
 	}
 	for _, file := range e.ledger.files.All() {

@@ -223,7 +223,7 @@ func (t *Txn) find(key []byte, found *row.Row) (bool, error) {
 	if !v.active.Empty() && v.active.Get(key, hash, found) || !v.frozen.Empty() && v.frozen.Get(key, hash, found) {
 		return found.Live(t.now), nil
 	}
-	ok, probes, err := v.tree.Get(key, hash, found)
+	ok, probes, err := v.tables.For(key).Get(key, hash, found)
 	if err != nil {
 		return false, t.Fail(err)
 	}

@@ -20,10 +20,12 @@ type view struct {
 type base struct {
 	number uint64 // counts bases since Open
 	frozen memtable.Snapshot
-	tree   *tree.Tree
+	tables *tree.Listing
 }
 
-func (v *view) expiring() bool { return v.active.Expiring || v.frozen.Expiring || v.tree.Expiring }
+func (b *base) tree() *tree.Tree { return b.tables.Tree() }
+
+func (v *view) expiring() bool { return v.active.Expiring || v.frozen.Expiring || v.tables.Expiring }
 
 // views publishes views, and knows which are in use.
 //

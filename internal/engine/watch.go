@@ -97,18 +97,12 @@ func (e *Engine) register(w *Watcher) (seq uint64, err error) {
 }
 
 // resolve returns the bucket that path names, or 0.
-func (t *Txn) resolve(path []string) (catalog.Bucket, error) {
-	bucket := catalog.Root
-	for _, name := range path {
-		number, err := t.Get(bucket.ChildKey(name))
-		if number == nil {
-			return 0, err
-		}
-		if bucket, err = catalog.Parse(number); err != nil {
-			return 0, err
-		}
+func (t *Txn) resolve(path []string) (bucket catalog.Bucket, err error) {
+	bucket = catalog.Root
+	for i := 0; i < len(path) && bucket != 0; i++ {
+		bucket, err = t.Child(bucket, path[i])
 	}
-	return bucket, nil
+	return bucket, err
 }
 
 func (ws *watchers) wake() {

@@ -229,16 +229,11 @@ func (t *Txn) NewBucket() (catalog.Bucket, error) {
 		// Until the first number is given out, every view has the same last one.
 		reads := t.reads
 		t.reads = nil
-		stored, err := t.Get(catalog.LastKey)
-		t.reads = reads
-		number := catalog.Root
-		if stored != nil {
-			number, err = catalog.Parse(stored)
+		number, err := t.Number(catalog.LastKey)
+		if t.reads = reads; err != nil {
+			return 0, err
 		}
-		if err != nil {
-			return 0, t.Fail(err)
-		}
-		last.CompareAndSwap(0, uint64(number))
+		last.CompareAndSwap(0, uint64(max(number, catalog.Root)))
 	}
 	number := catalog.Bucket(t.engine.lastBucket.Add(1))
 	if w := t.writeSet(); w.firstBucket == 0 {

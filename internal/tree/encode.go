@@ -48,47 +48,24 @@ func encodeSpan(e *wire.Encoder, s row.Span) {
 	e.Bytes(s.End)
 }
 
-// Decode reads what Encode wrote. The tree points into src.
-func Decode(dir *files.Dir, src []byte) (*Tree, bool) {
-	d := wire.NewDecoder(src)
-	runs := make([]*Run, d.Count(2))
-	for i := range runs {
-		run := &Run{ID: uint64(len(runs) - i), Slices: decodeSlices(dir, &d)}
-		run.Deletes = make([]Delete, d.Count(3))
-		for j := range run.Deletes {
-			run.Deletes[j] = Delete{Span: row.Span{Start: d.Bytes(), End: d.Bytes()}, Hides: d.Size()}
-		}
-		runs[i] = run
+// decode reads a slice, and the Meta of its table into t.
+func (s *Slice) decode(dir *files.Dir, d *wire.Decoder, t *table.Table) {
+	t.Decode(dir, d)
+	s.Table, s.Span = t, decodeSpan(d)
+	s.Share, s.Hides = float32(math.Float64frombits(d.Fixed64())), d.Size()
+	if !(s.Share > 0 && s.Share <= 1) {
+		d.Fail()
 	}
-	if !d.Done() {
-		return nil, false
-	}
-	return New(runs...), true
 }
 
-func decodeSlices(dir *files.Dir, d *wire.Decoder) []Slice {
-	list := make([]Slice, d.Count(table.MetaBytes))
-	tables := make([]table.Table, len(list)) // one allocation keeps Open quick
-	var narrowed map[uint64]*table.Table     // those that may have several slices
-	for i := range list {
-		s := &list[i]
-		s.Table = &tables[i]
-		s.Table.Decode(dir, d)
-		s.Span = row.Span{Start: d.Bytes(), End: d.Bytes()}
-		s.Share, s.Hides = float32(math.Float64frombits(d.Fixed64())), d.Size()
-		switch number := s.Table.Ref.Number; {
-		case s.Share == 1:
-		case !(s.Share > 0 && s.Share < 1):
-			d.Fail()
-		case narrowed[number] != nil:
-			s.Table = narrowed[number]
-		case narrowed == nil:
-			narrowed = map[uint64]*table.Table{number: s.Table}
-		default:
-			narrowed[number] = s.Table
-		}
+func decodeSpan(d *wire.Decoder) row.Span { return row.Span{Start: d.Bytes(), End: d.Bytes()} }
+
+func decodeDeletes(d *wire.Decoder) []Delete {
+	deletes := make([]Delete, d.Count(3))
+	for i := range deletes {
+		deletes[i] = Delete{Span: decodeSpan(d), Hides: d.Size()}
 	}
-	return list
+	return deletes
 }
 
 // Ordered reports whether every run's slices, and its range deletes, are

@@ -84,12 +84,7 @@ func (m *modelled) install(change string, next *Tree) {
 		m.Fatalf("%s leaves a run out of order", change)
 	}
 	for n := range modelKeys {
-		var r row.Row
-		key := modelKey(n)
-		ok, _, err := next.Get(key, row.Hash(0, key), &r)
-		if want, exists := m.want[string(key)]; err != nil || exists != (ok && r.Live(0)) || exists && string(r.Payload) != want {
-			m.Fatalf("after %s, %s is %q, %v; want %q", change, key, r.Payload, err, want)
-		}
+		m.checkGet(change, next, modelKey(n))
 	}
 	for _, span := range []row.Span{row.All, m.span()} {
 		var want []string
@@ -160,13 +155,44 @@ func TestNoChangeOfShapeChangesTheRows(t *testing.T) {
 				m.merge()
 			}
 		}
-		decoded, ok := Decode(dir, m.tree.Encode())
-		if !ok {
-			t.Fatal("the tree does not decode")
+		for range 10 {
+			m.reopen()
 		}
-		m.install("Decode", decoded)
 	}
 	if sunk == 0 || dropped == 0 {
 		t.Errorf("the load sank tables %d times and dropped them %d times", sunk, dropped)
+	}
+}
+
+// reopen replaces the tree with its listing's, after some Gets on that.
+func (m *modelled) reopen() {
+	listing, ok := List(m.config.Dir, m.tree.Encode())
+	if !ok {
+		m.Fatal("the tree does not decode")
+	}
+	used := map[*table.Table]bool{}
+	for range m.random.IntN(2 * getsBeforeDecoding) {
+		key := modelKey(m.random.IntN(modelKeys))
+		part := listing.For(key)
+		m.checkGet("List", part, key)
+		maps.Copy(used, part.Tables())
+	}
+	whole := listing.Tree()
+	if len(whole.Tables()) != len(m.tree.Tables()) {
+		m.Fatalf("%d tables are listed as %d", len(m.tree.Tables()), len(whole.Tables()))
+	}
+	for t := range used {
+		if !whole.Tables()[t] {
+			m.Fatalf("%s was decoded twice, so one of the two would never be closed", t.Name())
+		}
+	}
+	m.install("List", whole)
+}
+
+func (m *modelled) checkGet(change string, t *Tree, key []byte) {
+	var r row.Row
+	ok, _, err := t.Get(key, row.Hash(0, key), &r)
+	if want, exists := m.want[string(key)]; err != nil || exists != (ok && r.Live(0)) || exists && string(r.Payload) != want {
+		m.Fatalf("after %s, %s is %q, %v; want %q", change, key, r.Payload, err, want)
 	}
 }

@@ -170,8 +170,10 @@ func FuzzTree(f *testing.F) {
 	).Encode())
 	f.Fuzz(func(t *testing.T, src []byte) {
 		guard(t, src, func() {
-			if decoded, ok := tree.Decode(nil, src); ok {
-				if again, ok := tree.Decode(nil, decoded.Encode()); !ok || !bytes.Equal(again.Encode(), decoded.Encode()) {
+			if listing, ok := tree.List(nil, src); ok {
+				listing.For([]byte("a"))
+				saved := listing.Tree().Encode()
+				if again, ok := tree.List(nil, saved); !ok || !bytes.Equal(again.Tree().Encode(), saved) {
 					t.Fatal("an accepted tree does not survive being saved")
 				}
 			}

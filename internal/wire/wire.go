@@ -1,7 +1,10 @@
 // Package wire encodes the store's metadata: varints, and bytes with a length.
 package wire
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // Encoder appends fields to itself.
 type Encoder []byte
@@ -47,6 +50,9 @@ func (d *Decoder) Fail() { d.at, d.failed = len(d.src), true }
 // Done reports whether the input was well formed and is used up.
 func (d *Decoder) Done() bool { return !d.failed && d.at == len(d.src) }
 
+// Offset returns how many bytes have been read.
+func (d *Decoder) Offset() int { return d.at }
+
 // Uint reads a varint.
 func (d *Decoder) Uint() uint64 {
 	v, n := binary.Uvarint(d.src[d.at:])
@@ -78,7 +84,7 @@ func (d *Decoder) Bool() bool { return d.Uint() != 0 }
 // more than the input can hold, so the result is safe to allocate.
 func (d *Decoder) Count(itemBytes int) int {
 	n := d.Uint()
-	if n > uint64((len(d.src)-d.at)/itemBytes) {
+	if n > 0 && n > uint64((len(d.src)-d.at)/itemBytes) {
 		d.Fail()
 		return 0
 	}
@@ -104,4 +110,4 @@ func (d *Decoder) Fixed64() uint64 {
 }
 
 // Bytes reads what Encoder.Bytes wrote.
-func (d *Decoder) Bytes() []byte { return d.Raw(d.Count(1)) }
+func (d *Decoder) Bytes() []byte { return d.Raw(int(min(d.Uint(), math.MaxInt32))) }
