@@ -18,6 +18,8 @@ import (
 
 func main() {
 	runner.ServeChild()
+	// Ctrl-C also ends the reader of a pipe, and a message to it must not stop the cleaning up.
+	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := newCommand(os.Args[1:]).ExecuteContext(ctx)
 	stop()

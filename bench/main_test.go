@@ -161,6 +161,21 @@ func TestALoadThatTakesTooLongIsShownAsABound(t *testing.T) {
 	}
 }
 
+func TestRoundsThatShareAStoreAreEachMeasured(t *testing.T) {
+	rows := []string{"random/load", "random/fresh-get", "random/settled-get", "two-readers/settled-get", "while-writing/seek100"}
+	run, err := runTiny(t, "--run", strings.Join(rows, "|"), "--rounds", "2", "--stores", "drey,bbolt", "--once", "pebble")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range rows {
+		for store, want := range map[string]int{"drey": 2, "bbolt": 2, "pebble": 1} {
+			if cell := cellOf(run, row, store); len(cell.ByRound) != want {
+				t.Errorf("%s of %s: %+v, want %d rounds", row, store, cell, want)
+			}
+		}
+	}
+}
+
 func TestAnInterruptedRunKeepsItsFiguresAndLeavesNoData(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()

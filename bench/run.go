@@ -21,14 +21,14 @@ import (
 )
 
 type runFlags struct {
-	full, tiny, details bool
-	sizes, stores, also []string
-	rows, skip          string
-	rounds              int
-	seed                uint64
-	dir, out, profiles  string
-	timeLimit           time.Duration
-	memoryLimit         string
+	full, tiny, details       bool
+	sizes, stores, also, once []string
+	rows, skip                string
+	rounds                    int
+	seed                      uint64
+	dir, out, profiles        string
+	timeLimit                 time.Duration
+	memoryLimit               string
 }
 
 func runCommand(args []string) *cobra.Command {
@@ -54,6 +54,7 @@ func runCommand(args []string) *cobra.Command {
 	flags.StringVar(&f.skip, "skip", "", "leave out the rows that match this `regexp`")
 	flags.StringSliceVar(&f.stores, "stores", nil, "measure these `stores` in place of each experiment's own")
 	flags.StringSliceVar(&f.also, "also", nil, "measure these `stores` as well")
+	flags.StringSliceVar(&f.once, "once", nil, "measure these slow `stores` as well, in the first round only")
 	flags.IntVar(&f.rounds, "rounds", 0, "rounds to take the median of (default 3; 5 with --full, 1 with --tiny)")
 	flags.Uint64Var(&f.seed, "seed", 1, "seed of all data")
 	flags.StringVar(&f.dir, "dir", os.TempDir(), "`folder` on the disk to test")
@@ -117,7 +118,7 @@ func (f *runFlags) plan(experiments []string) (*runner.Plan, error) {
 	if f.rounds < 0 || f.timeLimit < 0 {
 		return nil, errors.New("--rounds and --time-limit cannot be negative")
 	}
-	return runner.NewPlan(runner.Selection{Experiments: experiments, Stores: f.stores, Also: f.also, Rows: rows, Skip: skip, Sizes: sizes})
+	return runner.NewPlan(runner.Selection{Experiments: experiments, Stores: f.stores, Also: f.also, Once: f.once, Rows: rows, Skip: skip, Sizes: sizes})
 }
 
 func (f *runFlags) limits(machine system.Machine) (runner.Limits, error) {

@@ -149,7 +149,7 @@ func (c churning) await(e *Env, s store.Store, set *dataset, since time.Time) er
 		disk.Add(waited.Seconds(), float64(size))
 		if back || waited >= c.wait {
 			r := e.row(idleRow)
-			r.record(result.Figure{Metric: "until disk is back", Unit: result.Nanoseconds, Value: float64(min(waited, c.wait)), AtLeast: !back})
+			r.bounds(!back).time("until disk is back", min(waited, c.wait))
 			r.ratio("disk ÷ live then", size, live)
 			r.series("disk", result.Bytes, "seconds", &disk)
 			return set.newReader(e.Seed).audit(s, survivors)

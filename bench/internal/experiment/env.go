@@ -19,6 +19,7 @@ type Env struct {
 	Dir    string
 	Store  string
 	Seed   uint64
+	Round  int      // from 1
 	Wanted []string // the rows to measure
 	Sink   Sink
 	// Loop, if set, times the looped rows in place of the step's own timer.
@@ -37,34 +38,26 @@ func (e *Env) wants(rows ...string) bool {
 	return slices.ContainsFunc(rows, func(row string) bool { return slices.Contains(e.Wanted, row) })
 }
 
-// in returns e with an empty folder of its own.
+// in returns e with a folder of its own, which an earlier step may have filled.
 func (e *Env) in(name string) (*Env, error) {
 	inner := *e
 	inner.Dir = filepath.Join(e.Dir, name)
-	return &inner, os.Mkdir(inner.Dir, 0o755)
+	return &inner, os.MkdirAll(inner.Dir, 0o755)
 }
 
-const originalFolder = "original"
-
-// original makes the store that onCopy copies.
-func (e *Env) original(fill func(*Env) error) error {
-	inner, err := e.in(originalFolder)
+// within does work in the folder of that name.
+func (e *Env) within(name string, work func(*Env) error) error {
+	inner, err := e.in(name)
 	if err != nil {
 		return err
 	}
-	return fill(inner)
+	return work(inner)
 }
 
-// onCopy does work on a copy of the original, so that every round starts alike.
-func (e *Env) onCopy(work func(*Env) error) error {
-	inner, err := e.in("copy")
-	if err == nil {
-		err = os.CopyFS(inner.Dir, os.DirFS(filepath.Join(e.Dir, originalFolder)))
-	}
-	if err == nil {
-		err = work(inner)
-	}
-	return errors.Join(err, os.RemoveAll(inner.Dir))
+// once does work in an empty folder, and removes it.
+func (e *Env) once(work func(*Env) error) error {
+	const name = "once"
+	return errors.Join(e.within(name, work), os.RemoveAll(filepath.Join(e.Dir, name)))
 }
 
 func (e *Env) kind() store.Kind {

@@ -170,14 +170,21 @@ func (r *largeRun) read(g store.Getter) error {
 	return nil
 }
 
-// check reads every value that was set, and the first of each size.
+// check reads every value that was set, and some others.
 func (r *largeRun) check(s store.Store) error {
 	for id := range r.held {
 		if err := r.get(s, id); err != nil {
 			return err
 		}
 	}
-	return errors.Join(r.get(s, 0), r.get(s, 1))
+	const sampled = 100
+	order := data.NewShuffle(r.env.Seed+1, 2*r.pairs)
+	for i := range min(sampled, 2*r.pairs) {
+		if err := r.get(s, order.At(i)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l largeValues) run(e *Env) error {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/dreydb/drey/bench/internal/result"
 	"github.com/dreydb/drey/bench/internal/store"
 	"github.com/dreydb/drey/bench/internal/system"
 )
@@ -12,15 +13,15 @@ var open = Experiment{
 	Name:    "open",
 	Summary: "Open and the first Get on a store of many small keys",
 	Cases: func(s Sizes) []Case {
-		o := opening{s.count("open.keys"), s.count("open.gets"), s.count("open.tail")}
+		o := opening{s.count("open.keys"), s.count("open.gets"), s.count("open.tail"), s.duration("open.wait")}
 		return []Case{{
 			Name: "sorted", Prepare: o.fill, Disk: 70 * (s["open.keys"] + 4*s["open.tail"]),
 			Steps: []Step{
 				{Rows: []string{warmRow, getsRow}, Run: func(e *Env) error { return system.Warm(e.Dir) }},
-				{Rows: []string{warmRow}, Run: func(e *Env) error { return o.firstGet(e, warmRow, o.count/2) }},
+				{Rows: []string{warmRow}, Run: func(e *Env) error { return o.firstGet(e, warmRow, o.count/2, 0) }},
 				{Rows: []string{getsRow}, Run: o.randomGets},
 				{Rows: []string{killedRow}, Run: o.writeAndDie},
-				{Rows: []string{killedRow}, Run: func(e *Env) error { return o.firstGet(e, killedRow, o.count+o.tail-1) }},
+				{Rows: []string{killedRow}, Run: func(e *Env) error { return o.firstGet(e, killedRow, o.count+o.tail-1, e.Round) }},
 				{Rows: []string{coldRow}, Run: o.cold},
 			},
 		}}
@@ -31,8 +32,12 @@ const warmRow, getsRow, killedRow, coldRow = "warm", "random-gets", "after-kill"
 
 const fillBatch = 10 * thousand
 
-// opening fills count keys once. Each round writes the same tail after them.
-type opening struct{ count, gets, tail int }
+// opening fills count keys once. Each round writes its own version of a tail
+// after them, so that an earlier round cannot hide a lost write.
+type opening struct {
+	count, gets, tail int
+	wait              time.Duration // for a rival's random Gets
+}
 
 func (o opening) rows(e *Env) *dataset {
 	set := randomSet(e.Seed, o.count+o.tail, 16, 16)
@@ -51,11 +56,11 @@ func (o opening) fill(e *Env) error {
 	return e.use(store.Config{}, func(store.Store) error { return nil })
 }
 
-func (o opening) firstGet(e *Env, row string, id int) error {
+func (o opening) firstGet(e *Env, row string, id, version int) error {
 	reader := o.rows(e).newReader(e.Seed)
 	start := time.Now()
 	return e.use(store.Config{}, func(s store.Store) error {
-		if err := reader.get(s, id, 0); err != nil {
+		if err := reader.get(s, id, version); err != nil {
 			return err
 		}
 		e.row(row).time("Open + Get", time.Since(start))
@@ -67,19 +72,23 @@ func (o opening) cold(e *Env) error {
 	if err := errors.Join(system.Quiesce(e.Dir), system.Evict(e.Dir)); err != nil {
 		return err
 	}
-	return o.firstGet(e, coldRow, o.count/2)
+	return o.firstGet(e, coldRow, o.count/2, 0)
 }
 
+// randomGets may stop a rival early, which can only understate its memory.
 func (o opening) randomGets(e *Env) error {
 	reader := o.rows(e).newReader(e.Seed)
 	var elapsed time.Duration
+	gets, isRival := 0, e.kind().Role == result.Rival
 	usage, err := e.watch(func() error {
 		return e.use(store.Config{}, func(s store.Store) (err error) {
 			start := time.Now()
-			for i := 0; i < o.gets && err == nil; i++ {
-				err = reader.get(s, reader.random.Below(o.count), 0)
+			for gets < o.gets && err == nil && (!isRival || elapsed < o.wait) {
+				for end := min(gets+thousand, o.gets); gets < end && err == nil; gets++ {
+					err = reader.get(s, reader.random.Below(o.count), 0)
+				}
+				elapsed = time.Since(start)
 			}
-			elapsed = time.Since(start)
 			return err
 		})
 	})
@@ -87,15 +96,16 @@ func (o opening) randomGets(e *Env) error {
 		return err
 	}
 	r := e.row(getsRow)
-	r.memory(usage)
-	r.time("time/op", elapsed/time.Duration(o.gets))
+	r.bounds(gets < o.gets).memory(usage)
+	r.time("time/op", elapsed/time.Duration(gets))
+	r.details().figure("Gets", result.Done, float64(gets))
 	r.details().bytes("size on disk", int64(usage.Disk.Last()))
 	return nil
 }
 
 func (o opening) writeAndDie(e *Env) error {
 	return e.use(store.Config{Sorted: true}, func(s store.Store) error {
-		err := o.rows(e).newBatch(fillBatch).put(s.Write, o.count, o.count+o.tail, 0)
+		err := o.rows(e).newBatch(fillBatch).put(s.Write, o.count, o.count+o.tail, e.Round)
 		if err == nil {
 			e.Sink.Die()
 		}

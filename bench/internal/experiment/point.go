@@ -88,7 +88,10 @@ func (p putting) run(e *Env, valueSize int) error {
 		return err
 	}
 	set := numberedSet(e.Seed, p.count, valueSize)
-	cost, err := e.timed(store.Config{Unsynced: p.unsynced, Sorted: p.writers == 1}, func(s store.Store) error { return p.put(s, set) })
+	cost, err := e.timed(store.Config{Unsynced: p.unsynced, Sorted: p.writers == 1}, func(s store.Store) error {
+		store.ExpectWriters(s, p.writers)
+		return p.put(s, set)
+	})
 	if err != nil {
 		return err
 	}
@@ -116,11 +119,12 @@ func optimisticCase(transactions int) Case {
 	const row, increments = "16-goroutines", 4
 	run := func(e *Env) error {
 		set := numberedSet(e.Seed, transactions/increments, 8)
-		cost, err := e.timed(store.Config{}, func(s store.Store) error {
+		cost, err := e.timed(store.Config{Modifying: true}, func(s store.Store) error {
 			m, ok := s.(store.Modifier)
 			if !ok {
 				return unavailable("it has no read-write transactions")
 			}
+			store.ExpectWriters(s, parallelWriters)
 			return together(parallelWriters, func(first int) error { return increment(m, set, first, increments) })
 		})
 		if err != nil {

@@ -17,47 +17,32 @@ const twoReadersRow, seekWritingRow = "settled-get", "seek100"
 
 // sharing reads the rows of the random case while another goroutine uses the store.
 type sharing struct {
-	count    int
-	duration time.Duration
-	rate     int // keys written in a second
+	reading
+	rate int // keys written in a second
 }
 
 func twoReadersCase(s Sizes) Case {
-	sh := sharing{count: s.count("point.keys"), duration: s.duration("point.time")}
+	sh := sharing{reading: newReading(s, randomShape)}
 	return Case{
-		Name: "two-readers", Disk: s["point.keys"] * thousand, Prepare: sh.loadAndSettle,
+		Name: "two-readers", Disk: s["point.keys"] * thousand, Prepare: sh.fillAndSettle,
 		Steps: []Step{{Rows: []string{twoReadersRow}, Run: sh.twoReaders}},
 		Floor: Step{Rows: []string{twoReadersRow}, Run: func(e *Env) error {
-			set := sh.rows(e)
+			set, _ := sh.setUp(e)
 			return sh.compareReaders(e, set.asMap(), set)
 		}},
 	}
 }
 
 func writingCase(s Sizes) Case {
-	sh := sharing{s.count("point.keys"), s.duration("point.writing"), s.count("point.rate")}
-	return Case{
-		Name: "while-writing", Disk: 2 * s["point.keys"] * thousand,
-		Prepare: func(e *Env) error { return e.original(sh.load) },
-		Steps:   []Step{{Rows: []string{seekWritingRow}, Run: func(e *Env) error { return e.onCopy(sh.seekWhileWriting) }}},
-	}
-}
-
-func (sh sharing) rows(e *Env) *dataset { return randomSet(e.Seed, sh.count, 16, 128) }
-
-func (sh sharing) load(e *Env) error {
-	return e.use(store.Config{Unsynced: true}, func(s store.Store) error { return sh.rows(e).newBatch(fillBatch).load(s.Write) })
-}
-
-func (sh sharing) loadAndSettle(e *Env) error {
-	if err := sh.load(e); err != nil {
-		return err
-	}
-	return e.use(store.Config{}, store.Store.Settle)
+	sh := sharing{reading{randomShape, s.count("point.keys"), s.duration("point.writing")}, s.count("point.rate")}
+	return Case{Name: "while-writing", Disk: s["point.keys"] * thousand, Steps: []Step{
+		{Run: func(e *Env) error { return sh.fill(e, fillBatch) }},
+		{Rows: []string{seekWritingRow}, Run: sh.seekWhileWriting},
+	}}
 }
 
 func (sh sharing) twoReaders(e *Env) error {
-	set := sh.rows(e)
+	set, _ := sh.setUp(e)
 	return e.use(store.Config{}, func(s store.Store) error {
 		if err := set.newReader(e.Seed).audit(s, allAt(0)); err != nil {
 			return err
@@ -98,7 +83,7 @@ func (sh sharing) compareReaders(e *Env, g store.Getter, set *dataset) error {
 const commitsPerSecond = 10
 
 func (sh sharing) seekWhileWriting(e *Env) error {
-	set := sh.rows(e)
+	set, _ := sh.setUp(e)
 	set.order = data.NewShuffle(e.Seed+1, set.count)
 	reader, written := set.newReader(e.Seed), 0
 	err := e.use(store.Config{}, func(s store.Store) error {
@@ -147,7 +132,7 @@ func (sh sharing) overwrite(s store.Store, set *dataset, start time.Time) (writt
 			err = batch.add(s.Write, id, store.Op{Value: set.values.At(id, 1)})
 		}
 		due := time.Duration(float64(written) / float64(sh.rate) * float64(time.Second))
-		time.Sleep(min(due, sh.duration) - time.Since(start))
+		time.Sleep(due - time.Since(start))
 	}
 	return written, err
 }

@@ -26,11 +26,15 @@ const (
 	loadBatch = thousand
 )
 
-// reading loads once, and runs every read row on it: fresh, then settled.
+// reading is the rows of one shape: its load, and reads when fresh and when settled.
 type reading struct {
 	shape    shape
 	count    int
 	duration time.Duration
+}
+
+func newReading(s Sizes, sh shape) reading {
+	return reading{sh, s.count("point.keys"), s.duration("point.time")}
 }
 
 func readRows(state string) []string {
@@ -38,21 +42,21 @@ func readRows(state string) []string {
 }
 
 func readingCase(s Sizes, sh shape) Case {
-	r := reading{sh, s.count("point.keys"), s.duration("point.time")}
-	c := Case{Name: string(sh), Disk: s["point.keys"] * thousand, Looped: slices.Concat(readRows(fresh), readRows(settled))}
-	rows := c.Looped
+	r := newReading(s, sh)
+	c := Case{
+		Name: string(sh), Disk: s["point.keys"] * thousand, Looped: slices.Concat(readRows(fresh), readRows(settled)), Prepare: r.prepare,
+		Steps: []Step{{Rows: readRows(fresh), Run: r.readFresh}, {Rows: readRows(settled), Run: r.readSettled}},
+	}
 	if sh == randomShape {
-		rows = append([]string{loadRow}, rows...)
+		c.Steps = slices.Insert(c.Steps, 0, Step{Rows: []string{loadRow}, Run: func(e *Env) error { return e.once(r.timeLoad) }})
 		c.Floor = Step{Rows: []string{loadRow, settled + "get", settled + "missing", settled + "hot"}, Run: r.floor}
 	}
-	c.Steps = []Step{{Rows: rows, Run: r.run}}
 	return c
 }
 
 func (r reading) setUp(e *Env) (*dataset, store.Config) {
 	set := randomSet(e.Seed, r.count, 16, 128)
-	// Only a load that is a row needs to wait for the disk.
-	config := store.Config{Unsynced: r.shape != randomShape}
+	var config store.Config
 	switch {
 	case r.shape == prefixShape:
 		set.keys = data.PathKeys{}
@@ -74,40 +78,76 @@ func timeCommits(write writeFunc, commits measure.Latencies) writeFunc {
 	}
 }
 
-func (r reading) run(e *Env) error {
+// fill is a load that nothing times, so it need not wait for the disk.
+func (r reading) fill(e *Env, batchSize int) error {
 	set, config := r.setUp(e)
-	s, err := e.open(config)
+	config.Unsynced = true
+	return e.use(config, func(s store.Store) error { return set.newBatch(batchSize).load(s.Write) })
+}
+
+func (r reading) fillAndSettle(e *Env) error {
+	if err := r.fill(e, fillBatch); err != nil {
+		return err
+	}
+	_, config := r.setUp(e)
+	return e.use(config, store.Store.Settle)
+}
+
+// prepare makes the stores that reading leaves as they are, for all rounds.
+func (r reading) prepare(e *Env) (err error) {
+	if e.wants(readRows(fresh)...) && e.kind().Inert {
+		err = e.within(fresh, func(e *Env) error { return r.fill(e, loadBatch) })
+	}
+	if e.wants(readRows(settled)...) && err == nil {
+		err = e.within(settled, r.fillAndSettle)
+	}
+	return err
+}
+
+// timeLoad closes at once: given a pause, a store would do its flushes and merges outside the timer.
+func (r reading) timeLoad(e *Env) error {
+	set, config := r.setUp(e)
+	batch, commits := set.newBatch(loadBatch), measure.NewLatencies()
+	cost, err := e.timed(config, func(s store.Store) error { return batch.load(timeCommits(s.Write, commits)) })
+	if err == nil {
+		err = recordLoad(e, set, cost, commits)
+	}
 	if err != nil {
 		return err
 	}
-	// The fresh rows come between the load and its Close, with the timer stopped.
-	var cost measure.Cost
-	commits := measure.NewLatencies()
-	err = cost.Add(func() error { return set.newBatch(loadBatch).load(timeCommits(s.Write, commits)) })
-	if err == nil {
-		err = r.read(e, s, set, fresh)
+	return e.audit(set, allAt(0))
+}
+
+func (r reading) readFresh(e *Env) error {
+	if e.kind().Inert {
+		return e.within(fresh, func(e *Env) error { return r.reopen(e, fresh) })
 	}
-	if err := errors.Join(err, cost.Add(s.Close)); err != nil {
-		return err
-	}
-	if err := recordLoad(e, set, cost, commits); err != nil {
-		return err
-	}
-	if !e.wants(readRows(settled)...) {
-		return e.use(config, func(s store.Store) error { return set.newReader(e.Seed).audit(s, allAt(0)) })
-	}
-	err = e.use(config, func(s store.Store) error {
-		if err := s.Settle(); err != nil {
+	set, config := r.setUp(e)
+	return e.once(func(e *Env) error {
+		return e.use(config, func(s store.Store) error {
+			if err := set.newBatch(loadBatch).load(s.Write); err != nil {
+				return err
+			}
+			return r.read(e, s, set, fresh)
+		})
+	})
+}
+
+func (r reading) readSettled(e *Env) error {
+	return e.within(settled, func(e *Env) error {
+		if err := r.reopen(e, settled); err != nil {
 			return err
 		}
-		return r.read(e, s, set, settled)
-	})
-	if err != nil {
+		set, _ := r.setUp(e)
+		size, err := system.DiskUse(e.Dir)
+		e.row(settled+"scan").size(size, set.bytes())
 		return err
-	}
-	size, err := system.DiskUse(e.Dir)
-	e.row(settled+"scan").size(size, set.bytes())
-	return err
+	})
+}
+
+func (r reading) reopen(e *Env, state string) error {
+	set, config := r.setUp(e)
+	return e.use(config, func(s store.Store) error { return r.read(e, s, set, state) })
 }
 
 func recordLoad(e *Env, set *dataset, cost measure.Cost, commits measure.Latencies) error {
@@ -123,9 +163,6 @@ func recordLoad(e *Env, set *dataset, cost measure.Cost, commits measure.Latenci
 }
 
 func (r reading) read(e *Env, s store.Store, set *dataset, state string) error {
-	if !e.wants(readRows(state)...) {
-		return nil
-	}
 	// The audit is also every store's warm-up: it fills caches and maps pages.
 	reader := set.newReader(e.Seed)
 	if err := errors.Join(system.Quiesce(e.Dir), reader.audit(s, allAt(0))); err != nil {
@@ -140,15 +177,23 @@ func (r reading) read(e *Env, s store.Store, set *dataset, state string) error {
 	)
 }
 
-func (r reading) floor(e *Env) error {
+func (r reading) loadFloor(e *Env) error {
 	set, config := r.setUp(e)
-	commits := measure.NewLatencies()
-	cost, err := e.timedFloor(config, 0, func(w store.Writer) error {
-		return set.newBatch(loadBatch).load(timeCommits(w.Write, commits))
-	})
-	if err := errors.Join(err, recordLoad(e, set, cost, commits)); err != nil || !e.wants(readRows(settled)...) {
+	batch, commits := set.newBatch(loadBatch), measure.NewLatencies()
+	cost, err := e.timedFloor(config, 0, func(w store.Writer) error { return batch.load(timeCommits(w.Write, commits)) })
+	if err != nil {
 		return err
 	}
+	return recordLoad(e, set, cost, commits)
+}
+
+func (r reading) floor(e *Env) error {
+	if e.wants(loadRow) {
+		if err := e.once(r.loadFloor); err != nil || !e.wants(readRows(settled)...) {
+			return err
+		}
+	}
+	set, _ := r.setUp(e)
 	rows, reader := set.asMap(), set.newReader(e.Seed)
 	return e.repeat(r.duration,
 		loop{row: settled + "get", op: func() error { return reader.getRandom(rows) }, showAllocs: true},

@@ -9,9 +9,10 @@ import (
 
 // row records the figures of one row, if it is wanted.
 type row struct {
-	env    *Env
-	name   string
-	detail bool
+	env     *Env
+	name    string
+	detail  bool
+	atLeast bool
 }
 
 func (e *Env) row(name string) row { return row{env: e, name: name} }
@@ -22,9 +23,15 @@ func (r row) details() row {
 	return r
 }
 
+// bounds returns a row whose figures are lower bounds, if the work was cut short.
+func (r row) bounds(cutShort bool) row {
+	r.atLeast = cutShort
+	return r
+}
+
 func (r row) record(f result.Figure) {
 	if r.env.wants(r.name) {
-		f.Row, f.Detail = r.name, r.detail
+		f.Row, f.Detail, f.AtLeast = r.name, r.detail, r.atLeast
 		r.env.Sink.Figure(f)
 	}
 }
@@ -75,10 +82,10 @@ func (r row) series(metric string, unit result.Unit, along string, c *measure.Cu
 func (r row) memory(u *measure.Usage) {
 	if len(u.Anonymous.Points()) > 0 {
 		r.figure(result.PeakMemory, result.Bytes, u.Anonymous.Max())
-		r.details().bytes("harness memory", u.Harness)
-		r.details().figure("peak total RSS", result.Bytes, u.Resident.Max())
+		r.details().bounds(false).bytes("harness memory", u.Harness)
+		r.details().figure(result.PeakResident, result.Bytes, u.Resident.Max())
 	}
-	r.details().figure("peak Go heap (Alloc)", result.Bytes, u.Alloc.Max())
+	r.details().figure(result.PeakHeap, result.Bytes, u.Alloc.Max())
 }
 
 // footprint records what writing that many bytes took of memory and disk.

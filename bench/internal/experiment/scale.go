@@ -74,7 +74,7 @@ func (b bulk) load(e *Env, limit time.Duration) error {
 		b.record(r, set, cost, usage)
 		r.ratio("disk ÷ data", int64(usage.Disk.Last()), set.bytes())
 	} else {
-		r.record(result.Figure{Metric: "time", Unit: result.Nanoseconds, Value: float64(limit), AtLeast: true})
+		r.bounds(true).time("time", limit)
 		r.details().figure("keys in the time allowed", result.Done, float64(loaded))
 	}
 	r.percentiles(commits, result.P999)

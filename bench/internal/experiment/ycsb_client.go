@@ -67,6 +67,7 @@ func (p phase) run(s store.Store, r *records, d time.Duration) (measure.Latencie
 	for i := range clients {
 		clients[i] = run.newClient(i)
 	}
+	store.ExpectWriters(s, p.clients)
 	start := time.Now()
 	err := together(p.clients, func(i int) error { return clients[i].work(start, d) })
 	elapsed, all := time.Since(start), measure.NewLatencies()

@@ -73,6 +73,9 @@ func leadText(l result.Line) string {
 	if !ok {
 		return ""
 	}
+	if r.Value < 0.01 && r.Bound != ">" {
+		r.Bound, r.Value = "<", 0.01
+	}
 	return r.Bound + digits(r.Value) + "x " + r.Against
 }
 
@@ -125,6 +128,10 @@ func isDetail(l result.Line) bool { return l.Detail }
 
 // conditions says how a table was measured, but for its command.
 func conditions(t *result.Table) string {
+	return fmt.Sprintf("%s, seed %d. %s. Sizes: %s.", roundsText(t), t.Run.Seed, t.Run.Machine, strings.Join(t.Sizes, ", "))
+}
+
+func roundsText(t *result.Table) string {
 	rounds := fmt.Sprintf("Median of %d rounds", t.Run.Rounds)
 	if t.Run.Rounds == 1 {
 		rounds = "One round"
@@ -132,8 +139,7 @@ func conditions(t *result.Table) string {
 	if !t.Run.Finished {
 		rounds += " of a run that did not finish"
 	}
-	return fmt.Sprintf("%s on %s, seed %d. %s. Sizes: %s.",
-		rounds, t.Run.Started.Format("2006-01-02"), t.Run.Seed, t.Run.Machine, strings.Join(t.Sizes, ", "))
+	return rounds + " on " + t.Run.Started.Format("2006-01-02")
 }
 
 // notes explains the marks and the failures of a table, each once.

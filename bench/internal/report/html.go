@@ -33,6 +33,7 @@ type page struct {
 
 type section struct {
 	*result.Table
+	First         bool // of its experiment
 	Conditions    string
 	Notes         []string
 	Main, Details grid
@@ -87,6 +88,7 @@ func HTML(tables []*result.Table) ([]byte, error) {
 
 func (p *page) addSection(t *result.Table) {
 	s := section{Table: t, Conditions: conditions(t), Notes: notes(t), Main: newGrid(t, isMain), Details: newGrid(t, isDetail)}
+	s.First = len(p.Sections) == 0 || p.Sections[len(p.Sections)-1].Name != t.Name
 	for i, l := range t.Lines {
 		var charts []chart
 		if isMain(l) && l.Metric != "" {
@@ -112,7 +114,7 @@ func barChart(t *result.Table, l result.Line) chart {
 		c.Subtitle = "More is better."
 	}
 	if lead := leadText(l); lead != "" {
-		c.Subtitle += " Drey's lead: " + lead + "."
+		c.Subtitle += "\nDrey's lead: " + lead + "."
 	}
 	for _, cell := range l.Cells {
 		b := bar{Store: cell.Name, Text: cellText(t, l, cell)}

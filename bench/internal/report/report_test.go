@@ -107,6 +107,19 @@ func TestSpliceKeepsTheRestOfThePage(t *testing.T) {
 	}
 }
 
+func TestTheDocsSayWhatTablesShareOnceAndLeaveOutDetails(t *testing.T) {
+	detail := result.Figure{Row: "r", Metric: "B/op", Unit: result.Bytes, Detail: true}
+	first, second := newRun(timing, rounds{"drey": {9000}, "slow": {10}}), newRun(timing, rounds{"drey": {7}})
+	first.Machine.CPU, second.Machine.CPU = "abacus", "abacus"
+	first.Experiments[0].Trials[0].Figures = append(first.Experiments[0].Trials[0].Figures, detail)
+	page := digest(result.Tables(first, second))
+	if expect(t, page, "<0.01x slow", "7.00 ns"); strings.Count(page, "abacus") != 1 || strings.Contains(page, "B/op") {
+		t.Errorf("the page is:\n%s", page)
+	}
+	second.Machine.CPU = "slide rule"
+	expect(t, digest(result.Tables(first, second)), "abacus", "slide rule")
+}
+
 func TestMemoryChartLabelsEachBarWithItsOwnFigures(t *testing.T) {
 	run := newRun(timing, rounds{"drey": {1e9}, "slow": {9e9}})
 	for i, peak := range []float64{30 << 20, 4 << 30} {

@@ -1,9 +1,11 @@
 package report
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-analyze/charts"
 
@@ -13,16 +15,23 @@ import (
 // ErrNoMemoryFigures means that there is nothing for MemoryChart to draw.
 var ErrNoMemoryFigures = errors.New("no run has figures of the memory experiment")
 
-// MemoryChart draws each store's peak memory, with its time, in the first case
-// of the memory experiment.
+// MemoryChart draws each store's peak memory, with its time, in the case of the
+// memory experiment that has figures for the most stores.
 func MemoryChart(tables []*result.Table) ([]byte, error) {
+	var best *result.Table
+	var place, most int
 	for _, t := range tables {
-		peak := slices.IndexFunc(t.Lines, func(l result.Line) bool { return l.Metric == result.PeakMemory })
-		if t.Name == "memory" && peak > 0 {
-			return drawMemory(t, t.Lines[peak], t.Lines[peak-1])
+		for i, l := range t.Lines {
+			stores := len(slices.DeleteFunc(slices.Clone(l.Cells), func(c result.Cell) bool { return !c.Measured() }))
+			if t.Name == "memory" && l.Metric == result.PeakMemory && i > 0 && stores > most {
+				best, place, most = t, i, stores
+			}
 		}
 	}
-	return nil, ErrNoMemoryFigures
+	if best == nil {
+		return nil, ErrNoMemoryFigures
+	}
+	return drawMemory(best, best.Lines[place], best.Lines[place-1])
 }
 
 func drawMemory(t *result.Table, peak, elapsed result.Line) ([]byte, error) {
@@ -44,25 +53,29 @@ func drawMemory(t *result.Table, peak, elapsed result.Line) ([]byte, error) {
 	}
 	chart := charts.NewBarChartOptionWithData([][]float64{values})
 	chart.Horizontal = true
-	chart.Title.Text = "Peak memory while writing, and the time that it took"
-	chart.Title.Subtext = fmt.Sprintf("memory/%s, %s, %d cores", peak.Case, t.Sizes[0], t.Run.Machine.Cores)
+	_, written, _ := strings.Cut(t.Sizes[0], "=")
+	batch := peak.Case[strings.LastIndex(peak.Case, "-")+1:]
+	chart.Title.Text = fmt.Sprintf("Peak memory (and time) to write %s in batches of %s", written, batch)
 	chart.Title.Offset = charts.OffsetCenter
-	chart.Title.SubtextFontStyle = charts.FontStyle{FontSize: 9}
+	chart.CategoryAxis.LabelOffset.Left = -20
+	chart.Padding.Left = 40
 	chart.CategoryAxis.Labels, chart.CategoryAxis.LabelCount = names, len(names)
 	// The bars carry their own figures, and the longest needs room for it.
 	chart.ValueAxis = []charts.ValueAxisOption{{Show: new(false), Min: new(0.0), Max: new(max(slices.Max(values), 1) * 1.25)}}
 	chart.SeriesList[0].Label = charts.SeriesLabel{
 		Show: new(true), FontStyle: charts.FontStyle{FontSize: 11},
-		ValueFormatter: func(bytes float64) string {
-			if bytes == 0 {
+		ValueFormatter: func(size float64) string {
+			if size == 0 {
 				return ""
 			}
-			return quantity(bytes, result.Bytes)
+			return quantity(size, result.Bytes)
 		},
 	}
-	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 760, Height: 100 + 34*len(names)})
+	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: 760, Height: 80 + 34*len(names)})
 	if err := painter.BarChart(chart); err != nil {
 		return nil, err
 	}
-	return painter.Bytes()
+	// The layout is for Roboto. Where that is missing, a wider font would overlap the bars.
+	svg, err := painter.Bytes()
+	return bytes.ReplaceAll(svg, []byte("'Roboto Medium',"), []byte("Roboto,Arial,Helvetica,")), err
 }

@@ -109,10 +109,12 @@ type Series struct {
 
 // The metrics that reports look for by name.
 const (
-	PeakMemory = "peak memory"
-	P50        = "p50"
-	P99        = "p99"
-	P999       = "p99.9"
+	PeakMemory   = "peak memory"
+	PeakHeap     = "peak Go heap (Alloc)"
+	PeakResident = "peak total RSS"
+	P50          = "p50"
+	P99          = "p99"
+	P999         = "p99.9"
 )
 
 // Failure says why some rows of a trial have no figures.

@@ -22,6 +22,7 @@ type job struct {
 	Case, Step int // Step may be prepareStep
 	Store, Dir string
 	Seed       uint64
+	Round      int
 	Sizes      experiment.Sizes
 	Wanted     []string
 	Profile    string // a file for a CPU profile, if set
@@ -87,7 +88,7 @@ func (j job) run(out sink) (err error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	return run(&experiment.Env{Dir: j.Dir, Store: j.Store, Seed: j.Seed, Wanted: j.Wanted, Sink: out})
+	return run(&experiment.Env{Dir: j.Dir, Store: j.Store, Seed: j.Seed, Round: j.Round, Wanted: j.Wanted, Sink: out})
 }
 
 type sink struct{ events *json.Encoder }

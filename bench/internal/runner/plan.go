@@ -18,6 +18,7 @@ type Selection struct {
 	Experiments []string
 	Stores      []string       // in place of each experiment's own
 	Also        []string       // beside them
+	Once        []string       // beside them too, but in the first round only
 	Rows, Skip  *regexp.Regexp // on experiment/case/row
 	Sizes       experiment.Sizes
 }
@@ -25,6 +26,7 @@ type Selection struct {
 // Plan is a selection, resolved.
 type Plan struct {
 	sizes       experiment.Sizes
+	once        []string
 	experiments []plannedExperiment
 }
 
@@ -49,7 +51,7 @@ func NewPlan(s Selection) (*Plan, error) {
 			known[column.Name] = true
 		}
 	}
-	for _, name := range slices.Concat(s.Stores, s.Also) {
+	for _, name := range slices.Concat(s.Stores, s.Also, s.Once) {
 		if !known[name] {
 			return nil, fmt.Errorf("there is no store %q; the list command shows them", name)
 		}
@@ -59,7 +61,7 @@ func NewPlan(s Selection) (*Plan, error) {
 			return nil, fmt.Errorf("there is no experiment %q; the list command shows them", name)
 		}
 	}
-	p := &Plan{sizes: s.Sizes}
+	p := &Plan{sizes: s.Sizes, once: s.Once}
 	for _, e := range experiment.All() {
 		if len(s.Experiments) > 0 && !slices.Contains(s.Experiments, e.Name) {
 			continue
@@ -82,7 +84,7 @@ func (s Selection) plan(e experiment.Experiment) plannedExperiment {
 			return s.Rows != nil && !s.Rows.MatchString(path) || s.Skip != nil && s.Skip.MatchString(path)
 		})}
 		for _, column := range e.Columns() {
-			asked := slices.Contains(s.Stores, column.Name) || slices.Contains(s.Also, column.Name)
+			asked := slices.Contains(slices.Concat(s.Stores, s.Also, s.Once), column.Name)
 			byDefault := len(s.Stores) == 0 && column.Default && !slices.Contains(c.NotByDefault, column.Name)
 			if (asked || byDefault) && len(rowsOf(c.StepsOf(column.Name), pc.wanted)) > 0 {
 				pc.stores, used[column.Name] = append(pc.stores, column.Name), true
@@ -140,10 +142,19 @@ func (p *Plan) Disk() (most int64, name string) {
 	return most, name
 }
 
+func (p *Plan) roundsOf(store string, rounds int) int {
+	if slices.Contains(p.once, store) {
+		return 1
+	}
+	return rounds
+}
+
 func (p *Plan) trials(rounds int) (count int) {
 	for _, e := range p.experiments {
 		for _, c := range e.cases {
-			count += rounds * len(c.stores)
+			for _, store := range c.stores {
+				count += p.roundsOf(store, rounds)
+			}
 		}
 	}
 	return count

@@ -17,7 +17,7 @@ func init() {
 		{name: "badger", settings: "SyncWrites", experiments: everyComparison},
 		{
 			name: "badger-tuned", experiments: everyComparison, tuned: true,
-			settings: "SyncWrites, ValueThreshold 1 KiB, no iterator prefetch, no compression and so no block cache; in churn, RunValueLogGC every second",
+			settings: "SyncWrites, ValueThreshold 1 KiB, no iterator prefetch, no compression and so no block cache, no metrics, conflicts detected only where there can be any; in churn, RunValueLogGC every second",
 		},
 		{
 			name: "badger-batch", experiments: []string{"memory"}, writeBatch: true,
@@ -51,7 +51,8 @@ type badgerStore struct {
 func (v badgerVariant) open(c Config) (Store, error) {
 	opts := badger.DefaultOptions(c.Dir).WithSyncWrites(!c.Unsynced).WithLogger(nil)
 	if v.tuned {
-		opts = opts.WithValueThreshold(1 << 10).WithCompression(options.None).WithBlockCacheSize(0)
+		opts = opts.WithValueThreshold(1 << 10).WithCompression(options.None).WithBlockCacheSize(0).
+			WithMetricsEnabled(false).WithDetectConflicts(c.Modifying)
 	}
 	if v.performance {
 		opts = opts.WithMemTableSize(3072 << 20).WithValueLogFileSize(256 << 20)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -14,14 +15,15 @@ func init() {
 	const module = "go.etcd.io/bbolt"
 	const common = "FillPercent 1 for sorted loads; NoGrowSync beside NoSync"
 	Register(Kind{
-		Name: "bbolt", Module: module, Settings: common, Role: result.Rival, Default: everyComparison, Buckets: true,
-		Open: func(c Config) (Store, error) { return openBolt(c, *bbolt.DefaultOptions) },
+		Name: "bbolt", Module: module, Settings: common, Role: result.Rival, Default: everyComparison, Buckets: true, Inert: true,
+		Open: func(c Config) (Store, error) { return openBolt(c, *bbolt.DefaultOptions, false) },
 	})
+	tuned := bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, NoStatistics: true, InitialMmapSize: 1 << 30}
 	Register(Kind{
-		Name: "bbolt-tuned", Module: module, Settings: common + "; NoFreelistSync, hash map freelist", Role: result.Rival, Buckets: true,
-		Open: func(c Config) (Store, error) {
-			return openBolt(c, bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
-		},
+		Name: "bbolt-tuned", Module: module, Role: result.Rival, Buckets: true, Inert: true,
+		Settings: common + "; NoFreelistSync, hash map freelist, NoStatistics, 1 GiB mapped from the start; concurrent writers use Batch, sized to their number",
+		Default:  []string{"point", "memory", "large", "ycsb", "churn"}, // without its freelist, Open reads the whole file
+		Open:     func(c Config) (Store, error) { return openBolt(c, tuned, true) },
 	})
 }
 
@@ -30,11 +32,13 @@ type boltStore struct {
 	boltAPI[*bbolt.Tx, *bbolt.Bucket, *bbolt.Cursor]
 	db   *bbolt.DB
 	opts bbolt.Options
+
+	mayBatch, batching bool
 }
 
 var boltBucket = []byte(bucketName)
 
-func openBolt(c Config, opts bbolt.Options) (Store, error) {
+func openBolt(c Config, opts bbolt.Options, mayBatch bool) (Store, error) {
 	opts.NoSync, opts.NoGrowSync = c.Unsynced, c.Unsynced
 	path := filepath.Join(c.Dir, "bolt.db")
 	_, statErr := os.Stat(path)
@@ -51,7 +55,7 @@ func openBolt(c Config, opts bbolt.Options) (Store, error) {
 			return nil, errors.Join(err, db.Close())
 		}
 	}
-	s := &boltStore{db: db, opts: opts}
+	s := &boltStore{db: db, opts: opts, mayBatch: mayBatch}
 	if s.runner = db; c.Sorted {
 		s.tune = func(b *bbolt.Bucket) { b.FillPercent = 1 }
 	}
@@ -65,6 +69,42 @@ func (s *boltStore) Get(key []byte, visit func([]byte)) error {
 		}
 		return nil
 	})
+}
+
+func (s *boltStore) Scan(start []byte, limit int, visit func(key, value []byte)) error {
+	return s.db.View(func(tx *bbolt.Tx) error {
+		c := tx.Bucket(boltBucket).Cursor()
+		for key, value := c.Seek(start); key != nil; key, value = c.Next() {
+			visit(key, value)
+			if limit--; limit == 0 {
+				break
+			}
+		}
+		return nil
+	})
+}
+
+// ExpectWriters has a batch commit as soon as every writer is in it. On its
+// defaults, Batch would wait 10 ms for a thousand.
+func (s *boltStore) ExpectWriters(count int) {
+	s.batching = s.mayBatch && count > 1
+	s.db.MaxBatchSize, s.db.MaxBatchDelay = count, time.Millisecond
+}
+
+func (s *boltStore) Put(key, value []byte) error {
+	// Only the function given to Batch is allocated, so each has its own.
+	if s.batching {
+		return s.db.Batch(func(tx *bbolt.Tx) error { return s.bucket(tx).Put(key, value) })
+	}
+	return s.db.Update(func(tx *bbolt.Tx) error { return s.bucket(tx).Put(key, value) })
+}
+
+func (s *boltStore) Modify(key []byte, change func([]byte) []byte) error {
+	modify := func(b *bbolt.Bucket) error { return b.Put(key, change(b.Get(key))) }
+	if s.batching {
+		return s.db.Batch(func(tx *bbolt.Tx) error { return modify(s.bucket(tx)) })
+	}
+	return s.db.Update(func(tx *bbolt.Tx) error { return modify(s.bucket(tx)) })
 }
 
 // Settle copies the store into full pages, as the bbolt compact command does.
@@ -88,8 +128,8 @@ func (s *boltStore) Settle() error {
 }
 
 // boltAPI is the part of an adapter that bbolt and Drey's package bolt share.
-// Get is not in it: a function passed through an interface is allocated, which
-// would show in so short an operation.
+// The short operations are not in it: what passes through an interface is
+// allocated, and its methods are not inlined, which would show in them.
 type boltAPI[Tx interface{ Bucket([]byte) B }, B boltKeys[C], C boltCursor] struct {
 	runner interface {
 		View(func(Tx) error) error
@@ -108,23 +148,20 @@ type boltKeys[C any] interface {
 
 type boltCursor interface {
 	First() (key, value []byte)
-	Next() (key, value []byte)
-	Seek(seek []byte) (key, value []byte)
 	Delete() error
 }
 
-func (s *boltAPI[Tx, B, C]) update(fn func(B) error) error {
-	return s.runner.Update(func(tx Tx) error {
-		b := tx.Bucket(boltBucket)
-		if s.tune != nil {
-			s.tune(b)
-		}
-		return fn(b)
-	})
+// bucket returns the bucket, ready for writing.
+func (s *boltAPI[Tx, B, C]) bucket(tx Tx) B {
+	b := tx.Bucket(boltBucket)
+	if s.tune != nil {
+		s.tune(b)
+	}
+	return b
 }
 
-func (s *boltAPI[Tx, B, C]) Put(key, value []byte) error {
-	return s.update(func(b B) error { return b.Put(key, value) })
+func (s *boltAPI[Tx, B, C]) update(fn func(B) error) error {
+	return s.runner.Update(func(tx Tx) error { return fn(s.bucket(tx)) })
 }
 
 func (s *boltAPI[Tx, B, C]) Write(ops []Op) error {
@@ -152,19 +189,6 @@ func (s *boltAPI[Tx, B, C]) GetMany(keys [][]byte, visit func(int, []byte)) erro
 	})
 }
 
-func (s *boltAPI[Tx, B, C]) Scan(start []byte, limit int, visit func(key, value []byte)) error {
-	return s.runner.View(func(tx Tx) error {
-		c := tx.Bucket(boltBucket).Cursor()
-		for key, value := c.Seek(start); key != nil; key, value = c.Next() {
-			visit(key, value)
-			if limit--; limit == 0 {
-				break
-			}
-		}
-		return nil
-	})
-}
-
 func (s *boltAPI[Tx, B, C]) Pop(visit func(key, value []byte)) error {
 	return s.update(func(b B) error {
 		c := b.Cursor()
@@ -175,10 +199,6 @@ func (s *boltAPI[Tx, B, C]) Pop(visit func(key, value []byte)) error {
 		visit(key, value)
 		return c.Delete()
 	})
-}
-
-func (s *boltAPI[Tx, B, C]) Modify(key []byte, change func([]byte) []byte) error {
-	return s.update(func(b B) error { return b.Put(key, change(b.Get(key))) })
 }
 
 func (s *boltAPI[Tx, B, C]) Close() error { return s.runner.Close() }

@@ -58,6 +58,27 @@ func (s *dreyBoltStore) Get(key []byte, visit func([]byte)) error {
 	})
 }
 
+func (s *dreyBoltStore) Scan(start []byte, limit int, visit func(key, value []byte)) error {
+	return s.db.View(func(tx *bolt.Tx) error {
+		c := tx.Bucket(boltBucket).Cursor()
+		for key, value := c.Seek(start); key != nil; key, value = c.Next() {
+			visit(key, value)
+			if limit--; limit == 0 {
+				break
+			}
+		}
+		return nil
+	})
+}
+
+func (s *dreyBoltStore) Put(key, value []byte) error {
+	return s.db.Update(func(tx *bolt.Tx) error { return s.bucket(tx).Put(key, value) })
+}
+
+func (s *dreyBoltStore) Modify(key []byte, change func([]byte) []byte) error {
+	return s.update(func(b *bolt.Bucket) error { return b.Put(key, change(b.Get(key))) })
+}
+
 // Settle does what the drey compact command does.
 func (s *dreyBoltStore) Settle() error {
 	if err := s.Close(); err != nil {

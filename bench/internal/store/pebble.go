@@ -21,6 +21,7 @@ func init() {
 	}{
 		{"pebble", "defaults", everyComparison, func(*pebble.Options) {}},
 		{"pebble-tuned", tuned, everyComparison, tunePebble},
+		{"pebble-writes", tuned + ", 64 MiB memtables, no compression", []string{"point", "ycsb"}, tunePebbleForWrites},
 		{"pebble-values", tuned + ", value separation from 1 KiB", []string{"memory", "large", "churn"}, separatePebbleValues},
 	} {
 		Register(Kind{
@@ -43,6 +44,13 @@ func tunePebble(o *pebble.Options) {
 	o.CacheSize = 256 << 20
 	o.FormatMajorVersion = pebble.FormatNewest
 	o.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // deeper levels inherit it
+}
+
+func tunePebbleForWrites(o *pebble.Options) {
+	tunePebble(o)
+	o.MemTableSize = 64 << 20
+	o.CacheSize += 2 * int64(o.MemTableSize) // memtables are taken out of the cache
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 }
 
 func separatePebbleValues(o *pebble.Options) {

@@ -70,6 +70,19 @@ type Streamer interface {
 	Stream(rows iter.Seq2[[]byte, []byte]) error
 }
 
+// Grouper is a store that must be told to let concurrent writers share a commit.
+type Grouper interface {
+	// ExpectWriters says how many goroutines will write next. Nothing may be using the store.
+	ExpectWriters(count int)
+}
+
+// ExpectWriters tells a store that wants to know.
+func ExpectWriters(s Store, count int) {
+	if g, ok := s.(Grouper); ok {
+		g.ExpectWriters(count)
+	}
+}
+
 // ErrRefused marks work that a store declines by design.
 var ErrRefused = errors.New("refused")
 
@@ -80,9 +93,10 @@ type Config struct {
 	Bucket   bool // keep the keys in a named bucket; only for a Kind with Buckets
 
 	// Hints, so that each store can do what its manual advises.
-	Sorted  bool // keys will arrive in ascending order
-	Reading bool // timed reads come next
-	Churn   bool // much data will become garbage
+	Sorted    bool // keys will arrive in ascending order
+	Reading   bool // timed reads come next
+	Churn     bool // much data will become garbage
+	Modifying bool // Modify will be called from several goroutines
 }
 
 // Kind is a store with one choice of settings.
@@ -94,6 +108,8 @@ type Kind struct {
 	Default  []string // the experiments that run it unless told otherwise
 	Buckets  bool
 	Expiry   bool
+	// Inert is set if the store changes only in a commit, so it stays as a load left it.
+	Inert bool
 	// LosesUnsynced is set if killing the process loses unsynced commits.
 	LosesUnsynced bool
 	Open          func(Config) (Store, error)

@@ -3,8 +3,10 @@ package store
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -89,6 +91,33 @@ func TestRivalsSyncUnlessToldNotTo(t *testing.T) {
 			}
 			must(t, s.Close())
 		}
+	}
+}
+
+func TestTunedStoresLoseNoConcurrentUpdate(t *testing.T) {
+	const writers, times = 4, 10
+	for _, name := range []string{"badger-tuned", "bbolt-tuned"} {
+		kind, _ := Find(name)
+		s, err := kind.Open(Config{Dir: t.TempDir(), Unsynced: true, Modifying: true})
+		must(t, err)
+		ExpectWriters(s, writers)
+		var group sync.WaitGroup
+		for range writers {
+			group.Go(func() {
+				for range times {
+					err := s.(Modifier).Modify([]byte("k"), func(old []byte) []byte {
+						runtime.Gosched()
+						return slices.Concat(old, []byte("!"))
+					})
+					if err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		group.Wait()
+		expectRows(t, s, "", 1, "k="+strings.Repeat("!", writers*times))
+		must(t, s.Close())
 	}
 }
 

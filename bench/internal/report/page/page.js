@@ -33,34 +33,45 @@ function baseOptions(spec) {
 // annotate draws the floor, and each bar's spread and figure.
 function annotate(chart, spec) {
   const { ctx, chartArea, scales: { x, y } } = chart;
-  const stroke = (x1, y1, x2, y2) => ctx.stroke(new Path2D(`M${x1} ${y1}L${x2} ${y2}`));
+  // A white edge keeps lines and text legible over dark bars and over each other.
+  const edged = (draw, width) => {
+    ctx.strokeStyle = "#fff";
+    ctx.lineWidth = width;
+    draw();
+    ctx.strokeStyle = ctx.fillStyle = "#1f2328";
+    ctx.lineWidth = 1;
+  };
   ctx.save();
-  ctx.strokeStyle = ctx.fillStyle = "#1f2328";
   ctx.textBaseline = "middle";
+  ctx.lineJoin = "round";
+  if (spec.floor) {
+    ctx.strokeStyle = "#59636e";
+    ctx.setLineDash([4, 4]);
+    ctx.stroke(new Path2D(`M${x.getPixelForValue(spec.floor)} ${chartArea.top}V${chartArea.bottom}`));
+    ctx.setLineDash([]);
+  }
   spec.bars.forEach((bar, i) => {
     const level = y.getPixelForValue(i), low = x.getPixelForValue(bar.min), high = x.getPixelForValue(bar.max);
-    if (high > low) {
-      stroke(low, level, high, level);
-      for (const end of [low, high]) stroke(end, level - 4, end, level + 4);
+    if (high - low > 3) {
+      const whisker = new Path2D(`M${low} ${level - 4}v8m0 -4H${high}m0 -4v8`);
+      edged(() => ctx.stroke(whisker), 2.5);
+      ctx.stroke(whisker);
     }
+    edged(() => ctx.strokeText(bar.text, high + 6, level), 6);
     ctx.fillText(bar.text, high + 6, level);
   });
-  if (spec.floor) {
-    const at = x.getPixelForValue(spec.floor);
-    ctx.setLineDash([4, 4]);
-    stroke(at, chartArea.top, at, chartArea.bottom);
-  }
   ctx.restore();
 }
 
 function barConfig(spec) {
   const options = baseOptions(spec);
   options.indexAxis = "y";
-  options.layout = { padding: { right: 80 } };
+  options.layout = { padding: { right: 7 * Math.max(...spec.bars.map(b => b.text.length)) + 8 } };
   options.scales = {
     x: { min: 0, max: Math.max(...spec.bars.map(b => b.max)) || 1, display: false },
     y: { grid: { display: false }, ticks: { autoSkip: false } },
   };
+  options.plugins.subtitle.text = spec.subtitle.split("\n");
   const label = ({ dataIndex }) => {
     const bar = spec.bars[dataIndex];
     return `${bar.text} (${quantity(bar.min, spec.unit)} to ${quantity(bar.max, spec.unit)})`;
@@ -88,8 +99,19 @@ function curveConfig(spec) {
       ticks: { maxTicksLimit: 6, callback: value => quantity(value, spec.unit) },
     },
   };
-  if (spec.unit === "B") {
-    const highest = Math.max(4, ...spec.curves.flatMap(c => c.points.map(([, y]) => y)));
+  const peaks = spec.curves.filter(c => c.store !== "floor").map(c => Math.max(...c.points.map(([, y]) => y)));
+  const highest = Math.max(4, ...peaks);
+  if (!spec.ticks && highest > 50 * Math.min(...peaks)) {
+    // On a linear scale, all but the highest curve would lie on the axis.
+    const step = spec.unit === "B" ? 4 : 10, power = value => Math.log(Math.max(value, 1)) / Math.log(step);
+    const first = Math.floor(power(Math.min(...peaks))) - 1, last = Math.ceil(power(highest));
+    Object.assign(options.scales.y, { type: "logarithmic", beginAtZero: false, min: step ** first, max: step ** last });
+    options.scales.y.afterBuildTicks = axis => {
+      axis.ticks = Array.from({ length: last - first + 1 }, (_, i) => ({ value: step ** (first + i) }));
+    };
+    options.scales.y.ticks.maxTicksLimit = 12;
+    options.plugins.subtitle.text += " The scale is logarithmic.";
+  } else if (spec.unit === "B") {
     options.scales.y.ticks.stepSize = 2 ** Math.ceil(Math.log2(highest / 5));
   }
   options.plugins.tooltip = { callbacks: { title: () => "", label: p => `${p.dataset.label}: ${quantity(p.parsed.y, spec.unit)}` } };
