@@ -227,6 +227,14 @@ func (c *cramped) getOut(deleteHalf func(*cramped) func(int) bool) {
 	c.wantContent()
 }
 
+func TestRefusingAWriteDoesNotHandTheReserveToAnotherProgram(t *testing.T) {
+	c := smallDisks["simulated"](t, drey.Options{})
+	c.valueBytes = 400
+	wantError(t, c.write(smallDiskBytes), drey.ErrNoSpace)
+	c.takeAllSpace()
+	c.getOut(waysToDeleteHalf["Delete"])
+}
+
 // A closed store has no reserve, so not a byte is left.
 func TestStoreOpensAndReadsOnADiskThatFilledWhileItWasClosed(t *testing.T) {
 	t.Parallel()

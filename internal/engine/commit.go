@@ -60,7 +60,7 @@ func (e *Engine) beginWriting(mode Mode) (t *Txn, err error) {
 		return t, err
 	}
 	e.sweepOnce.Do(e.sweep)
-	if e.reserve.reviewAt.Load() == 0 && !e.reserve.spent.Load() {
+	if e.reserve.reviewAt.Load() == 0 && !e.reserve.short.Load() {
 		_ = e.reviewReserve(0) // to size this transaction's files; a refusal is for its commit
 	}
 	t.started = e.clock()

@@ -27,7 +27,7 @@ func (e *Engine) mergeOnce(ctx context.Context, plan func(*tree.Survey) *tree.Jo
 		// A long job gives way to short ones, or runs would pile up above it.
 		job = e.config.PlanTier(v.Tree, s.jobs[len(s.jobs)-1].Newest)
 	} else {
-		v.FreeBytes = e.freeBytes()
+		v.FreeBytes = e.freeBytes() + e.reserve.held.Load()
 		if job = plan(v); job == nil {
 			return false, nil
 		}

@@ -19,11 +19,11 @@ import (
 // output before its input goes.
 //
 // On a disk with room to spare it is only a figure. On a tight one it is a file,
-// so that no other program can take it. When the disk fills, the reserve is
-// spent: the file is removed, and only commits that delete are let in until it
-// can be made again.
+// so that no other program can take it. When the disk has no room for it, only
+// commits that delete are let in. The file is spent, which is to remove it, only
+// for one of those or after a failed write: until then it is safer held.
 type reserve struct {
-	spent atomic.Bool
+	short atomic.Bool // of room, so only deletes are accepted
 	// reviewAt is the value of BytesWritten at which to look at the disk again.
 	reviewAt atomic.Int64
 	// fileBytes is the size for new files on a tight disk, and 0 on any other.
@@ -58,7 +58,7 @@ func (w *writeSet) frees() bool {
 }
 
 // insist runs a step of the transaction. If that deletes and meets a full disk,
-// it has spent the reserve, and runs again before a merge can take the space.
+// it spends the reserve, and runs again before the settler can take the space.
 func (t *Txn) insist(step func() error) error {
 	e, err := t.engine, step()
 	if err == nil || !errors.Is(err, vfs.ErrNoSpace) || !t.writes.frees() || e.stopped() != nil {
@@ -67,6 +67,7 @@ func (t *Txn) insist(step func() error) error {
 	e.settler.merging.Lock()
 	defer e.settler.wake()
 	defer e.settler.merging.Unlock()
+	e.spendReserve() // which the settler may just have made anew
 	e.emptyTrash()
 	return step()
 }
@@ -74,13 +75,15 @@ func (t *Txn) insist(step func() error) error {
 // admitWrites decides whether the disk has room for a commit, under the writer lock.
 func (e *Engine) admitWrites(w *writeSet) error {
 	r := &e.reserve
-	if !r.spent.Load() && e.dir.BytesWritten.Load()+w.weight < r.reviewAt.Load() {
+	if !r.short.Load() && e.dir.BytesWritten.Load()+w.weight < r.reviewAt.Load() {
 		return nil
 	}
-	if err := e.reviewReserve(w.weight); !w.frees() {
-		return err
+	err := e.reviewReserve(w.weight)
+	if err != nil && w.frees() {
+		e.spendReserve()
+		return nil
 	}
-	return nil
+	return err
 }
 
 // reviewReserve fits the reserve to the store, with room for a commit besides.
@@ -91,7 +94,7 @@ func (e *Engine) reviewReserve(commitBytes int64) (err error) {
 	free := e.freeBytes() + r.held.Load()
 	if free >= tightDiskBytes {
 		r.drop()
-		r.spent.Store(false)
+		r.short.Store(false)
 		r.fileBytes.Store(0)
 		r.reviewAt.Store(e.dir.BytesWritten.Load() + min(free/16, e.config.MemtableBytes))
 		return nil
@@ -102,11 +105,11 @@ func (e *Engine) reviewReserve(commitBytes int64) (err error) {
 		err = fmt.Errorf("%w: %s has %d bytes free, and the store keeps %d for deleting; delete keys or make room",
 			vfs.ErrNoSpace, e.dir.Path, free, want)
 	} else if err = r.grow(e.dir, want); !errors.Is(err, vfs.ErrNoSpace) {
-		r.spent.Store(false)
+		r.short.Store(false)
 		r.reviewAt.Store(e.dir.BytesWritten.Load() + want/16)
 		return nil // with any other failure it is only a figure
 	}
-	e.spendReserveLocked()
+	e.refuseWrites()
 	return err
 }
 
@@ -174,12 +177,12 @@ func (r *reserve) drop() {
 func (e *Engine) spendReserve() {
 	e.reserve.mu.Lock()
 	defer e.reserve.mu.Unlock()
-	e.spendReserveLocked()
+	e.reserve.drop()
+	e.refuseWrites()
 }
 
-func (e *Engine) spendReserveLocked() {
-	e.reserve.drop()
-	if !e.reserve.spent.Swap(true) {
+func (e *Engine) refuseWrites() {
+	if !e.reserve.short.Swap(true) {
 		e.log(slog.LevelWarn, "no space is left on the disk, so only deletes are accepted")
 		e.settler.wake()
 	}

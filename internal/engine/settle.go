@@ -176,7 +176,7 @@ func (e *Engine) settleOnce() (worked bool, wait time.Duration, err error) {
 	wait = forever
 	idleIn := e.config.IdleAge - time.Duration(sinceStart()-s.lastNewRun.Load())
 	var restErr error // for want of space, which a merge may make
-	flushAge, full := e.config.FlushAge, e.reserve.spent.Load()
+	flushAge, full := e.config.FlushAge, e.reserve.short.Load()
 	if full {
 		flushAge = min(flushAge, poll) // deletes free nothing until they are flushed
 	}
