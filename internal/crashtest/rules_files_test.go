@@ -148,7 +148,7 @@ func TestRecordBeyondATearStaysDead(t *testing.T) {
 		if err := inOrder(r.committing(r.put(0, 8)), r.committing(r.put(1, 8)), r.committing(r.put(2, 8)), r.kill); err != nil {
 			return err
 		}
-		torn := (*writes)[1]
+		torn := (*writes)[len(*writes)-2] // the middle commit
 		r.keepUpTo(1)
 		r.acknowledged, *writes = 1, nil
 		err := inOrder(

@@ -6,13 +6,14 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dreydb/drey/internal/wal"
 )
 
 // journal makes commits durable in groups. The first goroutine to need a sync
 // leads: it writes and syncs for all that are sequenced by then. Those who come
-// meanwhile wait, and one of them leads the next group. There is no timer.
+// meanwhile wait, and one of them leads the next group. A lone writer never waits.
 type journal struct {
 	// log is the active memtable's segment, or nil. It changes under the
 	// writer lock, and only while every commit is durable.
@@ -28,10 +29,10 @@ type journal struct {
 	durable  atomic.Uint64 // the last commit that is
 	promised atomic.Uint64 // the last that must be, before anyone sees it
 
-	mu        sync.Mutex
-	done      sync.Cond // a group has ended
-	leading   bool
-	lastGroup uint64 // commits in it
+	mu      sync.Mutex
+	done    sync.Cond // a group has ended
+	leading bool
+	writers uint64 // in that group, or waiting when it ended
 }
 
 // A logFile is a segment that a memtable came from. It is open unless it was
@@ -72,11 +73,11 @@ func (e *Engine) makeDurable(seq uint64) error {
 			return err
 		}
 		j.leading = true
-		before, company := j.durable.Load(), j.lastGroup
+		before, company := j.durable.Load(), j.writers
 		j.mu.Unlock()
 		e.lead(before, company)
 		j.mu.Lock()
-		j.leading, j.lastGroup = false, j.durable.Load()-before
+		j.leading, j.writers = false, e.views.latest.Load().seq-before
 		j.done.Broadcast()
 	}
 	return nil
@@ -85,7 +86,7 @@ func (e *Engine) makeDurable(seq uint64) error {
 // lead syncs one group. If it fails, the store is stopped.
 func (e *Engine) lead(durable, company uint64) {
 	if company > 1 && !e.config.NoSync {
-		e.awaitCompany(durable)
+		e.awaitCompany(durable, company)
 	}
 	v := e.views.latest.Load() // before the log, so all of it is in there
 	if e.syncLog(e.journal.log.Load()) == nil {
@@ -127,15 +128,21 @@ func (e *Engine) syncEarly(log *wal.Writer) {
 	}()
 }
 
-// awaitCompany yields for as long as the group grows. The writers that the last
-// group woke are about to commit again, and one sync can serve them all.
-func (e *Engine) awaitCompany(durable uint64) {
-	const patience, maxGroup = 3, 1024
-	for seq, still := durable, 0; still < patience && seq-durable < maxGroup; still++ {
-		runtime.Gosched()
-		if latest := e.views.latest.Load().seq; latest != seq {
-			seq, still = latest, 0
+// awaitCompany yields until all the writers of the last round have committed
+// again, so that one sync serves them, or until the group stops growing.
+func (e *Engine) awaitCompany(durable, writers uint64) {
+	// Yields are counted too, since under testing/synctest the clock stands still.
+	const patience, maxYields, maxGroup = 50 * time.Microsecond, 512, 1024
+	seq, grew := durable, sinceStart()
+	for yields := 0; yields < maxYields && time.Duration(sinceStart()-grew) < patience; yields++ {
+		latest := e.views.latest.Load().seq
+		if latest-durable >= min(writers, maxGroup) {
+			return
 		}
+		if latest != seq {
+			seq, grew, yields = latest, sinceStart(), 0
+		}
+		runtime.Gosched()
 	}
 }
 

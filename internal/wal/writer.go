@@ -32,6 +32,9 @@ const (
 	maxZerosBytes = 64 << 10
 	// A record larger than this gains little from zeros or from waiting for company.
 	smallRecordBytes = 16 << 10
+	// One this small gains from zeros even unsynced: the kernel extends a file
+	// by many pages at once for less than by one at a time.
+	tinyRecordBytes = 2 << 10
 )
 
 var zeros [maxZerosBytes]byte
@@ -113,9 +116,11 @@ func (w *Writer) Append(rows []byte, syncSoon bool) error {
 	end := w.out.Size() + int64(len(w.pending))
 
 	var err error
-	if syncSoon && len(rows) <= smallRecordBytes {
+	waits := syncSoon && len(rows) <= smallRecordBytes
+	if waits || len(rows) <= tinyRecordBytes {
 		err = w.reserve(end)
-	} else {
+	}
+	if !waits && err == nil {
 		err = w.writeLast(accepted)
 	}
 	if err != nil {
