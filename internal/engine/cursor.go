@@ -26,6 +26,8 @@ type Cursor struct {
 	// it has. See tree.Merged.Rest.
 	rest  []byte
 	taken int
+	// yielding is set while the body of a Scan runs.
+	yielding bool
 
 	place    place
 	backward bool
@@ -75,7 +77,7 @@ func (c *Cursor) Next() (ok bool) {
 	}
 	defer c.unguard(debug.SetPanicOnFault(true), &ok)
 	rest := c.rest
-	keyEnd, end := row.Plain(rest)
+	keyEnd, end := row.Plain(rest, 0)
 	if end == 0 {
 		return c.move(stepForward, nil)
 	}

@@ -25,11 +25,10 @@ func (t *Txn) Scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 	if walk == Backward {
 		step = stepBackward
 	}
-	yielding := false
 	defer func(previous bool) {
 		debug.SetPanicOnFault(previous)
 		// An iterator may not recover a panic of the loop's body.
-		if !yielding {
+		if !c.yielding {
 			if recovered := recover(); recovered != nil {
 				_ = t.Fail(faultError(recovered))
 			}
@@ -41,28 +40,44 @@ func (t *Txn) Scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 		if c.kind != row.Inline && walk != KeysOnly && !c.resolve() {
 			return
 		}
-		if yielding = true; !yield(c.key[prefix:], c.body) {
+		if c.yielding = true; !yield(c.key[prefix:], c.body) {
 			return
 		}
-		yielding = false
-
-		// The inner loop takes rows straight off a block.
-		rest, key, taken := c.rest, c.key, 0
-		for len(rest) > 0 && c.undisturbed() {
-			keyEnd, end := row.Plain(rest)
-			if end == 0 {
-				break
-			}
-			prefetch.Beyond(rest[:end], table.ReadAheadBytes)
-			key = rest[row.PlainKeyStart:keyEnd:keyEnd]
-			if yielding = true; !yield(key[prefix:], rest[keyEnd:end:end]) {
+		for c.yielding = false; len(c.rest) > 0 && c.undisturbed(); c.rest, c.taken = c.rows.NextRest(), 0 {
+			if !c.yieldRest(yield) {
 				return
 			}
-			yielding = false
-			rest, taken = rest[end:], taken+1
+			if len(c.rest) > 0 || !c.undisturbed() {
+				break
+			}
 		}
-		c.key, c.taken = key, taken
 	}
+}
+
+// yieldRest takes plain rows straight off a block, and reports whether the scan
+// goes on. This loop is all that most rows of a scan cost.
+func (c *Cursor) yieldRest(yield func(key, value []byte) bool) bool {
+	const rowsPerPrefetch = 4
+	rest, at, last, taken := c.rest, 0, 0, 0
+	for ; at < len(rest) && c.undisturbed(); taken++ {
+		keyEnd, end := row.Plain(rest, at)
+		if end == 0 {
+			break
+		}
+		if taken%rowsPerPrefetch == 0 {
+			prefetch.Ahead(&rest[at], table.ReadAheadBytes, min(rowsPerPrefetch*(end-at), table.ReadAheadBytes))
+		}
+		last, at = at, end
+		if c.yielding = true; !yield(rest[last+row.PlainKeyStart+c.prefix:keyEnd:keyEnd], rest[keyEnd:end:end]) {
+			return false
+		}
+		c.yielding = false
+	}
+	if taken > 0 && c.txn.Is(c.generation) {
+		keyEnd, _ := row.Plain(rest, last)
+		c.key, c.rest, c.taken = rest[last+row.PlainKeyStart:keyEnd], rest[at:], taken
+	}
+	return true
 }
 
 // borrowCursor returns the slot's own cursor, or a new one if that is in use.

@@ -16,3 +16,6 @@ func Beyond(b []byte, distance int) { hint(unsafe.Pointer(unsafe.SliceData(b)), 
 
 // At hints at size bytes from p on.
 func At[T any](p *T, size int) { hint(unsafe.Pointer(p), 0, size) }
+
+// Ahead hints at size bytes, a distance beyond p.
+func Ahead(p *byte, distance, size int) { hint(unsafe.Pointer(p), distance, size) }

@@ -151,17 +151,18 @@ func (r *Row) Decode(src []byte) int {
 	return int(end)
 }
 
-// Plain measures the row that starts src if it is the commonest sort: short,
-// Inline and without expiry. Its key is then src[PlainKeyStart:keyEnd] and its
+// Plain measures the row at an offset in src if it is the commonest sort: short,
+// Inline and without expiry. Its key is then src[at+PlainKeyStart:keyEnd] and its
 // value src[keyEnd:end]. Otherwise end is 0. It is small enough to be inlined
 // into a scan's loop.
-func Plain(src []byte) (keyEnd, end int) {
-	if len(src) < shortHeader || src[0] == 0 || src[1]&7 != byte(Inline) {
+func Plain(src []byte, at int) (keyEnd, end int) {
+	if at+shortHeader >= len(src) {
 		return 0, 0
 	}
-	keyEnd = shortHeader + int(src[0])
-	end = keyEnd + (int(src[1])>>3 | int(src[2])<<5)
-	if end > len(src) {
+	header := binary.LittleEndian.Uint32(src[at : at+4 : at+4]) // and a byte of the key
+	keyEnd = at + shortHeader + int(header&0xFF)
+	end = keyEnd + int(header>>11&maxShortPayload)
+	if header&0xFF == 0 || Kind(header>>8&7) != Inline || end > len(src) {
 		return 0, 0
 	}
 	return keyEnd, end

@@ -112,7 +112,7 @@ func (it *Iterator) decode(direction int) *row.Row {
 // step enters the neighbouring block in a direction, 1 or -1.
 func (it *Iterator) step(direction int) bool {
 	number := it.number + direction
-	if number < 0 || number >= it.reader.dataBlocks {
+	if number < 0 || number >= it.reader.dataBlocks || it.err != nil {
 		return false
 	}
 	if it.untilPrefetch--; it.untilPrefetch == 0 {
@@ -137,6 +137,7 @@ func (it *Iterator) prefetch(from, direction int) {
 
 func (it *Iterator) enter(number int) bool {
 	if it.block, it.err = it.reader.block(number, it.access); it.err != nil {
+		it.count = 0
 		return false
 	}
 	if it.number, it.count = number, it.block.count(); it.count == 0 {
@@ -159,6 +160,16 @@ func (it *Iterator) Rest(limit []byte) []byte {
 		}
 	}
 	return it.block.from(it.index + 1)
+}
+
+// NextRest passes over all of Rest, and returns the next block in the same way.
+// If that is nothing, Next must follow, and finds the row after those passed.
+func (it *Iterator) NextRest(limit []byte) []byte {
+	if it.index = it.count - 1; !it.step(1) {
+		return nil
+	}
+	it.index = -1
+	return it.Rest(limit)
 }
 
 // AtBlockStart reports whether the current row is the first of its block.

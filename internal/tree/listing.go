@@ -78,11 +78,11 @@ func (l *Listing) Tree() *Tree {
 }
 
 // For returns a tree whose Get is right for key, though maybe for no other.
-func (l *Listing) For(key []byte) *Tree {
-	if t := l.whole.Load(); t != nil {
-		return t
+func (l *Listing) For(key []byte) (t *Tree) {
+	if t = l.whole.Load(); t == nil {
+		t = l.decodeFor(key)
 	}
-	return l.decodeFor(key)
+	return t
 }
 
 func (l *Listing) decodeFor(key []byte) *Tree {

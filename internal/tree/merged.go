@@ -21,11 +21,12 @@ type Merged struct {
 	deleters []*source // those with range deletes, by age
 	// order is the sources that are on a row, sorted by that row and then by
 	// age. With few sources, and one often far ahead, this beats a heap.
-	order    []*source
-	backward bool
-	edge     uint64 // the head of the span's far side
-	fresh    bool   // Rest has not been tried since the last seek
-	err      error
+	order     []*source
+	backward  bool
+	edge      uint64 // the head of the span's far side
+	fresh     bool   // Rest has not been tried since the last seek
+	restLimit []byte // of the last Rest
+	err       error
 }
 
 type source struct {
@@ -262,8 +263,12 @@ func (m *Merged) Rest() []byte {
 			limit = row.Min(limit, s.around.End) // settle has just found the gap
 		}
 	}
-	return top.run.rest(limit)
+	m.restLimit = top.run.clamp(limit)
+	return top.run.table.Rest(m.restLimit)
 }
+
+// NextRest passes over all of a Rest that was not empty, and returns another.
+func (m *Merged) NextRest() []byte { return m.order[0].run.table.NextRest(m.restLimit) }
 
 // Skip passes over rows of Rest. Next must follow.
 func (m *Merged) Skip(rows int) { m.order[0].run.table.Skip(rows) }

@@ -81,12 +81,13 @@ func (it *runIterator) backward(r *row.Row) *row.Row {
 	return r
 }
 
-// rest is table.Iterator.Rest, within the slice.
-func (it *runIterator) rest(limit []byte) []byte {
-	if !row.Less(limit, it.slice.Span.End) {
-		if limit = it.slice.Span.End; it.slice.Share == 1 {
-			limit = nil
-		}
+// clamp returns a limit for table.Iterator.Rest that keeps it within the slice.
+func (it *runIterator) clamp(limit []byte) []byte {
+	switch {
+	case row.Less(limit, it.slice.Span.End):
+		return limit
+	case it.slice.Share == 1:
+		return nil
 	}
-	return it.table.Rest(limit)
+	return it.slice.Span.End
 }

@@ -106,6 +106,12 @@ func (t *Tree) Tables() map[*table.Table]bool {
 // row. A key under a range delete is found as a tombstone. It also returns how
 // many tables it looked in.
 func (t *Tree) Get(key []byte, hash uint64, found *row.Row) (ok bool, probes int, err error) {
+	if len(t.Runs) == 1 && len(t.Runs[0].Deletes) == 0 { // settled
+		if only := t.Runs[0].tableFor(key); only != nil {
+			ok, err = only.Get(key, hash, found)
+		}
+		return ok, 1, err
+	}
 	// Runs are taken in groups, so that the cache misses of their indexes overlap.
 	var tables [8]*table.Table
 	for runs := t.Runs; len(runs) > 0; {

@@ -79,7 +79,7 @@ func FuzzRow(f *testing.F) {
 		guard(t, src, func() {
 			var r, again row.Row
 			size := r.Decode(src)
-			if _, end := row.Plain(src); end != 0 && end != size {
+			if _, end := row.Plain(src, 0); end != 0 && end != size {
 				t.Fatalf("Plain measures %d and Decode %d", end, size)
 			}
 			if size > 0 && (again.Decode(r.Append(nil)) == 0 || !reflect.DeepEqual(r, again) ||

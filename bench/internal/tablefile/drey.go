@@ -103,13 +103,13 @@ func (t *dreyTables) Merge(from []int, d *Digest) error {
 	for r := t.first(table.Lazy, from...); r != nil; r = t.merged.Next() {
 		d.Add(r.Key, r.Payload)
 		taken := 0
-		for rest := t.merged.Rest(); len(rest) > 0; taken++ {
-			keyEnd, end := row.Plain(rest)
+		for rest, at := t.merged.Rest(), 0; ; taken++ {
+			keyEnd, end := row.Plain(rest, at)
 			if end == 0 {
 				break
 			}
-			d.Add(rest[row.PlainKeyStart:keyEnd], rest[keyEnd:end])
-			rest = rest[end:]
+			d.Add(rest[at+row.PlainKeyStart:keyEnd], rest[keyEnd:end])
+			at = end
 		}
 		if taken > 0 {
 			t.merged.Skip(taken)
