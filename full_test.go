@@ -235,6 +235,24 @@ func TestRefusingAWriteDoesNotHandTheReserveToAnotherProgram(t *testing.T) {
 	c.getOut(waysToDeleteHalf["Delete"])
 }
 
+// overstating is a disk that claims more room than it gives, as under a quota.
+type overstating struct{ *faulty.Disk }
+
+func (d overstating) FreeBytes(path string) (int64, error) {
+	free, err := d.Disk.FreeBytes(path)
+	return free + 100<<20, err
+}
+
+func TestRefusedWritesDoNotTakeTheSpaceThatADeleteNeeds(t *testing.T) {
+	c := &cramped{store: storeOn(t, overstating{diskOf(smallDiskBytes)}, drey.Options{}, manual), valueBytes: 400}
+	wantError(t, c.write(smallDiskBytes), drey.ErrNoSpace)
+	c.update(func(tx drey.Tx) { must(t, errors.Join(tx.DeleteBucket("even"), tx.DeleteBucket("odd"))) })
+	for steps := 0; c.write(c.rows*c.valueBytes+1) != nil; steps++ {
+		_, err := c.Step()
+		wantAtMost(t, fmt.Sprintf("steps until writes resume, the last with error %v", err), steps, 10)
+	}
+}
+
 // A closed store has no reserve, so not a byte is left.
 func TestStoreOpensAndReadsOnADiskThatFilledWhileItWasClosed(t *testing.T) {
 	t.Parallel()

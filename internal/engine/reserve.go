@@ -87,7 +87,7 @@ func (e *Engine) admitWrites(w *writeSet) error {
 }
 
 // reviewReserve fits the reserve to the store, with room for a commit besides.
-func (e *Engine) reviewReserve(commitBytes int64) (err error) {
+func (e *Engine) reviewReserve(commitBytes int64) error {
 	r := &e.reserve
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -102,15 +102,18 @@ func (e *Engine) reviewReserve(commitBytes int64) (err error) {
 	want, stored := e.reserveBytes(commitBytes)
 	r.fileBytes.Store(max((stored+free)/64, minReserveBytes))
 	if free < want+commitBytes {
-		err = fmt.Errorf("%w: %s has %d bytes free, and the store keeps %d for deleting; delete keys or make room",
+		e.refuseWrites()
+		return fmt.Errorf("%w: %s has %d bytes free, and the store keeps %d for deleting; delete keys or make room",
 			vfs.ErrNoSpace, e.dir.Path, free, want)
-	} else if err = r.grow(e.dir, want); !errors.Is(err, vfs.ErrNoSpace) {
-		r.short.Store(false)
-		r.reviewAt.Store(e.dir.BytesWritten.Load() + want/16)
-		return nil // with any other failure it is only a figure
 	}
-	e.refuseWrites()
-	return err
+	if err := r.grow(e.dir, want); errors.Is(err, vfs.ErrNoSpace) {
+		r.drop() // it has taken the last byte, and would again after each failed flush
+		e.refuseWrites()
+		return err
+	}
+	r.short.Store(false) // after any other failure the reserve is only a figure
+	r.reviewAt.Store(e.dir.BytesWritten.Load() + want/16)
+	return nil
 }
 
 func (e *Engine) freeBytes() int64 {
