@@ -7,7 +7,6 @@ import (
 
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/engine"
-	"github.com/dreydb/drey/internal/row"
 )
 
 // Bucket returns the child with the given name, or [ErrBucketNotFound].
@@ -47,19 +46,12 @@ func (b Bucket) CreateBucket(name string) (Bucket, error) {
 	}
 	number, err := txn.NewBucket()
 	if err == nil {
-		err = adopt(txn, b.number, name, number)
+		err = txn.Adopt(b.number, name, number)
 	}
 	if err != nil {
 		return Bucket{}, err
 	}
 	return Bucket{b.tx, number}, nil
-}
-
-func adopt(txn *engine.Txn, parent catalog.Bucket, name string, child catalog.Bucket) error {
-	if err := txn.Put(parent.ChildKey(name), child.Append(nil), row.Never); err != nil {
-		return err
-	}
-	return txn.Put(child.ParentKey(), parent.Append(nil), row.Never)
 }
 
 // DeleteBucket removes a child and all that is in it, in time that depends on
@@ -145,7 +137,7 @@ func (b Bucket) MoveBucket(name string, to Bucket) error {
 	if err := txn.Delete(b.number.ChildKey(name)); err != nil {
 		return err
 	}
-	return adopt(txn, to.number, name, moved.number)
+	return txn.Adopt(to.number, name, moved.number)
 }
 
 // Buckets returns a cursor whose keys are the children's names, in order. Its

@@ -1,12 +1,10 @@
 package drey
 
 import (
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 
-	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/catalog"
 )
 
 // Sequence returns the last number that NextSequence gave, or 0.
@@ -15,14 +13,12 @@ func (b Bucket) Sequence() (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	switch stored, err := txn.Get(b.number.SequenceKey()); {
-	case stored == nil:
+	stored, err := txn.Get(b.number.SequenceKey())
+	if stored == nil {
 		return 0, err
-	case len(stored) != 8:
-		return 0, txn.Fail(fmt.Errorf("%w: malformed sequence %x", ErrCorrupt, stored))
-	default:
-		return binary.LittleEndian.Uint64(stored), nil
 	}
+	n, err := catalog.ParseSequence(stored)
+	return n, txn.Fail(err)
 }
 
 // SetSequence sets the sequence, so that NextSequence gives n+1.
@@ -31,7 +27,7 @@ func (b Bucket) SetSequence(n uint64) error {
 	if err != nil {
 		return err
 	}
-	return txn.Put(b.number.SequenceKey(), binary.LittleEndian.AppendUint64(nil, n), row.Never)
+	return txn.SetSequence(b.number, n)
 }
 
 var errSequenceEnd = errors.New("drey: the bucket's sequence is at its greatest value; reset it with SetSequence")

@@ -90,6 +90,17 @@ func (b Bucket) ParentKey() []byte { return b.Append([]byte{0, 'p'}) }
 // SequenceKey holds the bucket's sequence.
 func (b Bucket) SequenceKey() []byte { return b.Append([]byte{0, 's'}) }
 
+// EncodeSequence returns the value to store under a SequenceKey.
+func EncodeSequence(n uint64) []byte { return binary.LittleEndian.AppendUint64(nil, n) }
+
+// ParseSequence decodes what EncodeSequence returned.
+func ParseSequence(src []byte) (uint64, error) {
+	if len(src) != 8 {
+		return 0, fmt.Errorf("%w: malformed sequence %x", seal.ErrCorrupt, src)
+	}
+	return binary.LittleEndian.Uint64(src), nil
+}
+
 // Children returns the span of the bucket's ChildKeys. Its Start is their prefix.
 func (b Bucket) Children() row.Span {
 	return row.Span{Start: b.ChildKey(""), End: (b + 1).ChildKey("")}

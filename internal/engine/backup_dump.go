@@ -1,14 +1,12 @@
 package engine
 
 import (
-	"encoding/binary"
 	"fmt"
 	"io"
 	"runtime/debug"
 
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/row"
-	"github.com/dreydb/drey/internal/seal"
 	logical "github.com/dreydb/drey/internal/stream"
 	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
@@ -123,13 +121,11 @@ func (d *dump) writeSequence(bucket catalog.Bucket) error {
 	if r == nil || err != nil {
 		return err
 	}
-	if len(r.Body()) != 8 {
-		return fmt.Errorf("%w: malformed sequence %x", seal.ErrCorrupt, r.Body())
+	n, err := catalog.ParseSequence(r.Body())
+	if n == 0 {
+		return err
 	}
-	if n := binary.LittleEndian.Uint64(r.Body()); n != 0 {
-		return d.out.Add(logical.Record{Kind: logical.Sequence, Sequence: n})
-	}
-	return nil
+	return d.out.Add(logical.Record{Kind: logical.Sequence, Sequence: n})
 }
 
 func (d *dump) writeKey(r *row.Row, prefix int) error {

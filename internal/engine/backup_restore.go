@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
 
@@ -77,7 +76,7 @@ func (r *restore) apply(record logical.Record) error {
 	t, bucket := r.txn, r.path[len(r.path)-1]
 	switch record.Kind {
 	case logical.Sequence:
-		return t.Put(bucket.SequenceKey(), binary.LittleEndian.AppendUint64(nil, record.Sequence), row.Never)
+		return t.SetSequence(bucket, record.Sequence)
 	case logical.Key:
 		return r.put(bucket, record)
 	case logical.Leave:
@@ -89,10 +88,7 @@ func (r *restore) apply(record logical.Record) error {
 		return err
 	}
 	r.path = append(r.path, child)
-	if err := t.Put(bucket.ChildKey(string(record.Name)), child.Append(nil), row.Never); err != nil {
-		return err
-	}
-	return t.Put(child.ParentKey(), bucket.Append(nil), row.Never)
+	return t.Adopt(bucket, string(record.Name), child)
 }
 
 func (r *restore) put(bucket catalog.Bucket, record logical.Record) (err error) {

@@ -222,22 +222,3 @@ func (t *Txn) startStreaming() (err error) {
 	w.batch = append(old[:0], w.batch...) // keeps the larger buffer for reuse
 	return err
 }
-
-// NewBucket returns a number that no bucket has ever had.
-func (t *Txn) NewBucket() (catalog.Bucket, error) {
-	if last := &t.engine.lastBucket; last.Load() == 0 {
-		// Until the first number is given out, every view has the same last one.
-		reads := t.reads
-		t.reads = nil
-		number, err := t.Number(catalog.LastKey)
-		if t.reads = reads; err != nil {
-			return 0, err
-		}
-		last.CompareAndSwap(0, uint64(max(number, catalog.Root)))
-	}
-	number := catalog.Bucket(t.engine.lastBucket.Add(1))
-	if w := t.writeSet(); w.firstBucket == 0 {
-		w.firstBucket = number
-	}
-	return number, nil
-}

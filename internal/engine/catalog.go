@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"github.com/dreydb/drey/internal/catalog"
+	"github.com/dreydb/drey/internal/row"
+)
+
+// foundChild is the bucket that a slot last looked up. Most programs begin every
+// transaction with the same one, which would else double the cost of a Get.
+type foundChild struct {
+	seq    uint64 // of the view; merges change no row
+	parent catalog.Bucket
+	name   []byte
+	number catalog.Bucket
+}
+
+// Child returns the number of parent's child with that name, or 0.
+func (t *Txn) Child(parent catalog.Bucket, name string) (catalog.Bucket, error) {
+	last, onlyReads := &t.child, t.mode == Read && t.err == nil
+	if onlyReads && last.number != 0 && last.seq == t.view.seq && last.parent == parent && string(last.name) == name {
+		return last.number, nil
+	}
+	t.key = parent.AppendChildKey(t.key[:0], name)
+	number, err := t.Number(t.key)
+	if onlyReads && number != 0 {
+		*last = foundChild{t.view.seq, parent, append(last.name[:0], name...), number}
+	}
+	return number, err
+}
+
+// Number returns the bucket's number that the catalog holds under key, or 0.
+func (t *Txn) Number(key []byte) (catalog.Bucket, error) {
+	stored, err := t.Get(key)
+	if stored == nil {
+		return 0, err
+	}
+	number, err := catalog.Parse(stored)
+	return number, t.Fail(err)
+}
+
+// NewBucket returns a number that no bucket has ever had.
+func (t *Txn) NewBucket() (catalog.Bucket, error) {
+	if last := &t.engine.lastBucket; last.Load() == 0 {
+		// Until the first number is given out, every view has the same last one.
+		reads := t.reads
+		t.reads = nil
+		number, err := t.Number(catalog.LastKey)
+		if t.reads = reads; err != nil {
+			return 0, err
+		}
+		last.CompareAndSwap(0, uint64(max(number, catalog.Root)))
+	}
+	number := catalog.Bucket(t.engine.lastBucket.Add(1))
+	if w := t.writeSet(); w.firstBucket == 0 {
+		w.firstBucket = number
+	}
+	return number, nil
+}
+
+// Adopt makes a bucket parent's child with that name.
+func (t *Txn) Adopt(parent catalog.Bucket, name string, child catalog.Bucket) error {
+	if err := t.Put(parent.ChildKey(name), child.Append(nil), row.Never); err != nil {
+		return err
+	}
+	return t.Put(child.ParentKey(), parent.Append(nil), row.Never)
+}
+
+// SetSequence stores a bucket's sequence.
+func (t *Txn) SetSequence(bucket catalog.Bucket, n uint64) error {
+	return t.Put(bucket.SequenceKey(), catalog.EncodeSequence(n), row.Never)
+}
