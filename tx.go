@@ -29,8 +29,9 @@ func (tx Tx) live() (*engine.Txn, error) {
 func (tx Tx) Root() Bucket { return Bucket{tx, catalog.Root} }
 
 // Commit ends a transaction from [DB.Begin]. If it returns nil, the writes are
-// on disk. If it failed in its sync, they may or may not be there after
-// reopening, and the error says so; after any other error they are not.
+// on disk, unless [Options.NoSync] or [Tx.SkipSync] gives that up. If it failed
+// in its sync, they may or may not be there after reopening, and the error says
+// so; after any other error they are not.
 func (tx Tx) Commit() error {
 	txn, err := tx.live()
 	if err != nil {

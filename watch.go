@@ -34,14 +34,15 @@ type Watcher struct {
 
 // Watch follows the keys in r, in the bucket at the given path and not in its
 // children. The bucket need not exist yet. The watcher sees every commit after
-// Watch returns, in order, each once it is durable.
+// Watch returns, in order, each once it is durable. A commit that skips its
+// sync is reported at once.
 //
 // A key that lapses is not reported. A bucket that is moved to the path reports
 // each of its keys as put. A commit of many megabytes is reported by its net
 // effect, in key order, where neighbouring deletes may come as one range.
 //
-// A watcher never makes a writer wait: once its backlog
-// passes a sixteenth of [Options.Memory], it ends with [ErrLagged].
+// A watcher never makes a writer wait: once its backlog passes a sixteenth of
+// [Options.Memory], it ends with [ErrLagged].
 func (db *DB) Watch(r Range, bucket ...string) (*Watcher, error) {
 	for _, name := range bucket {
 		if !validKeySize(len(name)) {

@@ -8,8 +8,9 @@
 // (settle.go). A Get pins a view (views.go) and asks its memtables and then
 // its runs (txn.go).
 //
-// Locks are taken in this order: writer, merging, flushing, editing, and
-// then any one of the small ones inside the parts. Readers take none.
+// Locks are taken in this order: writer, merging, flushing or spilling, editing,
+// and then the small ones inside the parts. Of those, the value stream's comes
+// before the reserve's, and both before the ledger's. Readers take none of them.
 package engine
 
 import (
@@ -60,8 +61,8 @@ type Engine struct {
 
 	// writer admits one write transaction, or one optimistic commit.
 	writer sync.Mutex
-	active generation // guarded by writer
-	debt   time.Duration
+	active generation    // guarded by writer
+	debt   time.Duration // that writers have yet to sleep; guarded by writer
 	// shuttingDown is set once no commit can follow, and all are visible.
 	shuttingDown bool
 

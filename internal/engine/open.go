@@ -128,7 +128,7 @@ func (e *Engine) load() error {
 	if err != nil {
 		return err
 	}
-	e.recorded.logs, e.recorded.closed, e.recorded.lastRun = state.Logs, state.Closed, tables.Runs()
+	e.recorded.logs, e.recorded.closed, e.recorded.lastRun = state.Logs, state.Closed, tables.LastRun()
 	e.show(&base{tables: tables})
 	e.loadValues(state.Values)
 

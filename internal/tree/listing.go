@@ -64,8 +64,8 @@ func List(dir *files.Dir, src []byte) (*Listing, bool) {
 	return l, d.Done()
 }
 
-// Runs returns the greatest ID of the runs that List found.
-func (l *Listing) Runs() uint64 { return uint64(len(l.runs)) }
+// LastRun returns the greatest ID of the runs that List found.
+func (l *Listing) LastRun() uint64 { return uint64(len(l.runs)) }
 
 // Tree returns the whole tree.
 func (l *Listing) Tree() *Tree {
