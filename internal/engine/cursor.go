@@ -83,7 +83,7 @@ func (c *Cursor) Next() (ok bool) {
 	}
 	c.key, c.body, c.kind = rest[row.PlainKeyStart:keyEnd:keyEnd], rest[keyEnd:end:end], row.Inline
 	c.rest, c.taken = rest[end:], c.taken+1
-	prefetch.Beyond(rest[:end], table.ReadAheadBytes)
+	prefetch.Ahead(&rest[0], table.ReadAheadBytes, min(end, table.ReadAheadBytes))
 	return true
 }
 

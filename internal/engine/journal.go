@@ -13,7 +13,7 @@ import (
 
 // journal makes commits durable in groups. The first goroutine to need a sync
 // leads: it writes and syncs for all that are sequenced by then. Those who come
-// meanwhile wait, and one of them leads the next group. A lone writer never waits.
+// meanwhile wait, and one of them leads the next group.
 type journal struct {
 	// log is the active memtable's segment, or nil. It changes under the
 	// writer lock, and only while every commit is durable.

@@ -57,15 +57,14 @@ func (t *Txn) Scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 // yieldRest takes plain rows straight off a block, and reports whether the scan
 // goes on. This loop is all that most rows of a scan cost.
 func (c *Cursor) yieldRest(yield func(key, value []byte) bool) bool {
-	const rowsPerPrefetch = 4
 	rest, at, last, taken := c.rest, 0, 0, 0
 	for ; at < len(rest) && c.undisturbed(); taken++ {
 		keyEnd, end := row.Plain(rest, at)
 		if end == 0 {
 			break
 		}
-		if taken%rowsPerPrefetch == 0 {
-			prefetch.Ahead(&rest[at], table.ReadAheadBytes, min(rowsPerPrefetch*(end-at), table.ReadAheadBytes))
+		if taken%table.RowsPerPrefetch == 0 {
+			prefetch.Ahead(&rest[at], table.ReadAheadBytes, min(table.RowsPerPrefetch*(end-at), table.ReadAheadBytes))
 		}
 		last, at = at, end
 		if c.yielding = true; !yield(rest[last+row.PlainKeyStart+c.prefix:keyEnd:keyEnd], rest[keyEnd:end:end]) {

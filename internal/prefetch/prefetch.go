@@ -11,11 +11,8 @@ import "unsafe"
 // Bytes hints that b will soon be read.
 func Bytes(b []byte) { hint(unsafe.Pointer(unsafe.SliceData(b)), 0, len(b)) }
 
-// Beyond hints at as many bytes as b has, a distance further on.
-func Beyond(b []byte, distance int) { hint(unsafe.Pointer(unsafe.SliceData(b)), distance, len(b)) }
-
 // At hints at size bytes from p on.
 func At[T any](p *T, size int) { hint(unsafe.Pointer(p), 0, size) }
 
-// Ahead hints at size bytes, a distance beyond p.
+// Ahead hints at size bytes, a distance from p.
 func Ahead(p *byte, distance, size int) { hint(unsafe.Pointer(p), distance, size) }

@@ -13,8 +13,11 @@ const (
 	maxPrefetchBlocks    = 512
 )
 
-// ReadAheadBytes is how far ahead of a scan its rows are prefetched from memory.
-const ReadAheadBytes = 2 << 10
+// A scan prefetches its rows from memory so far ahead, and so many at a time.
+const (
+	ReadAheadBytes  = 2 << 10
+	RowsPerPrefetch = 4
+)
 
 // Iterator is a row.Iterator over one table. Reset makes it ready.
 type Iterator struct {
@@ -83,7 +86,16 @@ func (it *Iterator) Next() *row.Row {
 		}
 		it.index = 0
 	}
-	return it.decode(1)
+	block, at := it.block, it.block.offset(it.index)
+	keyEnd, end := row.Plain(block, at)
+	if end == 0 {
+		return it.decode(1)
+	}
+	if it.index%RowsPerPrefetch == 0 {
+		prefetch.Ahead(&block[at], ReadAheadBytes, min(RowsPerPrefetch*(end-at), ReadAheadBytes))
+	}
+	it.row.Key, it.row.Payload, it.row.Kind = block[at+row.PlainKeyStart:keyEnd:keyEnd], block[keyEnd:end:end], row.Inline
+	return &it.row
 }
 
 // Prev moves to the preceding row.
@@ -105,7 +117,7 @@ func (it *Iterator) decode(direction int) *row.Row {
 		it.err = it.reader.malformed(it.number)
 		return nil
 	}
-	prefetch.Beyond(encoded[:min(size, ReadAheadBytes)], direction*ReadAheadBytes)
+	prefetch.Ahead(&encoded[0], direction*ReadAheadBytes, min(size, ReadAheadBytes))
 	return &it.row
 }
 

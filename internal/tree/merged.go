@@ -30,9 +30,11 @@ type Merged struct {
 }
 
 type source struct {
-	row  *row.Row
-	head uint64 // of row.Key; complemented when going backward
-	age  int
+	row *row.Row
+	// head and neck are the first and second 8 bytes of row.Key, as row.Head
+	// gives them, and complemented when going backward.
+	head, neck uint64
+	age        int
 
 	rows row.Iterator // nil if there are only range deletes
 	run  runIterator
@@ -147,15 +149,14 @@ func (m *Merged) seek(age int, key []byte) {
 
 // land records where a move has put a source.
 func (m *Merged) land(s *source, r *row.Row) {
-	switch s.row = r; {
-	case r == nil:
+	if s.row = r; r == nil {
 		if err := s.rows.Err(); err != nil {
 			m.err = err
 		}
-	case m.backward:
-		s.head = ^row.Head(r.Key)
-	default:
-		s.head = row.Head(r.Key)
+		return
+	}
+	if s.head, s.neck = row.Head(r.Key), row.Head(r.Key[min(len(r.Key), 8):]); m.backward {
+		s.head, s.neck = ^s.head, ^s.neck
 	}
 }
 
@@ -163,6 +164,13 @@ func (m *Merged) before(a, b *source) bool {
 	if a.head != b.head {
 		return a.head < b.head
 	}
+	if a.neck != b.neck {
+		return a.neck < b.neck
+	}
+	return m.beforeInFull(a, b)
+}
+
+func (m *Merged) beforeInFull(a, b *source) bool {
 	if order := bytes.Compare(a.row.Key, b.row.Key); order != 0 {
 		return order < 0 != m.backward
 	}
@@ -180,12 +188,15 @@ func (s *source) hides(key []byte) bool {
 func (m *Merged) Next() *row.Row {
 	// Older rows of the current key come right after it in the order.
 	for top := m.order[0]; len(m.order) > 1; m.Passed++ {
-		if next := m.order[1]; next.head != top.head || !bytes.Equal(next.row.Key, top.row.Key) {
+		if next := m.order[1]; next.head != top.head || next.neck != top.neck || !bytes.Equal(next.row.Key, top.row.Key) {
 			break
 		}
 		m.advance(1)
 	}
 	m.advance(0)
+	if len(m.order) > 0 && m.order[0].head < m.edge && len(m.deleters) == 0 && m.err == nil {
+		return m.order[0].row // as settle would find
+	}
 	return m.settle()
 }
 
@@ -196,11 +207,18 @@ func (m *Merged) Prev() *row.Row { return m.Next() } // the last seek set the di
 func (m *Merged) advance(place int) {
 	order := m.order
 	s := order[place]
-	if m.backward {
-		m.land(s, s.rows.Prev())
-	} else {
-		m.land(s, s.rows.Next())
+	var r *row.Row
+	switch {
+	case m.backward:
+		r = s.rows.Prev()
+	case s.run.slice == nil:
+		r = s.rows.Next()
+	default: // runIterator.Next, without the cost of two calls
+		if r = s.run.table.Next(); r == nil || s.run.slice.Share != 1 {
+			r = s.run.forward(r)
+		}
 	}
+	m.land(s, r)
 	if s.row == nil {
 		m.order = append(order[:place], order[place+1:]...)
 		return
