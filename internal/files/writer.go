@@ -5,15 +5,18 @@ import (
 	"github.com/dreydb/drey/internal/vfs"
 )
 
+// The kernel caches an aligned write of this size in one huge page, which is
+// quicker to read through a mapping.
+const hugePageBytes = 2 << 20
+
 // writebackBytes returns how much may pile up before the disk is told to start
 // on it, so that the sync at the end finds little left to do. A commit is
-// waiting for a value file. A table is read at random, which is quicker in the
-// huge pages that the kernel gives to writes of 2 MiB. A short log may be
-// flushed to a table and never need the disk.
+// waiting for a value file. A short log may be flushed to a table and never
+// need the disk.
 func writebackBytes(kind Kind) int64 {
 	switch kind {
 	case Table:
-		return 2 << 20
+		return hugePageBytes
 	case Log:
 		return 8 << 20
 	}
@@ -58,12 +61,15 @@ func (w *Writer) Size() int64 { return w.size }
 func (w *Writer) Write(b []byte) error {
 	for len(b) > 0 {
 		piece := b[:min(int64(len(b)), w.started+w.stride-w.size)]
+		if w.size%hugePageBytes == 0 && len(b) >= hugePageBytes {
+			piece = b[:max(len(piece), hugePageBytes)]
+		}
 		if err := w.WriteAhead(piece, w.size); err != nil {
 			return err
 		}
 		w.size += int64(len(piece))
 		b = b[len(piece):]
-		if w.size == w.started+w.stride {
+		if w.size >= w.started+w.stride {
 			w.StartWriteback()
 		}
 	}
