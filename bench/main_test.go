@@ -143,7 +143,11 @@ func TestARivalThatFailsIsShownAndTheRunGoesOn(t *testing.T) {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
 			const row = "put-synced/64B"
-			run, err := runTiny(t, "--stores", "floor,"+store, "--run", row, "--rounds", "2", f.limit)
+			var out output
+			run, err := out.runTiny(t.Context(), t, "--stores", "floor,"+store, "--run", row, "--rounds", "2", f.limit)
+			if text, cause := out.text.String(), string(f.cause)+": "; !strings.Contains(text, cause) || strings.Contains(text, cause+cause) {
+				t.Errorf("want the cause once in each message:\n%s", text)
+			}
 			if got := cellOf(run, row, store); err != nil || got.Failure != f.cause || got.Measured() {
 				t.Errorf("got %+v and %v, want %s", got, err, f.cause)
 			}

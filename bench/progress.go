@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"golang.org/x/term"
@@ -36,8 +35,7 @@ func (p *progress) starting(done, total int, name string) {
 func (p *progress) recorded(t result.Trial) {
 	for _, f := range t.Failures {
 		p.clear()
-		firstLine, _, _ := strings.Cut(f.Message, "\n")
-		fmt.Fprintf(p.out, "%s in %s, %s: %s\n", t.Store, t.Case, f.Cause, firstLine)
+		fmt.Fprintf(p.out, "%s in %s, %s\n", t.Store, t.Case, f.Summary())
 	}
 }
 

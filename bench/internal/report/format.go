@@ -157,8 +157,7 @@ func notes(t *result.Table) (list []string) {
 	for _, trial := range t.Trials {
 		for _, f := range trial.Failures {
 			if slices.ContainsFunc(f.Rows, func(row string) bool { return t.Has(trial.Case, row) }) {
-				firstLine, _, _ := strings.Cut(f.Message, "\n")
-				add(fmt.Sprintf("%s, %s: %s", trial.Store, f.Cause, strings.TrimPrefix(firstLine, string(f.Cause)+": ")))
+				add(trial.Store + ", " + f.Summary())
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dreydb/drey/bench/internal/system"
@@ -122,6 +123,13 @@ type Failure struct {
 	Cause   Cause    `json:"cause"`
 	Message string   `json:"message"`
 	Rows    []string `json:"rows"`
+}
+
+// Summary is one line: the cause, once, and the start of the message.
+func (f Failure) Summary() string {
+	cause := string(f.Cause) + ": "
+	firstLine, _, _ := strings.Cut(f.Message, "\n")
+	return cause + strings.TrimPrefix(firstLine, cause)
 }
 
 // Cause is a kind of failure, worded for a table cell.
