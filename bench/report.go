@@ -18,12 +18,16 @@ func reportCommand() *cobra.Command {
 	var out, docs string
 	var details bool
 	cmd := &cobra.Command{
-		Use:   "report RUN.json...",
+		Use:   "report RUN.json|FOLDER...",
 		Short: "Merge runs into one report",
-		Long:  "Merge runs into one report. A row that a later run repeats, at the same sizes and with the same stores, is shown once.",
+		Long:  "Merge runs into one report. A folder stands for the .json files in it. A row that a later run repeats, at the same sizes and with the same stores, is shown once.",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			runs, err := loadRuns(paths)
+			files, err := expandFolders(paths)
+			if err != nil {
+				return err
+			}
+			runs, err := loadRuns(files)
 			if err != nil {
 				return err
 			}
@@ -68,6 +72,26 @@ func inSuiteOrder(tables []*result.Table) []*result.Table {
 	}
 	slices.SortStableFunc(tables, func(a, b *result.Table) int { return place(a) - place(b) })
 	return tables
+}
+
+// expandFolders does what a shell's wildcard cannot, since go run -C changes folder.
+func expandFolders(paths []string) (files []string, err error) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			files = append(files, path)
+			continue
+		}
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if filepath.Ext(entry.Name()) == ".json" {
+				files = append(files, filepath.Join(path, entry.Name()))
+			}
+		}
+	}
+	return files, nil
 }
 
 func loadRuns(paths []string) (runs []*result.Run, err error) {
