@@ -81,6 +81,7 @@ type Dir struct {
 
 	mappings, mappedBytes atomic.Int64
 	bitmapBytes           atomic.Int64
+	coldReads             atomic.Int32 // in Touch now
 	descriptors           descriptors
 	cache                 cache
 }

@@ -137,10 +137,14 @@ func (r *Reader) Touch(offset, size int64) {
 	}
 	wasCold := r.wasCold.Load()
 	if wasCold > 0 {
+		inCompany := r.dir.coldReads.Add(1) > 1
+		defer r.dir.coldReads.Add(-1)
 		r.mapping.Prefetch(offset, size)
-		// A page fault holds its processor, which caps the reads in flight at
-		// the number of processors. Others may ask for theirs first.
-		runtime.Gosched()
+		// A page fault holds its processor, which caps the reads in flight at the
+		// number of processors. So others may ask for their pages first.
+		if inCompany {
+			runtime.Gosched()
+		}
 	}
 	const patience = 16 // warm touches before it stops asking
 	if cold(r.Mapped[offset : offset+size]) {
