@@ -96,7 +96,6 @@ func TestNewerRunsAreMergedAboveADamagedBase(t *testing.T) {
 // The test plays a slow disk: merging gets a step for every tenth commit, and
 // any more only out of the time that writers are held back.
 func TestSpilledCommitsWaitForMerges(t *testing.T) {
-	skipUnderRace(t)
 	t.Parallel()
 	const commits, stepTakes = 250, 50 * time.Microsecond
 	s := tinyStore(t, drey.Options{}, func(c *engine.Config) { c.IdleAge = time.Hour })

@@ -225,7 +225,6 @@ func backupCount(disk *faulty.Disk, dir string, action func()) (written int64) {
 }
 
 func TestBackupAfterASmallChangeCopiesLittle(t *testing.T) {
-	skipUnderRace(t)
 	for _, valueBytes := range []int{100, 8000} {
 		disk := backupDisk(t)
 		db := need(drey.OpenTuned("/store", nil, func(c *engine.Config) { c.FS, c.Manual = disk, true }))(t)

@@ -30,7 +30,6 @@ func uncached(c *engine.Config) { c.Files.CacheBytes = 0 }
 // store and on another of four times the keys. Quadratic work would be 16 times
 // as much.
 func wantAboutLinear(t *testing.T, keys int, transaction func(tx drey.Tx, keys int), tunings ...tuning) {
-	skipUnderRace(t)
 	measure := func(keys int) work {
 		s := memoryStore(t, drey.Options{Memory: 8 << 20}, append(tunings, manual, enginetest.Unmapped, uncached)...)
 		s.update(func(tx drey.Tx) { putNumbered(t, tx, keys, 8) })
@@ -72,7 +71,6 @@ func TestManyPopsInOneTransactionAreNotQuadratic(t *testing.T) {
 // The heap is measured at each sync of a table or a manifest, when what built
 // it is still alive, and with no other goroutine to add garbage.
 func TestLongKeysWithOnePrefixStayUnderTheCeiling(t *testing.T) {
-	skipUnderRace(t)
 	const ceiling = 8 << 20
 	keys, prefix := rounds(450), bytes.Repeat([]byte("p"), 65_000)
 	key := func(i int) []byte { return append(slices.Clip(prefix), numbered(i)...) }

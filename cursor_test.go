@@ -186,7 +186,6 @@ func TestPrefix(t *testing.T) {
 
 // Counting the blocks that are read shows the cost of a pop without a timer.
 func TestPoppingDoesNotWadeThroughEarlierPops(t *testing.T) {
-	skipUnderRace(t)
 	for name, end := range map[string]func(*drey.Cursor) bool{"queue": (*drey.Cursor).First, "stack": (*drey.Cursor).Last} {
 		t.Run(name, func(t *testing.T) {
 			const keys, pops = 1500, 1000

@@ -20,7 +20,6 @@ func deleteEveryOther(s *store, keys int) {
 
 // However the values arrived, the reserve must have room to empty their file.
 func TestDeletingGetsOutOfADiskThatOneLoadAlmostFilled(t *testing.T) {
-	skipUnderRace(t)
 	const keys, valueBytes = 600, 10_000
 	load := func(s *store) { s.update(func(tx drey.Tx) { putNumbered(s.t, tx, keys, valueBytes) }) }
 	for name, fill := range map[string]func(t *testing.T) *store{
@@ -61,7 +60,6 @@ func TestDeletingGetsOutOfADiskThatOneLoadAlmostFilled(t *testing.T) {
 }
 
 func TestADeleteThatSpillsMayUseTheReserve(t *testing.T) {
-	skipUnderRace(t)
 	t.Parallel()
 	const keys = 20_000
 	s := storeOn(t, diskOf(bulkDiskBytes), drey.Options{Memory: 8 << 20}, manual)

@@ -166,10 +166,7 @@ var waysToFill = []struct {
 	memory          int64
 }{{false, false, 0}, {true, false, 8 << 20}, {false, true, 8 << 20}, {true, true, 0}}
 
-func TestDeletingHalfGetsOutOfAFullSimulatedDisk(t *testing.T) {
-	skipUnderRace(t)
-	fillAndDeleteHalf(t, "simulated")
-}
+func TestDeletingHalfGetsOutOfAFullSimulatedDisk(t *testing.T) { fillAndDeleteHalf(t, "simulated") }
 
 // Here merges run beside the deletes, and compete with them for the reserve.
 func TestDeletingHalfGetsOutOfAFullTmpfs(t *testing.T) { fillAndDeleteHalf(t, "tmpfs") }
@@ -288,7 +285,6 @@ func TestKilledStoreOpensAndReadsOnAFullDisk(t *testing.T) {
 }
 
 func TestReserveFollowsTheStore(t *testing.T) {
-	skipUnderRace(t)
 	t.Parallel()
 	disk := diskOf(100 << 20)
 	c := &cramped{store: storeOn(t, disk, drey.Options{Memory: 8 << 20}, manual), valueBytes: 10_000}

@@ -208,14 +208,6 @@ func rounds(usual int) int {
 	return usual
 }
 
-// skipUnderRace is for a long test that runs in one goroutine, where the race
-// detector costs much and can find nothing.
-func skipUnderRace(t *testing.T) {
-	if raceDetector {
-		t.Skip("runs in one goroutine")
-	}
-}
-
 // patience bounds a wait for what is sure to happen.
 const patience = time.Minute
 

@@ -94,7 +94,6 @@ func (m *sparse) scan(tx drey.Tx, nested bool) {
 }
 
 func TestLongScansSeeSparseChanges(t *testing.T) {
-	skipUnderRace(t)
 	t.Parallel()
 	for name, open := range waysToReadBlocks {
 		t.Run(name, func(t *testing.T) {
