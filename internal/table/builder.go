@@ -76,7 +76,7 @@ func (b *Builder) Full(key []byte) bool {
 // Add appends a row, whose key must follow the last one's and have the given
 // row.Hash. After a failure, only Discard may follow.
 func (b *Builder) Add(r *row.Row, hash uint64) error {
-	if len(b.offsets) == 0 || blockHeaderBytes(len(b.offsets)+1)+len(b.rows) >= b.limits.BlockBytes {
+	if len(b.offsets) == 0 || b.blockEndsBefore(r) {
 		if err := b.startBlock(r.Key); err != nil {
 			return err
 		}
@@ -90,6 +90,23 @@ func (b *Builder) Add(r *row.Row, hash uint64) error {
 		return b.account(r)
 	}
 	return nil
+}
+
+// blockEndsBefore reports whether r must start a block. The first read of a row
+// verifies its whole block, and so brings in every page that the block touches.
+// Wide rows are therefore cut at pages, with one that straddles two in a block
+// of its own. For narrow rows, twice the blocks would cost more than that saves.
+func (b *Builder) blockEndsBefore(r *row.Row) bool {
+	const wideRowBytes = pageBytes / 8
+	used := blockHeaderBytes(len(b.offsets)+1) + len(b.rows)
+	if used >= b.limits.BlockBytes {
+		return true
+	}
+	if len(r.Payload) < wideRowBytes || b.dir.Packer.Compresses() {
+		return false
+	}
+	const methodBytes = 1
+	return int(b.offset()%pageBytes)+used+r.Size()+methodBytes+b.out.Overhead() > pageBytes
 }
 
 func (b *Builder) account(r *row.Row) error {
