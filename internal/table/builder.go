@@ -95,14 +95,15 @@ func (b *Builder) Add(r *row.Row, hash uint64) error {
 // blockEndsBefore reports whether r must start a block. The first read of a row
 // verifies its whole block, and so brings in every page that the block touches.
 // Wide rows are therefore cut at pages, with one that straddles two in a block
-// of its own. For narrow rows, twice the blocks would cost more than that saves.
+// of its own. For narrow rows, twice the blocks would cost more than that saves,
+// and blocks that must be decoded are read whole in any case.
 func (b *Builder) blockEndsBefore(r *row.Row) bool {
 	const wideRowBytes = pageBytes / 8
 	used := blockHeaderBytes(len(b.offsets)+1) + len(b.rows)
 	if used >= b.limits.BlockBytes {
 		return true
 	}
-	if len(r.Payload) < wideRowBytes || b.dir.Packer.Compresses() {
+	if len(r.Payload) < wideRowBytes || b.dir.Packer.Compresses() || b.out.Encrypts() {
 		return false
 	}
 	const methodBytes = 1

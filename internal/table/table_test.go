@@ -22,7 +22,7 @@ func noError(t *testing.T, err error) {
 }
 
 // build writes a table whose keys share a prefix of the given size. A packed
-// one is compressed and encrypted.
+// one is compressed and encrypted. It has fewer rows if it fills up.
 func build(t *testing.T, packed bool, count, prefix, valueBytes int) (*Table, []row.Row) {
 	dir := &files.Dir{FS: vfs.NewMemory(), Path: "/store", Packer: new(compress.Packer),
 		Limits: files.Limits{Mappings: 1, MappedBytes: 1 << 30, Descriptors: 1, CacheBytes: 8 << 20}}
@@ -30,10 +30,14 @@ func build(t *testing.T, packed bool, count, prefix, valueBytes int) (*Table, []
 		dir.Key, dir.Packer = make([]byte, seal.KeyBytes), compress.NewPacker(compress.S2, 0)
 	}
 	noError(t, dir.FS.MakeDir(dir.Path))
-	b := NewBuilder(dir, Limits{BlockBytes: MaxBlockBytes, BufferBytes: 1 << 20}, 0, false)
+	b := NewBuilder(dir, Limits{BlockBytes: MaxBlockBytes, TableBytes: maxFileBytes, Rows: count, BufferBytes: 1 << 20}, 0, false)
 	rows := make([]row.Row, count)
 	for i := range rows {
 		rows[i] = row.Row{Key: fmt.Appendf(make([]byte, prefix), "%08d", i), Payload: bytes.Repeat([]byte{byte(i)}, valueBytes)}
+		if b.Full(rows[i].Key) {
+			rows = rows[:i]
+			break
+		}
 		noError(t, b.Add(&rows[i], row.Hash(0, rows[i].Key)))
 	}
 	table, _, err := b.Finish()
@@ -46,7 +50,8 @@ func ignore(*row.Row) error { return nil }
 
 func TestEveryRowIsFoundAtRealSizes(t *testing.T) {
 	for _, packed := range []bool{false, true} {
-		for _, c := range []struct{ rows, prefix, value, directoryPages int }{{1, 0, 0, 1}, {9000, 20, 1000, 3}, {20, 65520, 9, 1}} {
+		widePages := map[bool]int{false: 5, true: 3}[packed] // plain, they are cut at pages
+		for _, c := range []struct{ rows, prefix, value, directoryPages int }{{1, 0, 0, 1}, {9000, 20, 1000, widePages}, {20, 65520, 9, 1}} {
 			table, rows := build(t, packed, c.rows, c.prefix, c.value)
 			noError(t, table.Check(ignore))
 			if got := table.opened.Load().directoryPages; got != c.directoryPages {
@@ -79,6 +84,36 @@ func TestEveryRowIsFoundAtRealSizes(t *testing.T) {
 			}
 			noError(t, it.Err())
 		}
+	}
+}
+
+func TestAWideRowSharesItsBlockOnlyWithinItsOwnPage(t *testing.T) {
+	table, rows := build(t, false, 2000, 8, 1000)
+	r, err := table.reader()
+	noError(t, err)
+	for n := range r.dataBlocks {
+		start, end, locateErr := r.locate(n)
+		stored, err := r.block(n, Strict)
+		noError(t, errors.Join(locateErr, err))
+		if count := block(stored).count(); count > 1 && start/pageBytes != (end-1)/pageBytes {
+			t.Fatalf("block %d has %d rows, from %d to %d", n, count, start, end)
+		}
+	}
+	if most := int64(len(rows)*rows[0].Size()) * 105 / 100; table.FileBytes > most {
+		t.Errorf("the table takes %d bytes, want at most %d", table.FileBytes, most)
+	}
+}
+
+func TestATableEndsAtItsLastBlockNumber(t *testing.T) {
+	table, rows := build(t, false, 3*maxDataBlocks, 0, 1000)
+	noError(t, table.Check(ignore))
+	if got := table.opened.Load().dataBlocks; got != maxDataBlocks {
+		t.Errorf("it has %d blocks", got)
+	}
+	var found row.Row
+	last := rows[len(rows)-1]
+	if ok, err := table.Get(last.Key, row.Hash(0, last.Key), &found); !ok || !bytes.Equal(found.Payload, last.Payload) {
+		t.Errorf("its last row is lost: %v", err)
 	}
 }
 
