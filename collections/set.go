@@ -87,7 +87,7 @@ func (set Set) Move(member []byte, to Set) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if found, err := set.Contains(member); !found || source.id == target.id {
+	if found, err := set.Contains(member); !found || source.store == target.store && source.id == target.id { // a copy of a bucket has the same ids
 		return found, err
 	}
 	if _, err := to.Add(member); err != nil {

@@ -125,3 +125,19 @@ func TestCombinationsSeeWritesAhead(t *testing.T) {
 		})
 	}
 }
+
+func TestMoveTellsASetFromItsCopy(t *testing.T) {
+	newStore(t).write(func(b drey.Bucket) {
+		original, other := must(OpenSet(b, "s")), must(b.CreateBucket("other"))
+		must(original.Add(raw("a")...))
+		rows := must(other.CreateBucket(BucketName))
+		for key, value := range must(b.Bucket(BucketName)).Scan(drey.Range{}) {
+			succeed(rows.Put(key, value))
+		}
+		copied := must(OpenSet(other, "s"))
+		must(original.Add(raw("b")...))
+		equal(t, must(original.Move([]byte("b"), copied)), true)
+		equalSlices(t, texts(original.All()), []string{"a"})
+		equalSlices(t, texts(copied.All()), []string{"a", "b"})
+	})
+}
