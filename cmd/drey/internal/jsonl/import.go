@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/collections"
 )
 
 // ImportOptions says how to read a file.
@@ -23,7 +25,7 @@ type ImportOptions struct {
 // error, which names its line, the transaction must not commit.
 func Import(top drey.Bucket, from io.Reader, options ImportOptions) (Totals, error) {
 	lines := reader{scanner: newScanner(toUTF8(from)), skipUnknown: options.SkipUnknownFields, valueLimit: maxValueBytes}
-	im := importer{trail: []drey.Bucket{top}, started: options.Started}
+	im := importer{trail: []drey.Bucket{top}, started: options.Started, foundEmpty: map[drey.Bucket]bool{}}
 	for {
 		r, more, err := lines.next()
 		if more {
@@ -43,6 +45,8 @@ type importer struct {
 	trail   []drey.Bucket // the top, and then a bucket for each name of path
 	started time.Time
 	totals  Totals
+	// foundEmpty is the buckets of collections that hold only what was imported.
+	foundEmpty map[drey.Bucket]bool
 }
 
 func (im *importer) store(r record) error {
@@ -81,12 +85,25 @@ func (im *importer) enter(path []string) (drey.Bucket, error) {
 	im.path, im.trail = slices.Delete(im.path, shared, len(im.path)), im.trail[:shared+1]
 	for _, name := range path[shared:] {
 		child, err := im.trail[len(im.path)].CreateBucket(name)
+		if err == nil && name == collections.BucketName {
+			err = im.needEmpty(child)
+		}
 		if err != nil {
 			return child, err
 		}
 		im.path, im.trail = append(im.path, name), append(im.trail, child)
 	}
 	return im.trail[len(path)], nil
+}
+
+// needEmpty refuses to mix the rows of collections, since those of one structure
+// must agree with each other.
+func (im *importer) needEmpty(rows drey.Bucket) error {
+	if !im.foundEmpty[rows] && rows.Cursor(drey.Range{}).First() {
+		return errors.New("its bucket already has collections, which an import cannot merge; import into a new store or --bucket")
+	}
+	im.foundEmpty[rows] = true
+	return nil
 }
 
 // raiseSequence never lowers one, which would hand out numbers that are in use.

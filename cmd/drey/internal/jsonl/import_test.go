@@ -222,3 +222,16 @@ func TestEndlessLineIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestCollectionsAreNeverMerged(t *testing.T) {
+	const text = `{"bucket":["drey:collections"],"key":"a","value":"1"}
+		{"key":"between","value":"2"}
+		{"bucket":["drey:collections"],"key":"b","value":"3"}`
+	tx, err := load(t, strings.NewReader(text))
+	must(t, err)
+	holds(t, tx, "between=2", "<drey:collections>", "<drey:collections>a=1", "<drey:collections>b=3")
+	_, err = Import(tx.Root(), strings.NewReader(text), ImportOptions{})
+	if err == nil || !strings.Contains(err.Error(), "line 1: its bucket already has collections") {
+		t.Errorf("a second import gave %v", err)
+	}
+}
