@@ -118,7 +118,10 @@ func (f *runFlags) plan(experiments []string) (*runner.Plan, error) {
 	if f.rounds < 0 || f.timeLimit < 0 {
 		return nil, errors.New("--rounds and --time-limit cannot be negative")
 	}
-	return runner.NewPlan(runner.Selection{Experiments: experiments, Stores: f.stores, Also: f.also, Once: f.once, Rows: rows, Skip: skip, Sizes: sizes})
+	return runner.NewPlan(runner.Selection{
+		Experiments: experiments, Stores: f.stores, Also: f.also, Once: f.once, Rows: rows, Skip: skip, Sizes: sizes,
+		Brief: preset == experiment.Small && f.rounds == 0,
+	})
 }
 
 func (f *runFlags) limits(machine system.Machine) (runner.Limits, error) {

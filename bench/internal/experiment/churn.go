@@ -26,7 +26,10 @@ var churn = Experiment{
 			expiring := c
 			expiring.ttl = s.duration("churn.ttl")
 			add := func(name, row string, disk int64, run func(*Env) error) {
-				cases = append(cases, Case{Name: name + "-" + class.name, Disk: disk * s["churn.data"], Steps: []Step{{Rows: []string{row}, Run: run}}})
+				cases = append(cases, Case{
+					Name: name + "-" + class.name, Disk: disk * s["churn.data"], Waits: row == idleRow,
+					Steps: []Step{{Rows: []string{row}, Run: run}},
+				})
 			}
 			add("overwrite", overwriteRow, 8, c.overwrite)
 			add("delete", idleRow, 4, c.idle)

@@ -29,6 +29,7 @@ type Case struct {
 	Prepare      func(*Env) error
 	Disk         int64    // a generous estimate for one store
 	Unsynced     bool     // its figures are of commits that are not synced
+	Waits        bool     // it mostly sleeps, however small its sizes
 	NotByDefault []string // stores that the experiment runs, and this case only if asked
 	Looped       []string // the rows that go through Env.Loop
 }
@@ -63,8 +64,8 @@ func (c Case) StepsOf(column string) []Step {
 // Column is something that an experiment can measure.
 type Column struct {
 	result.Store
-	Module  string
-	Default bool
+	Module             string
+	Default, Secondary bool
 }
 
 // FloorName is the name of the floor's column.
@@ -77,7 +78,7 @@ func (e Experiment) Columns() (columns []Column) {
 	}
 	for _, k := range store.Kinds() {
 		described := result.Store{Name: k.Name, Role: k.Role, Settings: k.Settings}
-		columns = append(columns, Column{described, k.Module, slices.Contains(k.Default, e.Name)})
+		columns = append(columns, Column{described, k.Module, slices.Contains(k.Default, e.Name), k.Secondary || k.Role == result.Variant})
 	}
 	if e.Floor != "" {
 		columns = append(columns, Column{Store: result.Store{Name: FloorName, Role: result.Floor, Settings: e.Floor}, Default: true})

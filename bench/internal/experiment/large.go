@@ -27,7 +27,7 @@ var largeClasses = [2]struct {
 	size int
 }{{"small", 64 * thousand}, {"large", 2932 * thousand}}
 
-const populateRow, reopenRow = "populate", "open"
+const populateRow = "populate"
 
 type largeValues struct {
 	pairs, reads, writes int
@@ -39,7 +39,7 @@ func largeCase(s Sizes, name string) Case {
 	pairs := s.count("large.keys") / 2
 	l := largeValues{pairs, min(s.count("large.reads"), pairs), s.count("large.writes"), s.duration("large.time"), name == "grpc"}
 	c := Case{Name: name, Disk: (3*int64(pairs)/2 + 2*int64(l.writes)) * 3 * million}
-	c.Steps = []Step{{Rows: []string{populateRow, reopenRow}, Run: l.run}}
+	c.Steps = []Step{{Rows: []string{populateRow}, Run: l.run}}
 	for _, format := range []string{"get-%s-first", "get-%s-random", "get-%s-one", "set-%s"} {
 		for _, class := range largeClasses {
 			c.Steps[0].Rows = append(c.Steps[0].Rows, fmt.Sprintf(format, class.name))
@@ -199,7 +199,7 @@ func (l largeValues) run(e *Env) error {
 	e.row(populateRow).details().bytes("size on disk", size)
 	start := time.Now()
 	err = e.use(store.Config{Reading: true}, func(s store.Store) error {
-		e.row(reopenRow).time("time", time.Since(start))
+		e.row(populateRow).details().time("Open afterwards", time.Since(start)) // what Preload costs
 		return r.connect(s, func(b remote.Backend) error { return r.read(b) })
 	})
 	for class := range largeClasses {

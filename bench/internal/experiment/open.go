@@ -97,7 +97,7 @@ func (o opening) randomGets(e *Env) error {
 	}
 	r := e.row(getsRow)
 	r.bounds(gets < o.gets).memory(usage)
-	r.time("time/op", elapsed/time.Duration(gets))
+	r.details().time("time/op", elapsed/time.Duration(gets))
 	r.details().figure("Gets", result.Done, float64(gets))
 	r.details().bytes("size on disk", int64(usage.Disk.Last()))
 	return nil

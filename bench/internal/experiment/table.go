@@ -26,7 +26,7 @@ var table = Experiment{
 	},
 	columns: func() (columns []Column) {
 		for _, k := range tablefile.Kinds() {
-			columns = append(columns, Column{k.Store, k.Module, true})
+			columns = append(columns, Column{Store: k.Store, Module: k.Module, Default: true})
 		}
 		return columns
 	},

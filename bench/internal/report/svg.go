@@ -45,7 +45,8 @@ func drawMemory(t *result.Table, peak, elapsed result.Line) ([]byte, error) {
 		if c.Measured() {
 			value = c.Median()
 		}
-		names = append(names, fmt.Sprintf("%s (%s)", c.Name, cellText(t, elapsed, elapsed.Cell(c.Name))))
+		outcome, _, _ := strings.Cut(cellText(t, elapsed, elapsed.Cell(c.Name)), " (") // less its count of rounds
+		names = append(names, fmt.Sprintf("%s (%s)", c.Name, outcome))
 		values = append(values, value)
 	}
 	if len(values) == 0 {

@@ -21,12 +21,14 @@ type Selection struct {
 	Once        []string       // beside them too, but in the first round only
 	Rows, Skip  *regexp.Regexp // on experiment/case/row
 	Sizes       experiment.Sizes
+	// Brief saves time among the default stores. A secondary one gets one round,
+	// and a case that waits gets one round without them.
+	Brief bool
 }
 
 // Plan is a selection, resolved.
 type Plan struct {
 	sizes       experiment.Sizes
-	once        []string
 	experiments []plannedExperiment
 }
 
@@ -41,6 +43,7 @@ type plannedCase struct {
 	index  int
 	wanted []string
 	stores []string
+	once   []string // those that sit out every round but the first
 }
 
 // NewPlan checks a selection.
@@ -61,7 +64,7 @@ func NewPlan(s Selection) (*Plan, error) {
 			return nil, fmt.Errorf("there is no experiment %q; the list command shows them", name)
 		}
 	}
-	p := &Plan{sizes: s.Sizes, once: s.Once}
+	p := &Plan{sizes: s.Sizes}
 	for _, e := range experiment.All() {
 		if len(s.Experiments) > 0 && !slices.Contains(s.Experiments, e.Name) {
 			continue
@@ -86,8 +89,13 @@ func (s Selection) plan(e experiment.Experiment) plannedExperiment {
 		for _, column := range e.Columns() {
 			asked := slices.Contains(slices.Concat(s.Stores, s.Also, s.Once), column.Name)
 			byDefault := len(s.Stores) == 0 && column.Default && !slices.Contains(c.NotByDefault, column.Name)
-			if (asked || byDefault) && len(rowsOf(c.StepsOf(column.Name), pc.wanted)) > 0 {
-				pc.stores, used[column.Name] = append(pc.stores, column.Name), true
+			brief := s.Brief && !asked
+			if !asked && !byDefault || brief && c.Waits && column.Secondary || len(rowsOf(c.StepsOf(column.Name), pc.wanted)) == 0 {
+				continue
+			}
+			pc.stores, used[column.Name] = append(pc.stores, column.Name), true
+			if slices.Contains(s.Once, column.Name) || brief && (c.Waits || column.Secondary) {
+				pc.once = append(pc.once, column.Name)
 			}
 		}
 		if len(pc.stores) > 0 {
@@ -142,8 +150,8 @@ func (p *Plan) Disk() (most int64, name string) {
 	return most, name
 }
 
-func (p *Plan) roundsOf(store string, rounds int) int {
-	if slices.Contains(p.once, store) {
+func (c plannedCase) roundsOf(store string, rounds int) int {
+	if slices.Contains(c.once, store) {
 		return 1
 	}
 	return rounds
@@ -153,7 +161,7 @@ func (p *Plan) trials(rounds int) (count int) {
 	for _, e := range p.experiments {
 		for _, c := range e.cases {
 			for _, store := range c.stores {
-				count += p.roundsOf(store, rounds)
+				count += c.roundsOf(store, rounds)
 			}
 		}
 	}

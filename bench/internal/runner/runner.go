@@ -33,7 +33,7 @@ func (r *Runner) Run(ctx context.Context, p *Plan, run *result.Run) (err error) 
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(root)) }()
-	s := &progress{Runner: r, plan: p, root: root, run: run, total: p.trials(run.Rounds)}
+	s := &progress{Runner: r, root: root, run: run, total: p.trials(run.Rounds)}
 	for _, e := range p.experiments {
 		record := &result.Experiment{Name: e.Name, Summary: e.Summary, Sizes: p.sizes.Describe(e.Name), Stores: e.stores}
 		run.Experiments = append(run.Experiments, record)
@@ -51,7 +51,6 @@ func (r *Runner) Run(ctx context.Context, p *Plan, run *result.Run) (err error) 
 // progress is a run under way.
 type progress struct {
 	*Runner
-	plan        *Plan
 	root        string
 	run         *result.Run
 	done, total int
@@ -74,7 +73,7 @@ func (p *progress) runCase(ctx context.Context, record *result.Experiment, c pla
 		for turn := range entrants {
 			// The order rotates, so that no store always goes first.
 			e := &entrants[(turn+round)%len(entrants)]
-			if round >= p.plan.roundsOf(e.Store, p.run.Rounds) {
+			if round >= c.roundsOf(e.Store, p.run.Rounds) {
 				continue
 			}
 			if p.done++; len(e.Wanted) == 0 {

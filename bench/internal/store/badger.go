@@ -30,7 +30,7 @@ func init() {
 	} {
 		Register(Kind{
 			Name: v.name, Module: "github.com/dgraph-io/badger/v4", Settings: v.settings,
-			Role: result.Rival, Default: v.experiments, Expiry: true, Open: v.open,
+			Role: result.Rival, Default: v.experiments, Secondary: !v.tuned, Expiry: true, Open: v.open,
 		})
 	}
 }

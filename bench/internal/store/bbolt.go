@@ -15,7 +15,8 @@ func init() {
 	const module = "go.etcd.io/bbolt"
 	const common = "FillPercent 1 for sorted loads; NoGrowSync beside NoSync"
 	Register(Kind{
-		Name: "bbolt", Module: module, Settings: common, Role: result.Rival, Default: everyComparison, Buckets: true, Inert: true,
+		Name: "bbolt", Module: module, Settings: common, Role: result.Rival, Default: everyComparison,
+		Secondary: true, Buckets: true, Inert: true,
 		Open: func(c Config) (Store, error) { return openBolt(c, *bbolt.DefaultOptions, false) },
 	})
 	tuned := bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, NoStatistics: true, InitialMmapSize: 1 << 30}

@@ -26,7 +26,7 @@ func init() {
 	} {
 		Register(Kind{
 			Name: v.name, Module: "github.com/cockroachdb/pebble/v2", Settings: v.settings,
-			Role: result.Rival, Default: v.experiments, LosesUnsynced: true,
+			Role: result.Rival, Default: v.experiments, Secondary: v.name != "pebble-tuned", LosesUnsynced: true,
 			Open: func(c Config) (Store, error) {
 				opts := &pebble.Options{Logger: quietPebble{pebble.DefaultLogger}}
 				v.tune(opts)

@@ -106,8 +106,10 @@ type Kind struct {
 	Settings string // how it differs from the module's defaults
 	Role     result.Role
 	Default  []string // the experiments that run it unless told otherwise
-	Buckets  bool
-	Expiry   bool
+	// Secondary is set for a store's other settings, which a brief run measures once.
+	Secondary bool
+	Buckets   bool
+	Expiry    bool
 	// Inert is set if the store changes only in a commit, so it stays as a load left it.
 	Inert bool
 	// LosesUnsynced is set if killing the process loses unsynced commits.

@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"hash/crc32"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,11 +25,7 @@ type source func(put func(path, content []byte) error) error
 // BenchmarkSourceSize stores Go's own source, a file to a key, and reports the
 // disk that the closed store takes, as a share of the files' bytes.
 func BenchmarkSourceSize(b *testing.B) {
-	root, err := exec.CommandContext(b.Context(), "go", "env", "GOROOT").Output()
-	if err != nil {
-		b.Fatal(err)
-	}
-	tree := os.DirFS(filepath.Join(strings.TrimSpace(string(root)), "src"))
+	tree := goSource(b)
 	for _, s := range []struct {
 		name string
 		load func(dir string, files source) error
@@ -48,6 +46,53 @@ func BenchmarkSourceSize(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkSourceGet reads a random file of that store, one to a transaction:
+// the cost of reading data that does compress.
+func BenchmarkSourceGet(b *testing.B) {
+	var paths [][]byte
+	files := func(put func(path, content []byte) error) error {
+		paths = paths[:0]
+		return filesOf(goSource(b), new(int))(func(path, content []byte) error {
+			paths = append(paths, path)
+			return put(path, content)
+		})
+	}
+	for _, s := range []struct {
+		name        string
+		compression drey.Compression
+	}{{"drey", drey.NoCompression}, {"drey-fast", drey.FastCompression}, {"drey-best", drey.BestCompression}} {
+		b.Run(s.name, func(b *testing.B) {
+			dir := b.TempDir()
+			if err := loadDrey(s.compression)(dir, files); err != nil {
+				b.Fatal(err)
+			}
+			db, err := drey.Open(dir, nil)
+			if err != nil {
+				b.Fatal(err)
+			}
+			random := rand.New(rand.NewPCG(1, 1))
+			for err == nil && b.Loop() {
+				err = db.View(func(tx drey.Tx) error {
+					content, err := tx.Get(paths[random.IntN(len(paths))])
+					crc32.ChecksumIEEE(content) // touches every byte
+					return err
+				})
+			}
+			if err := errors.Join(err, db.Close()); err != nil {
+				b.Fatal(err)
+			}
+		})
+	}
+}
+
+func goSource(b *testing.B) fs.FS {
+	root, err := exec.CommandContext(b.Context(), "go", "env", "GOROOT").Output()
+	if err != nil {
+		b.Fatal(err)
+	}
+	return os.DirFS(filepath.Join(strings.TrimSpace(string(root)), "src"))
 }
 
 func filesOf(tree fs.FS, totalBytes *int) source {
