@@ -4,7 +4,6 @@ go 1.26.0
 
 require (
 	github.com/dreydb/drey v0.0.0
-	github.com/dustin/go-humanize v1.1.0
 	github.com/hashicorp/go-hclog v1.6.2
 	github.com/hashicorp/raft v1.7.2
 	github.com/hashicorp/raft-boltdb/v2 v2.3.1
@@ -14,6 +13,8 @@ require (
 	google.golang.org/grpc v1.85.0
 	google.golang.org/protobuf v1.36.12
 )
+
+require github.com/dustin/go-humanize v1.1.0 // indirect
 
 require (
 	github.com/anishathalye/porcupine v1.3.1

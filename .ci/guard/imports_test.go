@@ -33,7 +33,7 @@ var (
 	systemFilepaths = regexp.MustCompile(`\bfilepath\.(Abs|EvalSymlinks|Glob|Walk|WalkDir)\(`)
 
 	// These have no row in the table, so nothing that has one may import them.
-	testSupport = []string{"internal/crashtest", "internal/enginetest"}
+	testSupport = []string{"internal/crashtest", "internal/enginetest", "internal/recordtest"}
 )
 
 // layers gives the row of each folder in the table of packages in
@@ -67,7 +67,7 @@ func (l layers) of(dir string) (row int, listed bool) {
 }
 
 func inEngine(dir string) bool {
-	return dir == "." || within(dir, "internal") && !within(dir, "internal/cli")
+	return dir == "." || within(dir, "internal") && !within(dir, "internal/cli") && dir != "internal/recordtest"
 }
 
 // reachesPastVFS reports whether a file would go round internal/vfs if it used

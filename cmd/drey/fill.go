@@ -10,11 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/cli"
 )
 
 type fillFlags struct {
 	count, batch       int64
-	keySize, valueSize byteSize
+	keySize, valueSize cli.Size
 	seed               uint64
 	sorted             bool
 }

@@ -2,16 +2,12 @@ package main
 
 import (
 	"errors"
-	"math"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-
-	"github.com/dreydb/drey"
 )
 
 func (a *app) addHexFlag(cmd *cobra.Command) {
@@ -23,23 +19,7 @@ func (a *app) addBucketFlag(cmd *cobra.Command) {
 }
 
 func (a *app) addCompressionFlag(cmd *cobra.Command) {
-	cmd.Flags().Var(&a.compression, "compression", "how to compress what this run writes: none, fast or best (default none)")
-}
-
-// byteSize is a flag such as 4096, 64KiB or 1.5GB.
-type byteSize int64
-
-func (*byteSize) Type() string     { return "size" }
-func (s *byteSize) String() string { return strconv.FormatInt(int64(*s), 10) }
-
-func (s *byteSize) Set(text string) error {
-	size, err := humanize.ParseBytes(text)
-	// The parser drops commas, which would make 1,5GB ten times too large.
-	if err != nil || size > math.MaxInt64 || strings.Contains(text, ",") {
-		return errors.New("want a size such as 4096, 64MiB or 1.5GB")
-	}
-	*s = byteSize(size)
-	return nil
+	cmd.Flags().Var(&a.compression, "compression", "how to compress what this run writes: none, fast or best")
 }
 
 // count is a flag for a decimal number of things, such as 5000, 5,000 or 5k.
@@ -59,30 +39,6 @@ func (c *count) Set(text string) error {
 		return errors.New("want a whole number that is not negative, such as 5000, 5k or 20M")
 	}
 	*c = count(n)
-	return nil
-}
-
-// compression is a flag that names a drey.Compression.
-type compression struct {
-	name  string
-	level drey.Compression
-}
-
-func (*compression) Type() string     { return "level" }
-func (c *compression) String() string { return c.name }
-
-func (c *compression) Set(name string) error {
-	switch strings.ToLower(name) {
-	case "none":
-		c.level = drey.NoCompression
-	case "fast":
-		c.level = drey.FastCompression
-	case "best":
-		c.level = drey.BestCompression
-	default:
-		return errors.New("want none, fast or best")
-	}
-	c.name = name
 	return nil
 }
 

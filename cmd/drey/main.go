@@ -45,8 +45,8 @@ type app struct {
 
 	hex, json   bool
 	bucket      bucketPath
-	memory      byteSize
-	compression compression
+	memory      cli.Size
+	compression cli.Compression
 	key         cli.KeySource
 }
 

@@ -29,7 +29,7 @@ func (a *app) store(ctx context.Context, dir string) (store, error) {
 		return store{}, withCode(cli.ExitNoStore, fmt.Errorf("%s is %s; STORE is a folder, and is the first argument", dir, describeType(info.Mode())))
 	}
 	key, err := a.loadKey(ctx, a.key)
-	return store{dir, drey.Options{Memory: int64(a.memory), Compression: a.compression.level, EncryptionKey: key}}, err
+	return store{dir, drey.Options{Memory: int64(a.memory), Compression: drey.Compression(a.compression), EncryptionKey: key}}, err
 }
 
 // loadKey returns the key, or nil if none was given.

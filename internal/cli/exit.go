@@ -1,5 +1,5 @@
-// Package cli is what the commands drey and drey-migrate must agree on: exit
-// codes, how they stop, and how a key is given. It knows nothing of the engine.
+// Package cli is what the commands must agree on: exit codes, how they stop,
+// and how a key, a size and a level of compression are given.
 package cli
 
 import (

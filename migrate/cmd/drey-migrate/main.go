@@ -13,7 +13,6 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -46,18 +45,25 @@ type process struct {
 // app is one run: its surroundings and its flags.
 type app struct {
 	process
-	sourceKey, storeKey           cli.KeySource
-	valueDir, memory, compression string
-	noEncryption, skipOversize    bool
+	sourceKey, storeKey        cli.KeySource
+	valueDir                   string
+	memory                     cli.Size
+	compression                cli.Compression
+	noEncryption, skipOversize bool
+}
+
+func newApp(p process) *app {
+	return &app{
+		process:   p,
+		sourceKey: cli.KeySource{Flag: "source-key-file", Variable: "DREY_SOURCE_KEY"},
+		storeKey:  cli.KeySource{Flag: "key-file", Variable: "DREY_KEY"},
+		memory:    128 << 20,
+	}
 }
 
 // run carries out one command line and returns its exit code.
 func run(ctx context.Context, args []string, p process) cli.ExitCode {
-	a := &app{
-		process:   p,
-		sourceKey: cli.KeySource{Flag: "source-key-file", Variable: "DREY_SOURCE_KEY"},
-		storeKey:  cli.KeySource{Flag: "key-file", Variable: "DREY_KEY"},
-	}
+	a := newApp(p)
 	cmd := a.command()
 	cmd.SetArgs(args)
 	if err := cmd.ExecuteContext(ctx); err != nil {
@@ -96,8 +102,8 @@ and stays as it was unless all went well.
 	flags.BoolVar(&a.noEncryption, "no-encryption", false, "allow an encrypted source to become a store without encryption")
 	flags.StringVar(&a.valueDir, "value-dir", "", "Badger's ValueDir, if that is another `folder`")
 	flags.BoolVar(&a.skipOversize, "skip-oversize", false, "leave out and list the keys with values over 1 GiB, instead of failing")
-	flags.StringVar(&a.compression, "compression", "none", "`level` of compression in STORE: none, fast or best")
-	flags.StringVar(&a.memory, "memory", "128MiB", "ceiling on the memory of STORE, a `size` of at least 8MiB")
+	flags.Var(&a.compression, "compression", "`level` of compression in STORE: none, fast or best")
+	flags.Var(&a.memory, "memory", "ceiling on the memory of STORE, a `size` of at least 8MiB")
 	return cmd
 }
 
@@ -143,16 +149,10 @@ func (a *app) migrate(ctx context.Context, from, to string) error {
 // plan checks the flags and loads the keys.
 func (a *app) plan(ctx context.Context, from string) (job, error) {
 	j := job{Source: from, ValueDir: a.valueDir, NoEncryption: a.noEncryption, SkipOversize: a.skipOversize}
-	levels := map[string]drey.Compression{"none": drey.NoCompression, "fast": drey.FastCompression, "best": drey.BestCompression}
-	var known bool
-	if j.Compression, known = levels[strings.ToLower(a.compression)]; !known {
-		return j, failf(cli.ExitUsage, "--compression is %q; want none, fast or best", a.compression)
+	j.Compression, j.MemoryBytes = drey.Compression(a.compression), int64(a.memory)
+	if j.MemoryBytes < 8<<20 {
+		return j, failf(cli.ExitUsage, "--memory is %s bytes; want at least 8MiB", humanize.Comma(j.MemoryBytes))
 	}
-	// The parser drops commas, which would make 1,5GB ten times too large.
-	memory, err := humanize.ParseBytes(a.memory)
-	if j.MemoryBytes = int64(memory); err != nil || j.MemoryBytes < 8<<20 || strings.Contains(a.memory, ",") {
-		return j, failf(cli.ExitUsage, "--memory is %q; want a size such as 64MiB or 1.5GB, and at least 8MiB", a.memory)
-	}
-	err = a.loadKeys(ctx, &j)
+	err := a.loadKeys(ctx, &j)
 	return j, err
 }

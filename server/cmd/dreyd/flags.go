@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
-	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"github.com/dreydb/drey"
@@ -36,11 +33,11 @@ type settings struct {
 // flags is a command line as it was given.
 type flags struct {
 	settings
-	files              security.Files
-	insecure, logJSON  bool
-	logLevel           slog.Level
-	peers, compression string
-	key                cli.KeySource
+	files             security.Files
+	insecure, logJSON bool
+	logLevel          slog.Level
+	peers             string
+	key               cli.KeySource
 }
 
 func (f *flags) declare(set *pflag.FlagSet) {
@@ -55,7 +52,7 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.StringVar(&f.member.PeerListen, "peer-listen", "", "the `address` to listen on for members, if not the one in --peers")
 	set.StringVar(&f.member.ClientAddress, "advertise", "", "the `address` to send clients to, if not --listen")
 	set.DurationVar(&f.member.ElectionTimeout, "election-timeout", time.Second, "how long a leader may be silent")
-	set.Var((*byteSize)(&f.member.SnapshotBytes), "snapshot-after", "the least log that makes a snapshot due")
+	set.Var((*cli.Size)(&f.member.SnapshotBytes), "snapshot-after", "the least log that makes a snapshot due")
 
 	declareSecurity(set, &f.files, &f.insecure)
 	set.StringVar(&f.files.ClientCA, "tls-client-ca", "", "let in only those with a certificate from the authority in this `file`")
@@ -64,11 +61,11 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	set.Int64Var(&f.limits.Connections, "max-connections", f.limits.Connections, "the limit on clients' connections")
 	set.Int64Var(&f.limits.Calls, "max-calls", f.limits.Calls, "the limit on calls in flight, besides streams")
 	set.Int64Var(&f.limits.Streams, "max-streams", f.limits.Streams, "the limit on scans, watches and backups in flight")
-	set.Var((*byteSize)(&f.limits.Bytes), "max-bytes", "the limit on the bytes of messages in flight")
+	set.Var((*cli.Size)(&f.limits.Bytes), "max-bytes", "the limit on the bytes of messages in flight")
 	set.DurationVar(&f.limits.Stall, "stall-timeout", f.limits.Stall, "how long a client may take over a message")
 
-	set.Var((*byteSize)(&f.store.Memory), "memory", "the ceiling on a store's memory; a member has two stores")
-	set.StringVar(&f.compression, "compression", "none", "the `level` for what is written: none, fast or best")
+	set.Var((*cli.Size)(&f.store.Memory), "memory", "the ceiling on a store's memory; a member has two stores")
+	set.Var((*cli.Compression)(&f.store.Compression), "compression", "the `level` for what is written: none, fast or best")
 	f.key = cli.KeySource{Flag: "key-file", Variable: "DREY_KEY"}
 	set.Var(&f.key, f.key.Flag, "the `file` with the store's encryption key, or else DREY_KEY_FILE or DREY_KEY")
 	set.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
@@ -83,8 +80,6 @@ func declareSecurity(set *pflag.FlagSet, files *security.Files, insecure *bool) 
 	set.StringVar(&files.Key, "tls-key", "", "the `file` with its private key")
 	set.StringVar(&files.CA, "tls-ca", "", "the `file` with the authority that signs the servers' certificates")
 }
-
-var compressions = map[string]drey.Compression{"none": drey.NoCompression, "fast": drey.FastCompression, "best": drey.BestCompression}
 
 func (f *flags) check(ctx context.Context, set *pflag.FlagSet) (*settings, error) {
 	if f.dir == "" {
@@ -108,10 +103,6 @@ func (f *flags) check(ctx context.Context, set *pflag.FlagSet) (*settings, error
 }
 
 func (f *flags) checkStore(ctx context.Context) (err error) {
-	var known bool
-	if f.store.Compression, known = compressions[f.compression]; !known {
-		return fmt.Errorf("--compression is none, fast or best, not %q", f.compression)
-	}
 	f.store.Logger = f.logger
 	f.store.EncryptionKey, err = cli.LoadKey(ctx, f.key, os.LookupEnv, cli.ParseKey)
 	return err
@@ -164,20 +155,6 @@ func (f *flags) checkMember(set *pflag.FlagSet) (err error) {
 	}
 	if err := f.policy.Allow(m.PeerListen); err != nil {
 		return fmt.Errorf("--peer-listen: %w", err)
-	}
-	return nil
-}
-
-// byteSize is a flag such as 4096, 64KiB or 1.5GB.
-type byteSize int64
-
-func (*byteSize) Type() string     { return "size" }
-func (s *byteSize) String() string { return humanize.IBytes(uint64(*s)) }
-
-func (s *byteSize) Set(text string) error {
-	size, err := humanize.ParseBytes(text)
-	if *s = byteSize(size); err != nil || size > math.MaxInt64 || strings.Contains(text, ",") { // which the parser would drop
-		return errors.New("want a size such as 4096, 64MiB or 1.5GB")
 	}
 	return nil
 }

@@ -1,0 +1,11 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/dreydb/drey/internal/recordtest"
+)
+
+func TestCommandsAreAsRecorded(t *testing.T) {
+	recordtest.Hold(t, "../../../api/drey-migrate.flags", recordtest.Commands(newApp(process{}).command()))
+}
