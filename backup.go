@@ -37,6 +37,5 @@ func backupPath(dir string) (string, error) {
 	if dir == "" {
 		return "", errors.New("drey: dir is empty; name a folder for the backup")
 	}
-	path, _, err := configure(dir, nil)
-	return path, err
+	return absolute(dir)
 }

@@ -2,9 +2,7 @@ package drey
 
 import (
 	"errors"
-	"fmt"
 
-	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/seal"
@@ -50,16 +48,3 @@ var (
 	// a store that has none.
 	ErrWrongKey = manifest.ErrWrongKey
 )
-
-const maxKeyBytes = 1<<16 - 1
-
-func validKeySize(size int) bool { return size > 0 && size <= maxKeyBytes }
-
-func errKeySize(size int) error { return fmt.Errorf("%w, and this one is %d", ErrKeySize, size) }
-
-func checkValue(key, value []byte) error {
-	if len(value) > blob.MaxValueBytes {
-		return fmt.Errorf("%w, and that of key %.64q is %d bytes", ErrValueSize, key, len(value))
-	}
-	return nil
-}

@@ -35,16 +35,17 @@ func (w *Writer) Size() int64 { return w.end }
 
 // Append adds a value.
 func (w *Writer) Append(value []byte) (Pointer, error) {
-	return w.add(func(write func([]byte) error) error { return write(value) })
+	return w.AppendPieces(func(write func([]byte) error) error { return write(value) })
 }
 
 // Copy adds the value at p in from, verified, without holding it in memory.
 func (w *Writer) Copy(from *File, p Pointer) (Pointer, error) {
-	return w.add(func(write func([]byte) error) error { return from.Stream(p, write) })
+	return w.AppendPieces(func(write func([]byte) error) error { return from.Stream(p, write) })
 }
 
-// add writes the pieces that produce gives it as one value.
-func (w *Writer) add(produce func(write func([]byte) error) error) (Pointer, error) {
+// AppendPieces adds the pieces that produce hands to write as one value,
+// without holding it in memory.
+func (w *Writer) AppendPieces(produce func(write func([]byte) error) error) (Pointer, error) {
 	p := Pointer{File: w.out.Ref.Number, Offset: w.end, Framed: w.framed}
 	var hash xxh3.Hasher
 	err := produce(func(piece []byte) error {

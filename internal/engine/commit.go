@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"time"
 
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/files"
@@ -221,29 +220,5 @@ func (e *Engine) announce(t *Txn, seq uint64, spilled *tree.Tree) {
 	}
 	if e.watchers.count.Load() > 0 {
 		e.notifyWatchers(t.writes, spilled)
-	}
-}
-
-// owe charges the writer for bytes that the merges, being behind, must yet move.
-func (e *Engine) owe(bytes int64) {
-	if delay := e.settler.delayPerMiB.Load(); delay > 0 {
-		e.debt += time.Duration(float64(delay) * float64(bytes) / (1 << 20))
-	}
-}
-
-// payDebt sleeps off the debt in short naps, and forgives it once the merges
-// have caught up. Writers so slow down by degrees, and never stop.
-func (e *Engine) payDebt() {
-	const shortest, longest = time.Millisecond, 10 * time.Millisecond
-	for e.debt >= shortest {
-		if e.settler.delayPerMiB.Load() == 0 || e.closing.Load() {
-			e.debt = 0
-			return
-		}
-		start := time.Now()
-		time.Sleep(min(e.debt, longest))
-		slept := time.Since(start)
-		e.debt -= slept
-		e.counters.slowed.Add(int64(slept))
 	}
 }

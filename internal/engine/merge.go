@@ -3,8 +3,6 @@ package engine
 import (
 	"context"
 	"log/slog"
-	"math"
-	"time"
 
 	"github.com/dreydb/drey/internal/tree"
 )
@@ -46,12 +44,6 @@ func (e *Engine) mergeOnce(ctx context.Context, plan func(*tree.Survey) *tree.Jo
 	}
 	// A new job that finds nothing to do would be planned again at once.
 	return wrote || resumed, err
-}
-
-// delayPerMiB turns pressure into a delay: a millisecond at an eighth, and a
-// second at the full.
-func delayPerMiB(pressure float64) time.Duration {
-	return time.Duration(float64(time.Millisecond) * 0.75 * (math.Exp2(10*pressure) - 1))
 }
 
 // tidy makes the changes that need no rewriting.
