@@ -18,6 +18,7 @@ var open = Experiment{
 			Name: "sorted", Prepare: o.fill, Disk: 70 * (s["open.keys"] + 4*s["open.tail"]),
 			Steps: []Step{
 				{Rows: []string{warmRow, getsRow}, Run: func(e *Env) error { return system.Warm(e.Dir) }},
+				{Rows: []string{warmRow}, Run: o.rehearse},
 				{Rows: []string{warmRow}, Run: func(e *Env) error { return o.firstGet(e, warmRow, o.count/2, 0) }},
 				{Rows: []string{getsRow}, Run: o.randomGets},
 				{Rows: []string{killedRow}, Run: o.writeAndDie},
@@ -54,6 +55,12 @@ func (o opening) fill(e *Env) error {
 	}
 	// A store may replay the fill's log at its next Open, which no round should pay for.
 	return e.use(store.Config{}, func(store.Store) error { return nil })
+}
+
+// rehearse does the warm row untimed. While gigabytes are read in, the system may
+// drop the very pages that it needs, the program's own among them.
+func (o opening) rehearse(e *Env) error {
+	return e.use(store.Config{}, func(s store.Store) error { return o.rows(e).newReader(e.Seed).get(s, o.count/2, 0) })
 }
 
 func (o opening) firstGet(e *Env, row string, id, version int) error {
