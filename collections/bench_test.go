@@ -41,6 +41,10 @@ func BenchmarkCollections(b *testing.B) {
 		fmt.Printf("load %s: %d members in %.1f s, peak %.0f anon-MiB\n",
 			load.name, n, time.Since(start).Seconds(), f.memory.peakMiB())
 	}
+	// This reads every file, so that the rows below time the store and not the disk.
+	if err := db.Check(b.Context()); err != nil {
+		b.Fatal(err)
+	}
 	for _, group := range []struct {
 		transact   func(func(drey.Tx) error) error
 		operations []operation
