@@ -81,7 +81,7 @@ func NewConfig(memoryBytes int64) Config {
 		},
 		BatchBytes:      scale / 32,
 		SpillBytes:      scale / 16,
-		RideBytes:       128 * kib,
+		RideBytes:       32 * kib,
 		PointedBytes:    64 * mib,
 		ConflictBytes:   int(scale / 128),
 		BacklogBytes:    scale / 16,
