@@ -45,9 +45,9 @@ need be. The same flags give the same data.`,
 
 func (f fillFlags) validate() error {
 	switch {
-	case f.keySize < 1 || f.keySize > maxKeyBytes:
+	case f.keySize < 1 || f.keySize > cli.MaxKeyBytes:
 		return usagef("--key-size is %d; a key has 1 to 65,535 bytes", f.keySize)
-	case f.valueSize > maxValueBytes:
+	case f.valueSize > cli.MaxValueBytes:
 		return usagef("--value-size is %w", errValueSize)
 	case f.keySize < 16 && f.count > 1<<(4*f.keySize):
 		return usagef("--key-size %d allows only %s; raise it or lower --count", f.keySize, counted(1<<(4*f.keySize), "key"))

@@ -121,7 +121,7 @@ func readFile(path string, buffer []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", escape.Quote(path), withoutPath(err))
 	}
 	defer file.Close()
-	content, err := readValue(file, buffer, maxValueBytes)
+	content, err := readValue(file, buffer, cli.MaxValueBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", escape.Quote(path), withoutPath(err))
 	}

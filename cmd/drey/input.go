@@ -10,13 +10,6 @@ import (
 	"github.com/dreydb/drey/internal/cli"
 )
 
-// The library's limits. Checking them first keeps a doomed command from
-// reading gigabytes or creating a store.
-const (
-	maxKeyBytes   = 65535
-	maxValueBytes = 1 << 30
-)
-
 var errValueSize = errors.New("larger than 1 GiB, the limit for a value")
 
 // readValue reads all of r, reusing buffer if it can. More than limit bytes
@@ -29,7 +22,7 @@ func readValue(r io.Reader, buffer []byte, limit int64) ([]byte, error) {
 	r = io.LimitReader(r, limit+1)
 	var value []byte
 	var err error
-	if size > 0 && size <= maxValueBytes {
+	if size > 0 && size <= cli.MaxValueBytes {
 		sized := bytes.NewBuffer(slices.Grow(buffer[:0], int(size)+bytes.MinRead))
 		_, err = sized.ReadFrom(r)
 		value = sized.Bytes()
@@ -73,7 +66,7 @@ func (a *app) decode(name string, text []byte) ([]byte, error) {
 
 func (a *app) decodeKey(argument string) ([]byte, error) {
 	key, err := a.decode("KEY", []byte(argument))
-	if err == nil && (len(key) == 0 || len(key) > maxKeyBytes) {
+	if err == nil && (len(key) == 0 || len(key) > cli.MaxKeyBytes) {
 		return nil, usagef("KEY has %d bytes; a key has 1 to 65,535", len(key))
 	}
 	return key, err

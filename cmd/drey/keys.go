@@ -112,7 +112,7 @@ func (a *app) valueToPut(ctx context.Context, arguments []string) ([]byte, error
 	if a.stdinTerminal {
 		a.tell("type the value, and end it with Ctrl-D (on Windows, Ctrl-Z and Enter)")
 	}
-	limit := int64(maxValueBytes)
+	limit := int64(cli.MaxValueBytes)
 	if a.hex {
 		limit *= 3 // two digits and a space
 	}

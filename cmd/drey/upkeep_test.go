@@ -50,7 +50,7 @@ func TestBadCommandLinesCreateNoStore(t *testing.T) {
 		}
 	}
 	sh.exits(cli.ExitUsage, line("put", "", "k", "v"), "STORE is empty")
-	sh.exits(cli.ExitUsage, line("put", sh.store, strings.Repeat("k", maxKeyBytes+1), "v"), "65,535")
+	sh.exits(cli.ExitUsage, line("put", sh.store, strings.Repeat("k", cli.MaxKeyBytes+1), "v"), "65,535")
 	sh.absent(sh.store)
 }
 

@@ -1,5 +1,5 @@
-// Package cli is what the commands must agree on: exit codes, how they stop,
-// and how a key, a size and a level of compression are given.
+// Package cli is what the commands must agree on: exit codes, limits, how they
+// stop, and how a key, a size and a level of compression are given.
 package cli
 
 import (

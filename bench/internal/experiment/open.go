@@ -15,14 +15,14 @@ var open = Experiment{
 	Cases: func(s Sizes) []Case {
 		o := opening{s.count("open.keys"), s.count("open.gets"), s.count("open.tail"), s.duration("open.wait")}
 		return []Case{{
-			Name: "sorted", Prepare: o.fill, Disk: 70 * (s["open.keys"] + 4*s["open.tail"]),
+			Name: "sorted", Prepare: o.fill, Disk: 70 * (s["open.keys"] + tails*s["open.tail"]),
 			Steps: []Step{
 				{Rows: []string{warmRow, getsRow}, Run: func(e *Env) error { return system.Warm(e.Dir) }},
 				{Rows: []string{warmRow}, Run: o.rehearse},
 				{Rows: []string{warmRow}, Run: func(e *Env) error { return o.firstGet(e, warmRow, o.count/2, 0) }},
 				{Rows: []string{getsRow}, Run: o.randomGets},
 				{Rows: []string{killedRow}, Run: o.writeAndDie},
-				{Rows: []string{killedRow}, Run: func(e *Env) error { return o.firstGet(e, killedRow, o.count+o.tail-1, e.Round) }},
+				{Rows: []string{killedRow}, Run: func(e *Env) error { return o.firstGet(e, killedRow, o.tailStart(e)+o.tail-1, e.Round) }},
 				{Rows: []string{coldRow}, Run: o.cold},
 			},
 		}}
@@ -33,18 +33,23 @@ const warmRow, getsRow, killedRow, coldRow = "warm", "random-gets", "after-kill"
 
 const fillBatch = 10 * thousand
 
-// opening fills count keys once. Each round writes its own version of a tail
-// after them, so that an earlier round cannot hide a lost write.
+// tails is how many rounds append before one has to overwrite.
+const tails = 10
+
+// opening fills count keys once. Each round appends a tail of its own, so that
+// an earlier round can neither hide a lost write nor leave garbage to merge.
 type opening struct {
 	count, gets, tail int
 	wait              time.Duration // for a rival's random Gets
 }
 
 func (o opening) rows(e *Env) *dataset {
-	set := randomSet(e.Seed, o.count+o.tail, 16, 16)
+	set := randomSet(e.Seed, o.count+tails*o.tail, 16, 16)
 	set.order = nil
 	return set
 }
+
+func (o opening) tailStart(e *Env) int { return o.count + max(e.Round-1, 0)%tails*o.tail }
 
 func (o opening) fill(e *Env) error {
 	err := e.use(store.Config{Unsynced: true, Sorted: true}, func(s store.Store) error {
@@ -112,7 +117,7 @@ func (o opening) randomGets(e *Env) error {
 
 func (o opening) writeAndDie(e *Env) error {
 	return e.use(store.Config{Sorted: true}, func(s store.Store) error {
-		err := o.rows(e).newBatch(fillBatch).put(s.Write, o.count, o.count+o.tail, e.Round)
+		err := o.rows(e).newBatch(fillBatch).put(s.Write, o.tailStart(e), o.tailStart(e)+o.tail, e.Round)
 		if err == nil {
 			e.Sink.Die()
 		}

@@ -78,7 +78,7 @@ func TestBoltIsCopiedWhole(t *testing.T) {
 }
 
 func TestBucketNamesMayBeLongerThanKeys(t *testing.T) {
-	name := strings.Repeat("n", maxNameBytes)
+	name := strings.Repeat("n", cli.MaxKeyBytes)
 	want := contents{name + "/": "0", name + "/k": "v"}
 	r, store := migrateFrom(t, writeBolt(t, want, bbolt.Options{}), nil)
 	r.want(t, cli.ExitOK)

@@ -11,12 +11,6 @@ import (
 	"github.com/dreydb/drey/internal/cli"
 )
 
-// Drey's limits.
-const (
-	maxNameBytes  = 65535
-	maxValueBytes = 1 << 30
-)
-
 // carryOut builds the store in the staging folder, and verifies it.
 func (j job) carryOut(m *meter) (*report, error) {
 	m.begin("checking the source", 0)
@@ -104,7 +98,7 @@ func (c copier) sequence(n uint64) error {
 
 // key need not check the size of the key: Drey takes any that Bolt or Badger do.
 func (c copier) key(key, value []byte, expiry time.Time) error {
-	if len(value) > maxValueBytes {
+	if len(value) > cli.MaxValueBytes {
 		what := fmt.Sprintf("key %.100q in %v, with a value of %s", key, c.path, counted(int64(len(value)), "byte"))
 		if !c.skipOversize {
 			return failf(cli.ExitFailure, "Drey holds values of up to 1 GiB, and so not %s\nsplit the value, or leave it out with --skip-oversize", what)
@@ -128,7 +122,7 @@ func (c copier) key(key, value []byte, expiry time.Time) error {
 func (c copier) bucket(name []byte, fill func(sink) error) (err error) {
 	c.done.Buckets++
 	c.path = &bucketPath{c.path, name}
-	if len(name) > maxNameBytes {
+	if len(name) > cli.MaxKeyBytes {
 		return failf(cli.ExitFailure, "Drey holds names of up to 65,535 bytes, and that of %v has %s\ngive the bucket a shorter one", c.path, counted(int64(len(name)), "byte"))
 	}
 	if c.to, err = c.to.CreateBucket(string(name)); err != nil {

@@ -61,7 +61,7 @@ func TestVerifyingFindsEveryDifference(t *testing.T) {
 }
 
 func TestOversizeValue(t *testing.T) {
-	huge := make([]byte, maxValueBytes+1) // never touched, so it costs no memory
+	huge := make([]byte, cli.MaxValueBytes+1) // never touched, so it costs no memory
 	give := func(to sink) error {
 		if err := to.key([]byte("huge"), huge, time.Time{}); err != nil {
 			return err

@@ -45,7 +45,7 @@ func (v *verifier) sequence(want uint64) error {
 
 func (v *verifier) key(key, value []byte, expiry time.Time) error {
 	switch {
-	case len(value) > maxValueBytes: // the copier was told to leave it out
+	case len(value) > cli.MaxValueBytes: // the copier was told to leave it out
 		return nil
 	case !v.keys.Next() || !bytes.Equal(v.keys.Key(), key):
 		return v.differs("key %.100q is not in its place", key)

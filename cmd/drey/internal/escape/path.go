@@ -4,9 +4,9 @@ import (
 	"errors"
 	"strconv"
 	"strings"
-)
 
-const maxNameBytes = 65535
+	"github.com/dreydb/drey/internal/cli"
+)
 
 // JoinPath spells a path of buckets as outer/inner, with backslash escapes for
 // any other byte of a name.
@@ -26,7 +26,7 @@ func SplitPath(text string) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(name) == 0 || len(name) > maxNameBytes {
+		if len(name) == 0 || len(name) > cli.MaxKeyBytes {
 			return nil, errors.New(`a bucket's name has 1 to 65,535 bytes; write a slash inside one as \x2f`)
 		}
 		names = append(names, name)

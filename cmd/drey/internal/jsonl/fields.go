@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
+	"github.com/dreydb/drey/internal/cli"
 )
 
 // part is what a field gives a record. Several fields can give each, but only
@@ -79,7 +80,7 @@ func (r *reader) field(d *draft, name []byte) error {
 	d.seen[i] = true
 	f := fields[i]
 	if r.peek() == 'n' { // null, or an error
-		_, err := r.literal(maxKeyBytes)
+		_, err := r.literal(cli.MaxKeyBytes)
 		return err
 	}
 	if other := d.givenBy[f.part]; other != "" {
@@ -99,7 +100,7 @@ func (r *reader) part(into *record, f field) (err error) {
 		into.value, _, err = r.item(f.encoding, r.valueLimit)
 	case expiryPart:
 		var text []byte
-		if text, err = r.scalar(asText, maxKeyBytes); err == nil {
+		if text, err = r.scalar(asText, cli.MaxKeyBytes); err == nil {
 			into.expiry, err = parseExpiry(string(text), f.name == millisecondsField)
 		}
 	case sequencePart:
@@ -119,7 +120,7 @@ func (r *reader) scalar(how encoding, limit int) ([]byte, error) {
 
 // name reads a key, or the name of one bucket.
 func (r *reader) name(how encoding) ([]byte, error) {
-	name, err := r.scalar(how, maxKeyBytes)
+	name, err := r.scalar(how, cli.MaxKeyBytes)
 	if err == nil && len(name) == 0 {
 		return nil, errors.New("it is empty; a key or a bucket's name has 1 to 65,535 bytes")
 	}
@@ -150,7 +151,7 @@ func (r *reader) path(how encoding) (names []string, err error) {
 }
 
 func (r *reader) pathInString(how encoding) ([]string, error) {
-	limit := maxKeyBytes
+	limit := cli.MaxKeyBytes
 	if how == asText {
 		limit = maxPathBytes
 	}
@@ -171,7 +172,7 @@ func (r *reader) pathInString(how encoding) ([]string, error) {
 }
 
 func (r *reader) sequence() (uint64, error) {
-	text, err := r.scalar(asText, maxKeyBytes)
+	text, err := r.scalar(asText, cli.MaxKeyBytes)
 	if err != nil {
 		return 0, err
 	}

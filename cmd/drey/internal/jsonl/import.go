@@ -10,6 +10,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/collections"
+	"github.com/dreydb/drey/internal/cli"
 )
 
 // ImportOptions says how to read a file.
@@ -24,7 +25,7 @@ type ImportOptions struct {
 // Import stores every line of from in top, or in the buckets inside it. After an
 // error, which names its line, the transaction must not commit.
 func Import(top drey.Bucket, from io.Reader, options ImportOptions) (Totals, error) {
-	lines := reader{scanner: newScanner(toUTF8(from)), skipUnknown: options.SkipUnknownFields, valueLimit: maxValueBytes}
+	lines := reader{scanner: newScanner(toUTF8(from)), skipUnknown: options.SkipUnknownFields, valueLimit: cli.MaxValueBytes}
 	im := importer{trail: []drey.Bucket{top}, started: options.Started, foundEmpty: map[drey.Bucket]bool{}}
 	for {
 		r, more, err := lines.next()

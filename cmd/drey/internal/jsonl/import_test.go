@@ -10,6 +10,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"unicode/utf16"
+
+	"github.com/dreydb/drey/internal/cli"
 )
 
 var goodLines = map[string][]string{
@@ -198,7 +200,7 @@ func TestLimitsCountDecodedBytes(t *testing.T) {
 			}
 		}
 	}
-	longest := strings.Repeat("k", maxKeyBytes)
+	longest := strings.Repeat("k", cli.MaxKeyBytes)
 	tx, err := load(t, strings.NewReader(`{"bucket":["`+longest+`"],"key":"`+longest+`","value":1}`))
 	must(t, err)
 	survivesRoundTrip(t, tx)

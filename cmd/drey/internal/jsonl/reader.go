@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
+	"github.com/dreydb/drey/internal/cli"
 )
 
 // reader turns lines into records. After a call, line is the one that it read.
@@ -64,7 +65,7 @@ func (r *reader) fields(d *draft) error {
 		} else if next != '"' {
 			return r.unexpected("a field's name in double quotes")
 		}
-		name, _, err := r.item(asText, maxKeyBytes)
+		name, _, err := r.item(asText, cli.MaxKeyBytes)
 		if err != nil {
 			return fmt.Errorf("a field's name: %w", err)
 		}

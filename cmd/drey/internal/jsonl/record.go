@@ -19,12 +19,10 @@ type record struct {
 	sequence   uint64
 }
 
-// The limits on what a line holds, once decoded. The first two are the store's.
+// The limits on a line's path of buckets, once decoded.
 const (
-	maxKeyBytes   = 65535
-	maxValueBytes = 1 << 30
-	maxPathNames  = 1 << 20
-	maxPathBytes  = 1 << 30
+	maxPathNames = 1 << 20
+	maxPathBytes = 1 << 30
 )
 
 // encoding is how a string stands for bytes. It is the end of a field's name.
