@@ -51,6 +51,9 @@ func (a *app) importLines(ctx context.Context, dir, file string, f importFlags) 
 func (a *app) storeLines(ctx context.Context, s store, name string, from io.Reader, f importFlags) (totals jsonl.Totals, err error) {
 	// The store's clock stands still, so that the transaction's start is known.
 	options := jsonl.ImportOptions{Started: time.Now(), SkipUnknownFields: f.skipUnknownFields}
+	if len(a.bucket) > 0 {
+		options.TopName = a.bucket[len(a.bucket)-1]
+	}
 	s.options.Now = func() time.Time { return options.Started }
 	err = s.createOrChange(func(db *drey.DB) error {
 		return update(ctx, db, a.bucket.create, func(bucket drey.Bucket) (err error) {

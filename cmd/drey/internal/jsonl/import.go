@@ -20,6 +20,8 @@ type ImportOptions struct {
 	Started time.Time
 	// SkipUnknownFields ignores fields that the format lacks, instead of failing.
 	SkipUnknownFields bool
+	// TopName is the name of the bucket that is imported into, if it has one.
+	TopName string
 }
 
 // Import stores every line of from in top, or in the buckets inside it. After an
@@ -27,6 +29,11 @@ type ImportOptions struct {
 func Import(top drey.Bucket, from io.Reader, options ImportOptions) (Totals, error) {
 	lines := reader{scanner: newScanner(toUTF8(from)), skipUnknown: options.SkipUnknownFields, valueLimit: cli.MaxValueBytes}
 	im := importer{trail: []drey.Bucket{top}, started: options.Started, foundEmpty: map[drey.Bucket]bool{}}
+	if options.TopName == collections.BucketName {
+		if err := im.needEmpty(top); err != nil {
+			return Totals{}, err
+		}
+	}
 	for {
 		r, more, err := lines.next()
 		if more {
@@ -57,6 +64,11 @@ func (im *importer) store(r record) error {
 	}
 	if r.key == nil {
 		return raiseSequence(bucket, r.sequence)
+	}
+	if im.foundEmpty[bucket] {
+		if err := needAbsent(bucket, r.key); err != nil {
+			return err
+		}
 	}
 	if !r.expiry.IsZero() && !r.expiry.After(im.started) {
 		im.totals.Lapsed++
@@ -105,6 +117,14 @@ func (im *importer) needEmpty(rows drey.Bucket) error {
 	}
 	im.foundEmpty[rows] = true
 	return nil
+}
+
+// needAbsent refuses a second version of a collection, which would mix with the first.
+func needAbsent(rows drey.Bucket, key []byte) error {
+	if present, err := rows.Has(key); err != nil || !present {
+		return err
+	}
+	return errors.New("it repeats a row of collections, as two exports joined together do; import each into its own --bucket")
 }
 
 // raiseSequence never lowers one, which would hand out numbers that are in use.

@@ -11,6 +11,7 @@ import (
 	"testing/iotest"
 	"unicode/utf16"
 
+	"github.com/dreydb/drey/collections"
 	"github.com/dreydb/drey/internal/cli"
 )
 
@@ -235,5 +236,15 @@ func TestCollectionsAreNeverMerged(t *testing.T) {
 	_, err = Import(tx.Root(), strings.NewReader(text), ImportOptions{})
 	if err == nil || !strings.Contains(err.Error(), "line 1: its bucket already has collections") {
 		t.Errorf("a second import gave %v", err)
+	}
+	_, err = load(t, strings.NewReader(text+"\n"+text))
+	if err == nil || !strings.Contains(err.Error(), "line 4: it repeats a row of collections") {
+		t.Errorf("two exports in one file gave %v", err)
+	}
+	rows, err := tx.Bucket(collections.BucketName)
+	must(t, err)
+	_, err = Import(rows, strings.NewReader(`{"key":"c","value":"4"}`), ImportOptions{TopName: collections.BucketName})
+	if err == nil || !strings.Contains(err.Error(), "already has collections") {
+		t.Errorf("an import straight into their bucket gave %v", err)
 	}
 }
