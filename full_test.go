@@ -235,6 +235,33 @@ func TestRefusingAWriteDoesNotHandTheReserveToAnotherProgram(t *testing.T) {
 	c.getOut(waysToDeleteHalf["Delete"])
 }
 
+// These reach the disk before their commit does.
+func TestRefusingALargeValueOrTransactionKeepsTheReserve(t *testing.T) {
+	for name, size := range map[string]struct{ rows, valueBytes int }{"value": {1, 256 << 10}, "transaction": {20_000, 400}} {
+		t.Run(name, func(t *testing.T) {
+			c := smallDisks["simulated"](t, drey.Options{Memory: 8 << 20})
+			c.valueBytes = 400
+			must(t, c.write(smallDiskBytes/4))
+			c.compact()
+			c.reopen() // so that the next write makes a reserve with nothing to spare
+			must(t, c.write(c.rows*c.valueBytes+1))
+			c.takeAllSpace()
+			reserved := c.fileBytes(".reserve")
+			wantAtLeast(t, "the reserve", reserved, 1)
+			for range 20 {
+				wantError(t, c.Update(func(tx drey.Tx) (err error) {
+					for i := 0; i < size.rows && err == nil; i++ {
+						err = tx.Put(numbered(i), noise(i, size.valueBytes))
+					}
+					return err
+				}), drey.ErrNoSpace)
+				wantEqual(t, "the reserve", c.fileBytes(".reserve"), reserved)
+			}
+			c.getOut(waysToDeleteHalf["Delete"])
+		})
+	}
+}
+
 // overstating is a disk that claims more room than it gives, as under a quota.
 type overstating struct{ *faulty.Disk }
 

@@ -60,7 +60,7 @@ func (e *Engine) beginWriting(mode Mode) (t *Txn, err error) {
 	}
 	e.sweepOnce.Do(e.sweep)
 	if e.reserve.reviewAt.Load() == 0 && !e.reserve.short.Load() {
-		_ = e.reviewReserve(0) // to size this transaction's files; a refusal is for its commit
+		_ = e.reviewReserve(0, 0) // to size this transaction's files; a refusal is for its commit
 	}
 	t.started = e.clock()
 	t.now, started = t.started.UnixMilli(), true
@@ -149,7 +149,7 @@ func (t *Txn) sequence(locked *bool) (seq uint64, err error) {
 	if err := e.stopped(); err != nil {
 		return 0, err
 	}
-	if err := e.admitWrites(w); err != nil {
+	if err := e.admitWrites(w, 0); err != nil {
 		return 0, err
 	}
 	if w.firstBucket != 0 {

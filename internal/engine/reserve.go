@@ -72,13 +72,15 @@ func (t *Txn) insist(step func() error) error {
 	return step()
 }
 
-// admitWrites decides whether the disk has room for a commit, under the writer lock.
-func (e *Engine) admitWrites(w *writeSet) error {
+// admitWrites decides whether the disk has room for a write set's commit, and
+// for directBytes that it is about to write to a value file or a table. Those are
+// asked for first, since a write that finds the disk full releases the reserve.
+func (e *Engine) admitWrites(w *writeSet, directBytes int64) error {
 	r := &e.reserve
-	if !r.short.Load() && e.dir.BytesWritten.Load()+w.weight < r.reviewAt.Load() {
+	if !r.short.Load() && e.dir.BytesWritten.Load()+w.weight+directBytes < r.reviewAt.Load() {
 		return nil
 	}
-	err := e.reviewReserve(w.weight)
+	err := e.reviewReserve(w.weight, directBytes)
 	if err != nil && w.frees() {
 		e.spendReserve()
 		return nil
@@ -86,13 +88,14 @@ func (e *Engine) admitWrites(w *writeSet) error {
 	return err
 }
 
-// reviewReserve fits the reserve to the store, with room for a commit besides.
-func (e *Engine) reviewReserve(commitBytes int64) error {
+// reviewReserve fits the reserve to the store, with room besides for a commit,
+// which is yet to be flushed, and for bytes that go straight to their files.
+func (e *Engine) reviewReserve(commitBytes, directBytes int64) error {
 	r := &e.reserve
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	free := e.freeBytes() + r.held.Load()
-	if free >= tightDiskBytes {
+	if free-directBytes >= tightDiskBytes {
 		r.drop()
 		r.short.Store(false)
 		r.fileBytes.Store(0)
@@ -101,7 +104,7 @@ func (e *Engine) reviewReserve(commitBytes int64) error {
 	}
 	want, stored := e.reserveBytes(commitBytes)
 	r.fileBytes.Store(max((stored+free)/64, minReserveBytes))
-	if free < want+commitBytes {
+	if free < want+commitBytes+directBytes {
 		e.refuseWrites()
 		return fmt.Errorf("%w: %s has %d bytes free, and the store keeps %d for deleting; delete keys or make room",
 			vfs.ErrNoSpace, e.dir.Path, free, want)

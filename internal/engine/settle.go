@@ -219,7 +219,7 @@ func (e *Engine) settleOnce() (worked bool, wait time.Duration, err error) {
 		return worked, wait, err
 	}
 	if idleIn <= 0 && (full || e.reserve.held.Load() > 0) {
-		_ = e.reviewReserve(0) // to shrink with the store; a refusal is for writers
+		_ = e.reviewReserve(0, 0) // to shrink with the store; a refusal is for writers
 	}
 	return false, wait, restErr
 }

@@ -41,7 +41,12 @@ func (t *Txn) overflow() error {
 	return t.insist(t.spill)
 }
 
-func (t *Txn) flushStore() error { return t.engine.flushNow(false) }
+func (t *Txn) flushStore() error {
+	if err := t.engine.admitWrites(t.writes, t.writes.own.Bytes()); err != nil {
+		return err
+	}
+	return t.engine.flushNow(false)
+}
 
 // spill turns what is in memory into a run.
 func (t *Txn) spill() error {
@@ -49,6 +54,9 @@ func (t *Txn) spill() error {
 	own := w.index()
 	if own.Empty() {
 		return nil
+	}
+	if err := e.admitWrites(w, w.own.Bytes()); err != nil {
+		return err
 	}
 	e.spilling.Lock()
 	defer e.spilling.Unlock()

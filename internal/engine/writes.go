@@ -190,6 +190,9 @@ func (t *Txn) placeLarge(value []byte) (row.Kind, []byte, error) {
 }
 
 func (t *Txn) stream(value []byte) (pointer []byte, err error) {
+	if err := t.engine.admitWrites(t.writes, int64(len(value))); err != nil {
+		return nil, err
+	}
 	p, err := t.engine.streamValue(value, &t.writes.holds)
 	t.writes.pointedBytes += p.Stored
 	return p.Append(nil), err
