@@ -11,39 +11,40 @@ import (
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
+	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
 func TestBackgroundFailureReachesTheNextWriter(t *testing.T) {
-	disk, lines := faulty.New(faulty.Options{}), make(logLines, 1)
-	s := storeOn(t, disk, drey.Options{Logger: slog.New(slog.NewTextHandler(lines, nil))}, enginetest.Background)
+	disk, lines := faulty.New(faulty.Options{}), make(storetest.LogLines, 1)
+	s := storetest.On(t, disk, drey.Options{Logger: slog.New(slog.NewTextHandler(lines, nil))}, enginetest.Background)
 	disk.SetHook(func(op faulty.Op) error {
-		return unless(op.Kind != faulty.Create || !strings.HasSuffix(op.Path, ".table"), faulty.ErrIO)
+		return storetest.Unless(op.Kind != faulty.Create || !strings.HasSuffix(op.Path, ".table"), faulty.ErrIO)
 	})
-	put(t, s, "a=1")
-	wantMention(t, errors.New(receive(t, lines)), "level=ERROR", "background", faulty.ErrIO.Error(), ".table")
+	storetest.Put(t, s, "a=1")
+	storetest.WantMention(t, errors.New(storetest.Receive(t, lines)), "level=ERROR", "background", faulty.ErrIO.Error(), ".table")
 	// The writer's copy is set last, so a second failure shows that it is there.
-	receive(t, lines)
-	wantError(t, s.Stats().BackgroundError, faulty.ErrIO)
+	storetest.Receive(t, lines)
+	storetest.WantError(t, s.Stats().BackgroundError, faulty.ErrIO)
 	err := s.Put([]byte("refused"), nil)
-	wantError(t, err, faulty.ErrIO)
-	wantMention(t, err, "background")
-	s.wantRows("a=1")
+	storetest.WantError(t, err, faulty.ErrIO)
+	storetest.WantMention(t, err, "background")
+	s.WantRows("a=1")
 
 	disk.SetHook(nil)
-	eventually(t, "the flush to be tried again", func() bool { return s.Stats().BackgroundError == nil })
+	storetest.Eventually(t, "the flush to be tried again", func() bool { return s.Stats().BackgroundError == nil })
 	if err := s.Put([]byte("b"), []byte("2")); err != nil { // of a try that failed meanwhile
-		wantError(t, err, faulty.ErrIO)
-		put(t, s, "b=2")
+		storetest.WantError(t, err, faulty.ErrIO)
+		storetest.Put(t, s, "b=2")
 	}
-	s.wantRows("a=1 b=2")
+	s.WantRows("a=1 b=2")
 }
 
 // spillOver commits a run of a tiny store that overlaps every other.
-func (s *store) spillOver(keyOf func(i int) int) {
-	s.update(func(tx drey.Tx) {
+func spillOver(s *storetest.Store, keyOf func(i int) int) {
+	s.MustUpdate(func(tx drey.Tx) {
 		for i := range 60 {
-			must(s.t, tx.Put(numbered(keyOf(i)), noise(i, 30)))
+			storetest.Must(s.T, tx.Put(storetest.Numbered(keyOf(i)), storetest.Noise(i, 30)))
 		}
 	})
 }
@@ -51,46 +52,46 @@ func (s *store) spillOver(keyOf func(i int) int) {
 func TestMergingGoesOnWhileAFlushHasNoSpace(t *testing.T) {
 	const runs = 12
 	disk := faulty.New(faulty.Options{})
-	before := storeOn(t, disk, drey.Options{}, enginetest.Tiny)
+	before := storetest.On(t, disk, drey.Options{}, enginetest.Tiny)
 	for run := range runs {
-		before.spillOver(func(i int) int { return i*runs + run })
+		spillOver(before, func(i int) int { return i*runs + run })
 	}
-	put(t, before, "a=unflushed")
-	wantAtLeast(t, "runs", before.Stats().Runs, runs)
+	storetest.Put(t, before, "a=unflushed")
+	storetest.WantAtLeast(t, "runs", before.Stats().Runs, runs)
 
 	image := disk.KillImage()
 	image.SetHook(func(op faulty.Op) error {
-		return unless(!bytes.Contains(op.Data, []byte("unflushed")), drey.ErrNoSpace)
+		return storetest.Unless(!bytes.Contains(op.Data, []byte("unflushed")), drey.ErrNoSpace)
 	})
-	s := storeOn(t, image, drey.Options{}, enginetest.Tiny, func(c *engine.Config) { c.Manual = false }) // a flush is always due
-	eventually(t, "the runs to be merged", func() bool { return s.Stats().Runs < runs/2 })
-	wantEqual(t, "flushes", s.Stats().Flushes, 0)
-	wantValue(t, s, "a", "unflushed")
+	s := storetest.On(t, image, drey.Options{}, enginetest.Tiny, func(c *engine.Config) { c.Manual = false }) // a flush is always due
+	storetest.Eventually(t, "the runs to be merged", func() bool { return s.Stats().Runs < runs/2 })
+	storetest.WantEqual(t, "flushes", s.Stats().Flushes, 0)
+	storetest.WantValue(t, s, "a", "unflushed")
 	image.SetHook(nil)
-	eventually(t, "the flush", func() bool { return s.Stats().Flushes > 0 })
+	storetest.Eventually(t, "the flush", func() bool { return s.Stats().Flushes > 0 })
 }
 
 func TestNewerRunsAreMergedAboveADamagedBase(t *testing.T) {
 	const runs = 12
 	disk := faulty.New(faulty.Options{})
-	before := storeOn(t, disk, drey.Options{}, enginetest.Tiny)
-	before.update(func(tx drey.Tx) { putNumbered(t, tx, 60, 30) })
-	before.compact()
-	base := before.paths(".table")
+	before := storetest.On(t, disk, drey.Options{}, enginetest.Tiny)
+	before.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(t, tx, 60, 30) })
+	before.MustCompact()
+	base := before.Paths(".table")
 	for range runs { // so much garbage that a fold into the base is the first choice
-		before.spillOver(func(i int) int { return i })
+		spillOver(before, func(i int) int { return i })
 	}
-	wantAtLeast(t, "runs", before.Stats().Runs, runs)
+	storetest.WantAtLeast(t, "runs", before.Stats().Runs, runs)
 
 	image := disk.KillImage()
 	for _, path := range base {
-		must(t, image.FlipBit(path, 80))
+		storetest.Must(t, image.FlipBit(path, 80))
 	}
-	s := storeOn(t, image, drey.Options{}, enginetest.Tiny, enginetest.Background)
-	s.damaged = true
-	eventually(t, "the runs to be merged", func() bool { return s.Stats().Runs < runs/2 })
-	wantError(t, s.Check(t.Context()), drey.ErrCorrupt)
-	wantValue(t, s, string(numbered(0)), string(noise(0, 30)))
+	s := storetest.On(t, image, drey.Options{}, enginetest.Tiny, enginetest.Background)
+	s.Damaged = true
+	storetest.Eventually(t, "the runs to be merged", func() bool { return s.Stats().Runs < runs/2 })
+	storetest.WantError(t, s.Check(t.Context()), drey.ErrCorrupt)
+	storetest.WantValue(t, s, string(storetest.Numbered(0)), string(storetest.Noise(0, 30)))
 }
 
 // The test plays a slow disk: merging gets a step for every tenth commit, and
@@ -98,39 +99,39 @@ func TestNewerRunsAreMergedAboveADamagedBase(t *testing.T) {
 func TestSpilledCommitsWaitForMerges(t *testing.T) {
 	t.Parallel()
 	const commits, stepTakes = 250, 50 * time.Microsecond
-	s := tinyStore(t, drey.Options{}, func(c *engine.Config) { c.IdleAge = time.Hour })
+	s := storetest.Tiny(t, drey.Options{}, func(c *engine.Config) { c.IdleAge = time.Hour })
 	var spent time.Duration
 	for commit := range commits {
-		s.spillOver(func(i int) int { return i*commits + commit })
-		for before := s.Stats().Merges; commit%10 == 0 && s.Stats().Merges == before && need(s.Step())(t); {
+		spillOver(s, func(i int) int { return i*commits + commit })
+		for before := s.Stats().Merges; commit%10 == 0 && s.Stats().Merges == before && storetest.Need(s.Step())(t); {
 			continue // steps that rewrite nothing are free
 		}
-		for spent < s.Stats().WriteDelay && need(s.Step())(t) {
+		for spent < s.Stats().WriteDelay && storetest.Need(s.Step())(t) {
 			spent += stepTakes
 		}
-		wantAtMost(t, "runs", s.Stats().Runs, 100)
+		storetest.WantAtMost(t, "runs", s.Stats().Runs, 100)
 	}
 }
 
 // Close waits for a moment with no transaction open. Readers that counted as
 // open while they were being refused could put that off for ever.
 func TestRefusedReadersDoNotHoldUpClose(t *testing.T) {
-	s := tinyStore(t, drey.Options{})
-	last, closed := s.begin(drey.Read), inBackground(s.Close)
+	s := storetest.Tiny(t, drey.Options{})
+	last, closed := s.MustBegin(drey.Read), storetest.InBackground(s.Close)
 	read := func() error { return s.View(func(drey.Tx) error { return nil }) }
-	eventually(t, "Close to begin", func() bool { return errors.Is(read(), drey.ErrClosed) })
-	stop := keepDoing(t, 4, func(int) error {
+	storetest.Eventually(t, "Close to begin", func() bool { return errors.Is(read(), drey.ErrClosed) })
+	stop := storetest.KeepDoing(t, 4, func(int) error {
 		for range 10_000 {
 			if err := read(); !errors.Is(err, drey.ErrClosed) {
-				return errors.Join(errGiveUp, err)
+				return errors.Join(storetest.ErrGiveUp, err)
 			}
 		}
 		return nil
 	})
-	for range rounds(30_000) {
-		wantEqual(t, "open transactions", s.Stats().OpenTransactions, 1)
+	for range storetest.Rounds(30_000) {
+		storetest.WantEqual(t, "open transactions", s.Stats().OpenTransactions, 1)
 	}
 	last.Rollback()
-	must(t, receive(t, closed))
+	storetest.Must(t, storetest.Receive(t, closed))
 	stop()
 }

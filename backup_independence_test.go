@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
@@ -18,11 +19,11 @@ func TestCheckpointOutlivesTheRecoveryOfItsStore(t *testing.T) {
 			db := backupOpen(t, "/store", drey.Options{}, backupOn(disk))
 			// A spilled commit makes tables that point into the open value file,
 			// and a logged one then adds to that file.
-			must(t, db.Update(func(tx drey.Tx) error {
-				putNumbered(t, tx, 500, 10)
-				return tx.Put([]byte("spilled"), noise(1, 1000))
+			storetest.Must(t, db.Update(func(tx drey.Tx) error {
+				storetest.PutNumbered(t, tx, 500, 10)
+				return tx.Put([]byte("spilled"), storetest.Noise(1, 1000))
 			}))
-			must(t, db.Put([]byte("logged"), noise(2, 1000)))
+			storetest.Must(t, db.Put([]byte("logged"), storetest.Noise(2, 1000)))
 			want, linked := backupRead(t, db), false
 			disk.SetHook(func(op faulty.Op) error {
 				linked = linked || op.Kind == faulty.Link && strings.HasSuffix(op.Path, ".values")
@@ -31,15 +32,15 @@ func TestCheckpointOutlivesTheRecoveryOfItsStore(t *testing.T) {
 				}
 				return nil
 			})
-			must(t, db.Checkpoint("/checkpoint"))
+			storetest.Must(t, db.Checkpoint("/checkpoint"))
 			disk.SetHook(nil)
-			wantEqual(t, "a value file was linked", linked, fault == nil)
+			storetest.WantEqual(t, "a value file was linked", linked, fault == nil)
 
 			for _, image := range []*faulty.Disk{disk.KillImage(), disk.CrashImage(0)} {
 				recovered := backupOpen(t, "/store", drey.Options{}, backupOn(image))
 				backupWantState(t, recovered, want)
 				backupWantStore(t, "/checkpoint", drey.Options{}, want, backupOn(image))
-				must(t, errors.Join(recovered.Check(t.Context()), recovered.Close()))
+				storetest.Must(t, errors.Join(recovered.Check(t.Context()), recovered.Close()))
 			}
 		})
 	}

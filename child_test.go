@@ -15,6 +15,7 @@ import (
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
+	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs"
 )
 
@@ -54,7 +55,7 @@ func runChild(encoded string) error {
 	}
 	disk := &stallingDisk{FS: vfs.Disk}
 	disk.left.Store(job.StallAt)
-	db, err := drey.OpenTuned(job.Dir, &drey.Options{NoSync: job.NoSync, ReadOnly: job.ReadOnly, EncryptionKey: job.Key}, func(c *engine.Config) {
+	db, err := storetest.OpenTuned(job.Dir, &drey.Options{NoSync: job.NoSync, ReadOnly: job.ReadOnly, EncryptionKey: job.Key}, func(c *engine.Config) {
 		if c.FS = disk; job.Tiny {
 			enginetest.Tiny(c)
 			enginetest.Background(c)
@@ -70,7 +71,7 @@ func runChild(encoded string) error {
 	if job.Task == writeForEver {
 		failed := make(chan error)
 		for writer := range 1 + job.ExtraWriters {
-			go func() { failed <- job.Shape.commitForEver([]transactor{db.Update, db.Optimistic}[writer%2]) }()
+			go func() { failed <- job.Shape.commitForEver([]storetest.Transactor{db.Update, db.Optimistic}[writer%2]) }()
 		}
 		return <-failed
 	}
@@ -122,12 +123,12 @@ type child struct {
 
 func startChild(t *testing.T, job childJob) *child {
 	t.Helper()
-	c := &child{t: t, command: exec.CommandContext(t.Context(), need(os.Executable())(t))}
+	c := &child{t: t, command: exec.CommandContext(t.Context(), storetest.Need(os.Executable())(t))}
 	// The race detector would else sleep for a second at each exit.
-	c.command.Env = append(os.Environ(), childVariable+"="+string(need(json.Marshal(job))(t)), "GORACE=atexit_sleep_ms=0")
+	c.command.Env = append(os.Environ(), childVariable+"="+string(storetest.Need(json.Marshal(job))(t)), "GORACE=atexit_sleep_ms=0")
 	c.command.Stderr = &c.stderr
-	c.input, c.output = need(c.command.StdinPipe())(t), bufio.NewScanner(need(c.command.StdoutPipe())(t))
-	must(t, c.command.Start())
+	c.input, c.output = storetest.Need(c.command.StdinPipe())(t), bufio.NewScanner(storetest.Need(c.command.StdoutPipe())(t))
+	storetest.Must(t, c.command.Start())
 	t.Cleanup(func() { _ = c.command.Wait() })
 	return c
 }
@@ -144,19 +145,19 @@ func (c *child) line() string {
 // kill ends the child at once, and returns the lines that were not yet read.
 func (c *child) kill() (lines []string) {
 	c.t.Helper()
-	must(c.t, c.command.Process.Kill())
+	storetest.Must(c.t, c.command.Process.Kill())
 	for c.output.Scan() {
 		lines = append(lines, c.output.Text())
 	}
 	_ = c.command.Wait() // reports the kill
-	wantEqual(c.t, "the child's complaints", c.stderr.String(), "")
+	storetest.WantEqual(c.t, "the child's complaints", c.stderr.String(), "")
 	return lines
 }
 
 // finish lets the child close its store and exit.
 func (c *child) finish() {
 	c.t.Helper()
-	must(c.t, c.input.Close())
+	storetest.Must(c.t, c.input.Close())
 	if err := c.command.Wait(); err != nil {
 		c.t.Fatalf("the child failed (%v): %s", err, &c.stderr)
 	}

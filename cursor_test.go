@@ -10,23 +10,8 @@ import (
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
+	"github.com/dreydb/drey/internal/storetest"
 )
-
-// wantMoves runs a script such as "Seek(b):c Next:", in which each move is
-// followed by the key that it must land on, if any.
-func wantMoves(t *testing.T, c *drey.Cursor, script string) {
-	t.Helper()
-	for i, step := range strings.Fields(script) {
-		name, want, _ := strings.Cut(step, ":")
-		move := map[string]func() bool{"First": c.First, "Last": c.Last, "Next": c.Next, "Prev": c.Prev}[name]
-		if key, ok := strings.CutPrefix(name, "Seek("); ok {
-			move = func() bool { return c.Seek([]byte(strings.TrimSuffix(key, ")"))) }
-		}
-		if landed := move(); landed != (want != "") || string(c.Key()) != want || !landed && (c.Key() != nil || c.Value() != nil) {
-			t.Fatalf("move %d of %q gave %t at %q = %q", i+1, script, landed, c.Key(), c.Value())
-		}
-	}
-}
 
 func TestCursorMoves(t *testing.T) {
 	for _, c := range []struct {
@@ -34,39 +19,39 @@ func TestCursorMoves(t *testing.T) {
 		span   drey.Range
 		script string
 	}{
-		{"new Next is First", everything, "Next:b Next:d"},
-		{"new Prev is Last", everything, "Prev:h Prev:f"},
-		{"past the end", everything, "Last:h Next: Next: Prev:h"},
-		{"before the start", everything, "First:b Prev: Prev: Next:b"},
-		{"failed Seek", everything, "Seek(i): Next: Prev:h"},
-		{"Seek", everything, "Seek(d):d Seek(e):f Seek():b"},
-		{"turning around", everything, "Next:b Next:d Next:f Prev:d Next:f Next:h Prev:f"},
-		{"Seek clamps", between("c", "h"), "Seek(a):d Prev: Seek(h): Prev:f Next:"},
-		{"empty range", between("d", "d"), "First: Last: Next: Prev: Seek(d):"},
-		{"inverted range", between("f", "b"), "Next: Prev: Seek(d): Last:"},
+		{"new Next is First", storetest.All, "Next:b Next:d"},
+		{"new Prev is Last", storetest.All, "Prev:h Prev:f"},
+		{"past the end", storetest.All, "Last:h Next: Next: Prev:h"},
+		{"before the start", storetest.All, "First:b Prev: Prev: Next:b"},
+		{"failed Seek", storetest.All, "Seek(i): Next: Prev:h"},
+		{"Seek", storetest.All, "Seek(d):d Seek(e):f Seek():b"},
+		{"turning around", storetest.All, "Next:b Next:d Next:f Prev:d Next:f Next:h Prev:f"},
+		{"Seek clamps", storetest.Between("c", "h"), "Seek(a):d Prev: Seek(h): Prev:f Next:"},
+		{"empty range", storetest.Between("d", "d"), "First: Last: Next: Prev: Seek(d):"},
+		{"inverted range", storetest.Between("f", "b"), "Next: Prev: Seek(d): Last:"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			inEveryLayer(t, withRows("b=1 d=2 f=3 h=4"), func(t *testing.T, tx drey.Tx) { wantMoves(t, tx.Cursor(c.span), c.script) })
+			storetest.InEveryLayer(t, storetest.WithRows("b=1 d=2 f=3 h=4"), func(t *testing.T, tx drey.Tx) { storetest.WantMoves(t, tx.Cursor(c.span), c.script) })
 		})
 	}
 }
 
 func TestCursorPastTheEndStaysThereAfterAPut(t *testing.T) {
-	inEveryLayer(t, withRows("b=1"), func(t *testing.T, tx drey.Tx) {
-		c := tx.Cursor(everything)
-		wantMoves(t, c, "Next:b Next:")
-		put(t, tx, "c=2")
-		wantMoves(t, c, "Next: Prev:c")
+	storetest.InEveryLayer(t, storetest.WithRows("b=1"), func(t *testing.T, tx drey.Tx) {
+		c := tx.Cursor(storetest.All)
+		storetest.WantMoves(t, c, "Next:b Next:")
+		storetest.Put(t, tx, "c=2")
+		storetest.WantMoves(t, c, "Next: Prev:c")
 	})
 }
 
 func TestCursorKeepsADeletedRow(t *testing.T) {
-	inEveryLayer(t, withRows("a=1 b="+strings.Repeat("v", 500)+" c=3"), func(t *testing.T, tx drey.Tx) {
-		c := tx.Cursor(everything)
-		wantMoves(t, c, "Seek(b):b")
-		must(t, tx.Delete(c.Key()))
-		wantEqual(t, "row", string(c.Key())+string(c.Value()), "b"+strings.Repeat("v", 500))
-		wantMoves(t, c, "Next:c Prev:a")
+	storetest.InEveryLayer(t, storetest.WithRows("a=1 b="+strings.Repeat("v", 500)+" c=3"), func(t *testing.T, tx drey.Tx) {
+		c := tx.Cursor(storetest.All)
+		storetest.WantMoves(t, c, "Seek(b):b")
+		storetest.Must(t, tx.Delete(c.Key()))
+		storetest.WantEqual(t, "row", string(c.Key())+string(c.Value()), "b"+strings.Repeat("v", 500))
+		storetest.WantMoves(t, c, "Next:c Prev:a")
 	})
 }
 
@@ -80,106 +65,106 @@ func TestScanSeesWritesAheadAndRepeatsNothing(t *testing.T) {
 		"backward": {drey.Tx.Backward, "h", "k=x h=x g=x b=x", "f", "j=5 h=4 g=x d=2 b=x"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inEveryLayer(t, withRows("b=1 d=2 f=3 h=4 j=5"), func(t *testing.T, tx drey.Tx) {
+			storetest.InEveryLayer(t, storetest.WithRows("b=1 d=2 f=3 h=4 j=5"), func(t *testing.T, tx drey.Tx) {
 				var seen []string
-				for key, value := range c.scan(tx, everything) {
+				for key, value := range c.scan(tx, storetest.All) {
 					if string(key) == c.at {
-						put(t, tx, c.put)
-						must(t, tx.Delete([]byte(c.drop)))
+						storetest.Put(t, tx, c.put)
+						storetest.Must(t, tx.Delete([]byte(c.drop)))
 					}
 					seen = append(seen, fmt.Sprintf("%s=%s", key, value))
 				}
-				wantEqual(t, "rows", strings.Join(seen, " "), c.want)
+				storetest.WantEqual(t, "rows", strings.Join(seen, " "), c.want)
 			})
 		})
 	}
 }
 
 func TestScanThatRewritesEveryRowMaySpill(t *testing.T) {
-	inEveryLayer(t, func(t *testing.T, tx drey.Tx) { putNumbered(t, tx, 400, 10) }, func(t *testing.T, tx drey.Tx) {
+	storetest.InEveryLayer(t, func(t *testing.T, tx drey.Tx) { storetest.PutNumbered(t, tx, 400, 10) }, func(t *testing.T, tx drey.Tx) {
 		i := 0
-		for key, value := range tx.Scan(everything) {
-			wantEqual(t, "value", string(value), string(noise(i, 10)))
-			must(t, tx.Put(key, noise(i, 130)))
+		for key, value := range tx.Scan(storetest.All) {
+			storetest.WantEqual(t, "value", string(value), string(storetest.Noise(i, 10)))
+			storetest.Must(t, tx.Put(key, storetest.Noise(i, 130)))
 			i++
 		}
-		wantNumbered(t, tx.Root(), 400, 130)
+		storetest.WantNumbered(t, tx.Root(), 400, 130)
 	})
 }
 
 func TestScanEndsWhenItsBucketIsCleared(t *testing.T) {
-	inEveryLayer(t, withRows("a=1 b=2 c=3 d=4 e=5"), func(t *testing.T, tx drey.Tx) {
+	storetest.InEveryLayer(t, storetest.WithRows("a=1 b=2 c=3 d=4 e=5"), func(t *testing.T, tx drey.Tx) {
 		seen := ""
-		for key := range tx.Keys(everything) {
+		for key := range tx.Keys(storetest.All) {
 			if seen += string(key); seen == "abc" {
-				must(t, tx.Clear())
+				storetest.Must(t, tx.Clear())
 			}
 		}
-		wantEqual(t, "keys", seen, "abc")
+		storetest.WantEqual(t, "keys", seen, "abc")
 	})
 }
 
 func TestScanEndsWithItsTransaction(t *testing.T) {
-	s := tinyStore(t, drey.Options{})
-	put(t, s, "a=1 b=2 c=3 d=4 e=5")
-	s.compact()
+	s := storetest.Tiny(t, drey.Options{})
+	storetest.Put(t, s, "a=1 b=2 c=3 d=4 e=5")
+	s.MustCompact()
 	for want := 1; want <= 5; want++ {
-		tx, rows := s.begin(drey.Read), 0
-		for range tx.Scan(everything) {
+		tx, rows := s.MustBegin(drey.Read), 0
+		for range tx.Scan(storetest.All) {
 			if rows++; rows == want {
 				tx.Rollback()
-				wantRows(t, s.begin(drey.Read).Scan(between("a", "b")), "a=1") // may take over its slot
+				storetest.WantRows(t, s.MustBegin(drey.Read).Scan(storetest.Between("a", "b")), "a=1") // may take over its slot
 			}
 		}
-		wantEqual(t, "rows", rows, want)
+		storetest.WantEqual(t, "rows", rows, want)
 	}
 }
 
 func TestScansNestAndMayBeRunTwice(t *testing.T) {
-	inEveryLayer(t, withRows("a=1 b=2 c=3"), func(t *testing.T, tx drey.Tx) {
-		scan, rows := tx.Scan(everything), 0
+	storetest.InEveryLayer(t, storetest.WithRows("a=1 b=2 c=3"), func(t *testing.T, tx drey.Tx) {
+		scan, rows := tx.Scan(storetest.All), 0
 		for range scan {
-			wantRows(t, scan, "a=1 b=2 c=3")
+			storetest.WantRows(t, scan, "a=1 b=2 c=3")
 			rows++
 		}
-		wantEqual(t, "rows", rows, 3)
+		storetest.WantEqual(t, "rows", rows, 3)
 	})
 }
 
 func TestPanicInALoopCarriesOn(t *testing.T) {
-	inEveryLayer(t, withRows("a=1 b=2 c=3 d=4"), func(t *testing.T, tx drey.Tx) {
+	storetest.InEveryLayer(t, storetest.WithRows("a=1 b=2 c=3 d=4"), func(t *testing.T, tx drey.Tx) {
 		for _, at := range []string{"a", "d"} {
-			wantEqual(t, "panic", errGiveUp, panicOf(func() {
-				for key := range tx.Scan(everything) {
+			storetest.WantEqual(t, "panic", storetest.ErrGiveUp, storetest.PanicOf(func() {
+				for key := range tx.Scan(storetest.All) {
 					if string(key) == at {
-						panic(errGiveUp)
+						panic(storetest.ErrGiveUp)
 					}
 				}
 			}))
 		}
-		wantRows(t, tx.Scan(between("c", "")), "c=3 d=4")
+		storetest.WantRows(t, tx.Scan(storetest.Between("c", "")), "c=3 d=4")
 	})
 }
 
 func TestKeysAndHasReadNoValue(t *testing.T) {
-	s := tinyStore(t, drey.Options{})
-	putNumbered(t, s, 20, 500)
-	s.reopen()
-	s.damaged = true
-	for _, path := range s.paths(".values") {
-		must(t, s.fs().Remove(path))
+	s := storetest.Tiny(t, drey.Options{})
+	storetest.PutNumbered(t, s, 20, 500)
+	s.Reopen()
+	s.Damaged = true
+	for _, path := range s.Paths(".values") {
+		storetest.Must(t, s.FS().Remove(path))
 	}
-	s.view(func(tx drey.Tx) {
-		wantEqual(t, "keys", countKeys(tx.Root()), 20)
-		wantEqual(t, "Has", need(tx.Has(numbered(3)))(t), true)
+	s.MustView(func(tx drey.Tx) {
+		storetest.WantEqual(t, "keys", storetest.CountKeys(tx.Root()), 20)
+		storetest.WantEqual(t, "Has", storetest.Need(tx.Has(storetest.Numbered(3)))(t), true)
 	})
-	wantError(t, errorOf(s.Get(numbered(3))), drey.ErrCorrupt)
+	storetest.WantError(t, storetest.ErrorOf(s.Get(storetest.Numbered(3))), drey.ErrCorrupt)
 }
 
 func TestPrefix(t *testing.T) {
-	inEveryLayer(t, withRows("a= a\xff= a\xff\xff= b= \xff= \xff\xff="), func(t *testing.T, tx drey.Tx) {
+	storetest.InEveryLayer(t, storetest.WithRows("a= a\xff= a\xff\xff= b= \xff= \xff\xff="), func(t *testing.T, tx drey.Tx) {
 		for prefix, want := range map[string]int{"": 6, "a": 3, "a\xff": 2, "\xff": 2, "\xff\xff\xff": 0, "c": 0} {
-			wantEqual(t, fmt.Sprintf("keys with prefix %q", prefix), len(slices.Collect(tx.Keys(drey.Prefix([]byte(prefix))))), want)
+			storetest.WantEqual(t, fmt.Sprintf("keys with prefix %q", prefix), len(slices.Collect(tx.Keys(drey.Prefix([]byte(prefix))))), want)
 		}
 	})
 }
@@ -189,42 +174,42 @@ func TestPoppingDoesNotWadeThroughEarlierPops(t *testing.T) {
 	for name, end := range map[string]func(*drey.Cursor) bool{"queue": (*drey.Cursor).First, "stack": (*drey.Cursor).Last} {
 		t.Run(name, func(t *testing.T) {
 			const keys, pops = 1500, 1000
-			s := tinyStore(t, drey.Options{NoSync: true}, enginetest.Unmapped, func(c *engine.Config) { c.Files.CacheBytes, c.MemtableBytes = 0, 1<<20 })
-			s.update(func(tx drey.Tx) { putNumbered(t, tx, keys, 20) })
-			s.compact()
+			s := storetest.Tiny(t, drey.Options{NoSync: true}, enginetest.Unmapped, func(c *engine.Config) { c.Files.CacheBytes, c.MemtableBytes = 0, 1<<20 })
+			s.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(t, tx, keys, 20) })
+			s.MustCompact()
 			var reads [2]int64
 			for i := range pops {
-				before := s.disk.Reads.Load()
-				s.update(func(tx drey.Tx) {
-					c := tx.Cursor(everything)
+				before := s.Disk.Reads.Load()
+				s.MustUpdate(func(tx drey.Tx) {
+					c := tx.Cursor(storetest.All)
 					end(c)
-					must(t, tx.Delete(c.Key()))
+					storetest.Must(t, tx.Delete(c.Key()))
 				})
-				reads[2*i/pops] += s.disk.Reads.Load() - before
+				reads[2*i/pops] += s.Disk.Reads.Load() - before
 			}
-			wantAtLeast(t, "reads by the early pops", reads[0], 1)
-			wantAtMost(t, "reads by the late pops", reads[1], reads[0]*3/2)
-			s.view(func(tx drey.Tx) { wantEqual(t, "keys", countKeys(tx.Root()), keys-pops) })
+			storetest.WantAtLeast(t, "reads by the early pops", reads[0], 1)
+			storetest.WantAtMost(t, "reads by the late pops", reads[1], reads[0]*3/2)
+			s.MustView(func(tx drey.Tx) { storetest.WantEqual(t, "keys", storetest.CountKeys(tx.Root()), keys-pops) })
 		})
 	}
 }
 
 func TestPruningSparesAKeyPutInTheGap(t *testing.T) {
 	for _, mode := range []drey.Mode{drey.Write, drey.Optimistic} {
-		s := memoryStore(t, drey.Options{})
-		s.update(func(tx drey.Tx) { putNumbered(t, tx, 100, 1) })
-		s.update(func(tx drey.Tx) {
+		s := storetest.InMemory(t, drey.Options{})
+		s.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(t, tx, 100, 1) })
+		s.MustUpdate(func(tx drey.Tx) {
 			for i := range 100 {
-				must(t, tx.Delete(numbered(i)))
+				storetest.Must(t, tx.Delete(storetest.Numbered(i)))
 			}
 		})
-		w := need(s.Watch(everything))(t)
-		s.wantRows("") // finds the gap
-		tx := s.begin(mode)
-		put(t, tx, "key000050=kept")
-		must(t, tx.Commit())
-		put(t, s, "z=1")
-		s.wantRows("key000050=kept z=1")
+		w := storetest.Need(s.Watch(storetest.All))(t)
+		s.WantRows("") // finds the gap
+		tx := s.MustBegin(mode)
+		storetest.Put(t, tx, "key000050=kept")
+		storetest.Must(t, tx.Commit())
+		storetest.Put(t, s, "z=1")
+		s.WantRows("key000050=kept z=1")
 		wantChanges(t, w, "key000050=kept; z=1;")
 	}
 }

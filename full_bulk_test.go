@@ -6,14 +6,15 @@ import (
 	"testing"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/storetest"
 )
 
 const bulkDiskBytes = 12 << 20
 
-func deleteEveryOther(s *store, keys int) {
-	s.update(func(tx drey.Tx) {
+func deleteEveryOther(s *storetest.Store, keys int) {
+	s.MustUpdate(func(tx drey.Tx) {
 		for i := 0; i < keys; i += 2 {
-			must(s.t, tx.Delete(numbered(i)))
+			storetest.Must(s.T, tx.Delete(storetest.Numbered(i)))
 		}
 	})
 }
@@ -21,40 +22,42 @@ func deleteEveryOther(s *store, keys int) {
 // However the values arrived, the reserve must have room to empty their file.
 func TestDeletingGetsOutOfADiskThatOneLoadAlmostFilled(t *testing.T) {
 	const keys, valueBytes = 600, 10_000
-	load := func(s *store) { s.update(func(tx drey.Tx) { putNumbered(s.t, tx, keys, valueBytes) }) }
-	for name, fill := range map[string]func(t *testing.T) *store{
-		"first commit": func(t *testing.T) *store {
-			s := storeOn(t, diskOf(bulkDiskBytes), drey.Options{}, manual)
+	load := func(s *storetest.Store) {
+		s.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(s.T, tx, keys, valueBytes) })
+	}
+	for name, fill := range map[string]func(t *testing.T) *storetest.Store{
+		"first commit": func(t *testing.T) *storetest.Store {
+			s := storetest.On(t, diskOf(bulkDiskBytes), drey.Options{}, storetest.Manual)
 			load(s)
 			return s
 		},
-		"restore": func(t *testing.T) *store {
-			source, s := storeOn(t, diskOf(2<<30), drey.Options{}, manual), storeOn(t, diskOf(bulkDiskBytes), drey.Options{}, manual)
+		"restore": func(t *testing.T) *storetest.Store {
+			source, s := storetest.On(t, diskOf(2<<30), drey.Options{}, storetest.Manual), storetest.On(t, diskOf(bulkDiskBytes), drey.Options{}, storetest.Manual)
 			load(source)
-			s.update(func(tx drey.Tx) { must(t, tx.Restore(bytes.NewReader(streamOf(t, source.DB)))) })
+			s.MustUpdate(func(tx drey.Tx) { storetest.Must(t, tx.Restore(bytes.NewReader(storetest.Dump(t, source.DB)))) })
 			return s
 		},
-		"while there was room": func(t *testing.T) *store {
+		"while there was room": func(t *testing.T) *storetest.Store {
 			disk := diskOf(2 << 30)
-			s := storeOn(t, disk, drey.Options{}, manual)
+			s := storetest.On(t, disk, drey.Options{}, storetest.Manual)
 			load(s)
-			must(t, s.Close())
+			storetest.Must(t, s.Close())
 			disk.SetCapacity(bulkDiskBytes + 1<<20)
-			s.reopen()
+			s.Reopen()
 			return s
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := fill(t)
-			s.settle()
+			s.Settle()
 			var err error
 			for i := keys; err == nil; i++ {
-				err = s.Put(numbered(i), noise(i, 100_000))
+				err = s.Put(storetest.Numbered(i), storetest.Noise(i, 100_000))
 			}
-			wantError(t, err, drey.ErrNoSpace)
+			storetest.WantError(t, err, drey.ErrNoSpace)
 			deleteEveryOther(s, keys)
-			must(t, errors.Join(s.Compact(t.Context()), s.Put([]byte("more"), noise(0, 200_000))))
+			storetest.Must(t, errors.Join(s.Compact(t.Context()), s.Put([]byte("more"), storetest.Noise(0, 200_000))))
 		})
 	}
 }
@@ -62,24 +65,24 @@ func TestDeletingGetsOutOfADiskThatOneLoadAlmostFilled(t *testing.T) {
 func TestADeleteThatSpillsMayUseTheReserve(t *testing.T) {
 	t.Parallel()
 	const keys = 20_000
-	s := storeOn(t, diskOf(bulkDiskBytes), drey.Options{Memory: 8 << 20}, manual)
-	s.update(func(tx drey.Tx) { putNumbered(t, tx, keys, 200) })
-	s.settle()
-	must(t, s.Put(numbered(0), nil))
-	s.takeAllSpace()
+	s := storetest.On(t, diskOf(bulkDiskBytes), drey.Options{Memory: 8 << 20}, storetest.Manual)
+	s.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(t, tx, keys, 200) })
+	s.Settle()
+	storetest.Must(t, s.Put(storetest.Numbered(0), nil))
+	s.TakeAllSpace()
 	deleteEveryOther(s, keys)
-	s.view(func(tx drey.Tx) { wantEqual(t, "keys", countKeys(tx.Root()), keys/2) })
+	s.MustView(func(tx drey.Tx) { storetest.WantEqual(t, "keys", storetest.CountKeys(tx.Root()), keys/2) })
 }
 
 func TestValuesOfACommitThatFoundNoRoomGoWithoutAnyRoom(t *testing.T) {
 	t.Parallel()
 	disk := diskOf(2 << 30)
-	s := storeOn(t, disk, drey.Options{}, manual)
-	tx := s.begin(drey.Write)
-	must(t, tx.Put([]byte("large"), noise(0, 100_000)))
+	s := storetest.On(t, disk, drey.Options{}, storetest.Manual)
+	tx := s.MustBegin(drey.Write)
+	storetest.Must(t, tx.Put([]byte("large"), storetest.Noise(0, 100_000)))
 	disk.SetCapacity(disk.Usage().Bytes)
-	wantError(t, tx.Commit(), drey.ErrNoSpace)
-	must(t, s.Close())
-	wantEqual(t, "value files", len(s.paths(".values")), 0)
-	s.reopen()
+	storetest.WantError(t, tx.Commit(), drey.ErrNoSpace)
+	storetest.Must(t, s.Close())
+	storetest.WantEqual(t, "value files", len(s.Paths(".values")), 0)
+	s.Reopen()
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/manifest"
+	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
@@ -63,22 +64,22 @@ func TestGoldenStoresOpen(t *testing.T) {
 		for name, g := range goldenStores {
 			t.Run(fmt.Sprintf("v%d/%s", version, name), func(t *testing.T) {
 				dir, fresh := copyGolden(t, version, name), g.content.inMemory(t)
-				before, readOnly := fingerprint(t, dir), g.options
+				before, readOnly := storetest.Fingerprint(t, dir), g.options
 				readOnly.ReadOnly = true
-				s := storeIn(t, dir, readOnly)
-				wantEqual(t, "it has a log", len(s.paths(".log")) > 0, g.killed)
+				s := storetest.In(t, dir, readOnly)
+				storetest.WantEqual(t, "it has a log", len(s.Paths(".log")) > 0, g.killed)
 				g.content.wantSame(t, s, fresh)
-				must(t, s.Close())
-				wantUntouched(t, dir, before)
+				storetest.Must(t, s.Close())
+				storetest.WantUntouched(t, dir, before)
 
-				s.options.ReadOnly = false
-				s.open()
+				s.Options.ReadOnly = false
+				s.Open()
 				g.content.wantSame(t, s, fresh)
-				for _, each := range []*store{s, fresh} {
-					each.update(func(tx drey.Tx) { g.content.amend(t, tx) })
+				for _, each := range []*storetest.Store{s, fresh} {
+					each.MustUpdate(func(tx drey.Tx) { g.content.amend(t, tx) })
 				}
-				s.compact()
-				s.reopen()
+				s.MustCompact()
+				s.Reopen()
 				g.content.wantSame(t, s, fresh)
 			})
 		}
@@ -87,8 +88,8 @@ func TestGoldenStoresOpen(t *testing.T) {
 
 func TestGoldenStreamsRestore(t *testing.T) {
 	for version := 1; version <= manifest.Version; version++ {
-		s := memoryStore(t, drey.Options{})
-		must(t, streamRestore(s.DB, need(os.ReadFile(filepath.Join(goldenDir(version), goldenDump)))(t)))
+		s := storetest.InMemory(t, drey.Options{})
+		storetest.Must(t, storetest.Restore(s.DB, storetest.Need(os.ReadFile(filepath.Join(goldenDir(version), goldenDump)))(t)))
 		goldenLongRows.wantSame(t, s, goldenLongRows.inMemory(t))
 	}
 }
@@ -105,21 +106,21 @@ func fromTheFuture(data []byte, checksumAt int) []byte {
 func TestNewerVersionIsRefusedAndUntouched(t *testing.T) {
 	dir := copyGolden(t, manifest.Version, "killed-encrypted")
 	path := filepath.Join(dir, manifest.Name)
-	must(t, os.WriteFile(path, fromTheFuture(need(os.ReadFile(path))(t), 48), 0o644))
-	before, s := fingerprint(t, dir), diskStore(t, drey.Options{EncryptionKey: goldenKey})
-	put(t, s, "a=1")
-	dump := fromTheFuture(need(os.ReadFile(filepath.Join(goldenDir(manifest.Version), goldenDump)))(t), 12)
-	wantAllErrors(t, []error{
-		errorOf(drey.Open(dir, nil)),
-		errorOf(drey.Open(dir, &drey.Options{EncryptionKey: goldenKey})),
-		errorOf(drey.Open(dir, &drey.Options{EncryptionKey: goldenKey, ReadOnly: true})),
-		errorOf(drey.Salvage(t.Context(), dir, t.TempDir(), &drey.Options{EncryptionKey: goldenKey})),
-		drey.Rekey(dir, goldenKey, otherKey),
+	storetest.Must(t, os.WriteFile(path, fromTheFuture(storetest.Need(os.ReadFile(path))(t), 48), 0o644))
+	before, s := storetest.Fingerprint(t, dir), storetest.OnDisk(t, drey.Options{EncryptionKey: goldenKey})
+	storetest.Put(t, s, "a=1")
+	dump := fromTheFuture(storetest.Need(os.ReadFile(filepath.Join(goldenDir(manifest.Version), goldenDump)))(t), 12)
+	storetest.WantAllErrors(t, []error{
+		storetest.ErrorOf(drey.Open(dir, nil)),
+		storetest.ErrorOf(drey.Open(dir, &drey.Options{EncryptionKey: goldenKey})),
+		storetest.ErrorOf(drey.Open(dir, &drey.Options{EncryptionKey: goldenKey, ReadOnly: true})),
+		storetest.ErrorOf(drey.Salvage(t.Context(), dir, t.TempDir(), &drey.Options{EncryptionKey: goldenKey})),
+		drey.Rekey(dir, goldenKey, storetest.OtherKey),
 		s.Backup(t.Context(), dir),
-		streamRestore(s.DB, dump),
+		storetest.Restore(s.DB, dump),
 	}, drey.ErrVersion)
-	wantUntouched(t, dir, before)
-	s.wantRows("a=1")
+	storetest.WantUntouched(t, dir, before)
+	s.WantRows("a=1")
 }
 
 func TestWriteGolden(t *testing.T) {
@@ -132,29 +133,29 @@ func TestWriteGolden(t *testing.T) {
 	}
 	for name, g := range goldenStores {
 		disk, dir := g.build(t), filepath.Join(root, name)
-		must(t, os.MkdirAll(dir, 0o755))
-		for _, file := range need(disk.List("/store"))(t) {
-			must(t, os.WriteFile(filepath.Join(dir, file), need(disk.ReadFile("/store/"+file))(t), 0o644))
+		storetest.Must(t, os.MkdirAll(dir, 0o755))
+		for _, file := range storetest.Need(disk.List("/store"))(t) {
+			storetest.Must(t, os.WriteFile(filepath.Join(dir, file), storetest.Need(disk.ReadFile("/store/"+file))(t), 0o644))
 		}
 	}
-	must(t, os.WriteFile(filepath.Join(root, goldenDump), streamOf(t, goldenLongRows.inMemory(t).DB), 0o644))
+	storetest.Must(t, os.WriteFile(filepath.Join(root, goldenDump), storetest.Dump(t, goldenLongRows.inMemory(t).DB), 0o644))
 }
 
 // build leaves a base, a newer run with tombstones and a range delete, and the
 // last commits in a third run or, if killed, in the log.
 func (g golden) build(t *testing.T) *faulty.Disk {
 	disk := faulty.New(faulty.Options{})
-	s := storeOn(t, disk, g.options, manual, func(c *engine.Config) {
+	s := storetest.On(t, disk, g.options, storetest.Manual, func(c *engine.Config) {
 		c.Table.BlockBytes, c.LargeValueBytes, c.RideBytes = g.content.blockBytes, enginetest.LargeValueBytes, 400
 		c.MemtableBytes = 64 << 10 // too little for Close to merge the runs
 	})
 	for i, commit := range g.content.commits {
-		if s.update(func(tx drey.Tx) { commit(t, tx) }); i < 2 {
-			s.reopen()
+		if s.MustUpdate(func(tx drey.Tx) { commit(t, tx) }); i < 2 {
+			s.Reopen()
 		}
 	}
 	if !g.killed {
-		must(t, s.Close())
+		storetest.Must(t, s.Close())
 		return disk.KillImage()
 	}
 	// The kill comes half way through a commit's record, after its large value.
@@ -162,12 +163,14 @@ func (g golden) build(t *testing.T) *faulty.Disk {
 	disk.SetHook(func(op faulty.Op) error {
 		if at := len(bytes.TrimRight(op.Data, "\x00")) / 2; op.Kind == faulty.Write && strings.HasSuffix(op.Path, ".log") && image == nil {
 			image = disk.KillImage()
-			log := need(image.OpenWritable(op.Path))(t)
-			must(t, errors.Join(errorOf(log.WriteAt(op.Data[:at], op.Offset)), log.Close()))
+			log := storetest.Need(image.OpenWritable(op.Path))(t)
+			storetest.Must(t, errors.Join(storetest.ErrorOf(log.WriteAt(op.Data[:at], op.Offset)), log.Close()))
 		}
 		return nil
 	})
-	s.update(func(tx drey.Tx) { must(t, errors.Join(tx.Clear(), tx.Put([]byte("torn"), noise(1, 500)))) })
+	s.MustUpdate(func(tx drey.Tx) {
+		storetest.Must(t, errors.Join(tx.Clear(), tx.Put([]byte("torn"), storetest.Noise(1, 500))))
+	})
 	disk.SetHook(nil)
 	return image
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/anishathalye/porcupine"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/storetest"
 )
 
 // A history is what concurrent clients asked and were told. It is linearizable
@@ -77,7 +78,7 @@ var registerModel = porcupine.Model{
 
 // registerValue is small, rides the log, or goes straight to a value file.
 func registerValue(write int64) []byte {
-	return append(fmt.Appendf(nil, "%08d", write), noise(int(write), []int{0, 40, 150, 500}[write%4])...)
+	return append(fmt.Appendf(nil, "%08d", write), storetest.Noise(int(write), []int{0, 40, 150, 500}[write%4])...)
 }
 
 func (a *access) see(key, value []byte) error {
@@ -92,13 +93,13 @@ func (a *access) see(key, value []byte) error {
 
 // keyed is a DB or a Tx.
 type keyed interface {
-	getter
-	putter
+	storetest.Getter
+	storetest.Putter
 	Delete(key []byte) error
 }
 
 func (a *access) onKey(in keyed) error {
-	key := numbered(a.start)
+	key := storetest.Numbered(a.start)
 	switch a.kind {
 	case putKey:
 		return in.Put(key, registerValue(a.write))
@@ -107,14 +108,14 @@ func (a *access) onKey(in keyed) error {
 	}
 	value, err := in.Get(key)
 	if err != nil {
-		return unless(errors.Is(err, drey.ErrNotFound), err)
+		return storetest.Unless(errors.Is(err, drey.ErrNotFound), err)
 	}
 	return a.see(key, value)
 }
 
 func (a *access) in(tx drey.Tx) (err error) {
 	a.saw = registers{}
-	keys, scan := drey.Range{Start: numbered(a.start), End: numbered(a.end)}, tx.Scan
+	keys, scan := drey.Range{Start: storetest.Numbered(a.start), End: storetest.Numbered(a.end)}, tx.Scan
 	switch a.kind {
 	case getKey, putKey, deleteKey:
 		return a.onKey(tx)
@@ -154,13 +155,10 @@ func (h *history) record(accesses []access, call func() error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.calls = append(h.calls, porcupine.Operation{Call: start, Return: end, Input: attempt{accesses, err == nil}})
-	return unless(errors.Is(err, errGiveUp) || errors.Is(err, drey.ErrConflict), err)
+	return storetest.Unless(errors.Is(err, storetest.ErrGiveUp) || errors.Is(err, drey.ErrConflict), err)
 }
 
-// A transactor is DB.View, DB.Update or the like.
-type transactor = func(func(drey.Tx) error) error
-
-func (h *history) transact(run transactor, accesses ...access) error {
+func (h *history) transact(run storetest.Transactor, accesses ...access) error {
 	return h.record(accesses, func() error {
 		return run(func(tx drey.Tx) (err error) {
 			for i := range accesses {
@@ -175,18 +173,18 @@ func (h *history) transact(run transactor, accesses ...access) error {
 func (h *history) linearizable() bool { return porcupine.CheckOperations(registerModel, h.calls) }
 
 // thenDo has a transactor do more before it commits.
-func thenDo(run transactor, more func(drey.Tx) error) transactor {
+func thenDo(run storetest.Transactor, more func(drey.Tx) error) storetest.Transactor {
 	return func(fn func(drey.Tx) error) error {
 		return run(func(tx drey.Tx) error { return errors.Join(fn(tx), more(tx)) })
 	}
 }
 
-func giveUp(drey.Tx) error { return errGiveUp }
+func giveUp(drey.Tx) error { return storetest.ErrGiveUp }
 
 // outgrowTheLog makes a tiny store's transaction spill.
 func outgrowTheLog(tx drey.Tx) (err error) {
 	for i := 0; i < 60 && err == nil; i++ {
-		err = tx.Put(append([]byte("~padding"), numbered(i)...), noise(i, 30))
+		err = tx.Put(append([]byte("~padding"), storetest.Numbered(i)...), storetest.Noise(i, 30))
 	}
 	return err
 }
@@ -206,14 +204,14 @@ func (h *history) randomCall(db *drey.DB, random *rand.Rand) error {
 		}
 		return errors.Join(fn(tx), tx.Commit())
 	}
-	switch writer, n := oneOf(random, db.Update, db.Optimistic, noRetry), random.IntN(20); {
+	switch writer, n := storetest.OneOf(random, db.Update, db.Optimistic, noRetry), random.IntN(20); {
 	case n < 7:
-		one := []access{h.randomAccess(random, oneOf(random, getKey, getKey, putKey, putKey, deleteKey))}
+		one := []access{h.randomAccess(random, storetest.OneOf(random, getKey, getKey, putKey, putKey, deleteKey))}
 		return h.record(one, func() error { return one[0].onKey(db) })
 	case n < 11:
 		return h.transact(db.View, some(putKey)...)
 	case n < 12:
-		return h.transact(thenDo(oneOf(random, db.Update, db.Optimistic), giveUp), some(accessKinds)...)
+		return h.transact(thenDo(storetest.OneOf(random, db.Update, db.Optimistic), giveUp), some(accessKinds)...)
 	case n < 13:
 		return h.transact(thenDo(writer, outgrowTheLog), some(accessKinds)...)
 	default:
@@ -225,17 +223,17 @@ func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
 	t.Parallel()
 	const clients = 5
 	for name, options := range map[string]drey.Options{
-		"synced": {}, "NoSync": {NoSync: true}, "sealed": {EncryptionKey: secretKey, Compression: drey.FastCompression},
+		"synced": {}, "NoSync": {NoSync: true}, "sealed": {EncryptionKey: storetest.SecretKey, Compression: drey.FastCompression},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, h := busyStore(t, options), new(history)
+			s, h := storetest.Busy(t, options), new(history)
 			// Others get to run while a commit is in the log and not yet durable.
 			yield := func(string) { runtime.Gosched() }
-			s.disk.BeforeSync.Store(&yield)
+			s.Disk.BeforeSync.Store(&yield)
 			busyEnough := func(stats drey.Stats) bool { return min(stats.Flushes, stats.Merges, stats.Conflicts) >= 10 }
-			for round := 0; round < rounds(9) || !busyEnough(s.Stats()); round++ {
-				wantAtMost(t, "rounds before ten flushes, merges and conflicts", round, 500)
-				together(t, clients, func(client int) (err error) {
+			for round := 0; round < storetest.Rounds(9) || !busyEnough(s.Stats()); round++ {
+				storetest.WantAtMost(t, "rounds before ten flushes, merges and conflicts", round, 500)
+				storetest.Together(t, clients, func(client int) (err error) {
 					random := rand.New(rand.NewPCG(uint64(round), uint64(client)))
 					for i := 0; i < 50 && err == nil; i++ {
 						err = h.randomCall(s.DB, random)
@@ -243,9 +241,9 @@ func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
 					return err
 				})
 			}
-			s.reopen()
-			must(t, h.transact(s.View, h.access(scanForward, 0, len(registers{}))))
-			wantEqual(t, fmt.Sprintf("%d calls are linearizable", len(h.calls)), h.linearizable(), true)
+			s.Reopen()
+			storetest.Must(t, h.transact(s.View, h.access(scanForward, 0, len(registers{}))))
+			storetest.WantEqual(t, fmt.Sprintf("%d calls are linearizable", len(h.calls)), h.linearizable(), true)
 		})
 	}
 }
@@ -255,43 +253,43 @@ func TestConcurrentHistoriesAreLinearizable(t *testing.T) {
 func TestHistoryCheckCatchesAnomalies(t *testing.T) {
 	// split makes two accesses in one transaction, or cheats and lets another
 	// client's transaction in between them.
-	split := func(s *store, h *history, cheat bool, accesses []access, others ...access) error {
+	split := func(s *storetest.Store, h *history, cheat bool, accesses []access, others ...access) error {
 		other := func() error { return h.transact(s.Update, others...) }
 		if !cheat {
 			return errors.Join(h.transact(s.Update, accesses...), other())
 		}
 		return h.record(accesses, func() error { return errors.Join(s.Update(accesses[0].in), other(), s.Update(accesses[1].in)) })
 	}
-	for name, stage := range map[string]func(s *store, h *history, cheat bool) error{
-		"a stale read": func(s *store, h *history, cheat bool) error {
-			old, view := s.begin(drey.Read), s.View
+	for name, stage := range map[string]func(s *storetest.Store, h *history, cheat bool) error{
+		"a stale read": func(s *storetest.Store, h *history, cheat bool) error {
+			old, view := s.MustBegin(drey.Read), s.View
 			if cheat {
 				view = func(fn func(drey.Tx) error) error { return fn(old) }
 			}
 			return errors.Join(h.transact(s.Update, h.access(putKey, 0, 1)), h.transact(view, h.access(getKey, 0, 1)))
 		},
-		"a lost commit": func(s *store, h *history, cheat bool) error {
+		"a lost commit": func(s *storetest.Store, h *history, cheat bool) error {
 			update := func(fn func(drey.Tx) error) error {
 				err := thenDo(s.Update, giveUp)(fn)
-				return unless(cheat, err)
+				return storetest.Unless(cheat, err)
 			}
 			return errors.Join(h.transact(update, h.access(putKey, 2, 3)), h.transact(s.View, h.access(scanBackward, 0, 4)))
 		},
-		"a torn snapshot": func(s *store, h *history, cheat bool) error {
+		"a torn snapshot": func(s *storetest.Store, h *history, cheat bool) error {
 			return split(s, h, cheat, []access{h.access(getKey, 0, 1), h.access(getKey, 1, 2)}, h.access(putKey, 0, 1), h.access(putKey, 1, 2))
 		},
-		"a lost update": func(s *store, h *history, cheat bool) error {
+		"a lost update": func(s *storetest.Store, h *history, cheat bool) error {
 			return split(s, h, cheat, []access{h.access(getKey, 0, 1), h.access(putKey, 0, 1)}, h.access(getKey, 0, 1), h.access(putKey, 0, 1))
 		},
-		"a phantom": func(s *store, h *history, cheat bool) error {
+		"a phantom": func(s *storetest.Store, h *history, cheat bool) error {
 			return split(s, h, cheat, []access{h.access(scanForward, 0, 4), h.access(putKey, 1, 2)}, h.access(scanForward, 0, 4), h.access(putKey, 2, 3))
 		},
 	} {
 		for _, cheat := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s/cheat=%t", name, cheat), func(t *testing.T) {
 				h := new(history)
-				must(t, stage(tinyStore(t, drey.Options{}), h, cheat))
-				wantEqual(t, "linearizable", h.linearizable(), !cheat)
+				storetest.Must(t, stage(storetest.Tiny(t, drey.Options{}), h, cheat))
+				storetest.WantEqual(t, "linearizable", h.linearizable(), !cheat)
 			})
 		}
 	}

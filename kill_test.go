@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/storetest"
 )
 
 var killRounds = flag.Int("kills", 0, "how many writers TestKilledWriterLosesNoAcknowledgedCommit kills, at the least")
@@ -21,16 +22,18 @@ type commitShape struct{ Keys, ValueBytes int }
 
 const groups = 5
 
-func (shape commitShape) key(number, i int) []byte { return numbered(i*groups + number%groups) }
+func (shape commitShape) key(number, i int) []byte {
+	return storetest.Numbered(i*groups + number%groups)
+}
 
 func (shape commitShape) value(number, i int) []byte {
-	return noise(number*shape.Keys+i, shape.ValueBytes)
+	return storetest.Noise(number*shape.Keys+i, shape.ValueBytes)
 }
 
 func receipt(number int) []byte { return fmt.Appendf(nil, "receipt%d", number) }
 
 // commitForEver ends once the parent is gone, and printing fails.
-func (shape commitShape) commitForEver(run transactor) (err error) {
+func (shape commitShape) commitForEver(run storetest.Transactor) (err error) {
 	for err == nil {
 		var number uint64
 		err = run(func(tx drey.Tx) (err error) {
@@ -53,18 +56,18 @@ func (shape commitShape) commitForEver(run transactor) (err error) {
 // verify checks that a store holds just its first commits, and returns how many.
 func (shape commitShape) verify(t *testing.T, db *drey.DB) (commits int) {
 	t.Helper()
-	must(t, db.View(func(tx drey.Tx) error {
-		commits = int(need(tx.Sequence())(t))
+	storetest.Must(t, db.View(func(tx drey.Tx) error {
+		commits = int(storetest.Need(tx.Sequence())(t))
 		for number := 1; number <= commits; number++ {
-			must(t, errorOf(tx.Get(receipt(number))))
+			storetest.Must(t, storetest.ErrorOf(tx.Get(receipt(number))))
 			for i := 0; i < shape.Keys && number > commits-groups; i++ {
-				wantValue(t, tx, string(shape.key(number, i)), string(shape.value(number, i)))
+				storetest.WantValue(t, tx, string(shape.key(number, i)), string(shape.value(number, i)))
 			}
 		}
-		wantEqual(t, "keys", countKeys(tx.Root()), commits+min(commits, groups)*shape.Keys)
+		storetest.WantEqual(t, "keys", storetest.CountKeys(tx.Root()), commits+min(commits, groups)*shape.Keys)
 		return nil
 	}))
-	must(t, db.Check(t.Context()))
+	storetest.Must(t, db.Check(t.Context()))
 	return commits
 }
 
@@ -78,9 +81,9 @@ func TestKilledWriterLosesNoAcknowledgedCommit(t *testing.T) {
 		"values in many files":    {Shape: commitShape{4, 600}, Tiny: true},
 		"spilled":                 {Shape: commitShape{200, 20}, Tiny: true},
 		"spilled with values":     {Shape: commitShape{100, 150}, Tiny: true},
-		"encrypted, with flushes": {Shape: commitShape{3, 120}, Tiny: true, ExtraWriters: 1, Key: secretKey},
+		"encrypted, with flushes": {Shape: commitShape{3, 120}, Tiny: true, ExtraWriters: 1, Key: storetest.SecretKey},
 	}
-	each := rounds(3)
+	each := storetest.Rounds(3)
 	if *killRounds > 0 {
 		each = (*killRounds-1)/(2*len(jobs)) + 1
 	}
@@ -110,24 +113,24 @@ func killRepeatedly(t *testing.T, job childJob, count int, tally *killTally) {
 		acknowledged := killWriter(t, job, random, commits)
 		tally.writers.Add(1)
 		commits = job.commitsOnDisk(t)
-		wantAtLeast(t, "commits that survived", commits, acknowledged)
-		wantAtMost(t, "commits that survived", commits, acknowledged+1+job.ExtraWriters)
+		storetest.WantAtLeast(t, "commits that survived", commits, acknowledged)
+		storetest.WantAtMost(t, "commits that survived", commits, acknowledged+1+job.ExtraWriters)
 		if round%2 == 0 {
 			if killRecovery(t, job, random) {
 				tally.recoveries.Add(1)
 			}
-			wantEqual(t, "commits after a killed recovery", job.commitsOnDisk(t), commits)
+			storetest.WantEqual(t, "commits after a killed recovery", job.commitsOnDisk(t), commits)
 		}
 	}
 	tally.commits.Add(int64(commits))
-	s := storeIn(t, job.Dir, drey.Options{EncryptionKey: job.Key})
-	wantEqual(t, "commits that a writer finds", job.Shape.verify(t, s.DB), commits)
-	s.compact()
-	s.reopen()
+	s := storetest.In(t, job.Dir, drey.Options{EncryptionKey: job.Key})
+	storetest.WantEqual(t, "commits that a writer finds", job.Shape.verify(t, s.DB), commits)
+	s.MustCompact()
+	s.Reopen()
 	stats := s.Stats()
-	wantEqual(t, "tables in the folder", len(s.paths(".table")), stats.Tables)
-	wantEqual(t, "value files in the folder", len(s.paths(".values")), stats.ValueFiles)
-	wantEqual(t, "logs in the folder", len(s.paths(".log")), 0)
+	storetest.WantEqual(t, "tables in the folder", len(s.Paths(".table")), stats.Tables)
+	storetest.WantEqual(t, "value files in the folder", len(s.Paths(".values")), stats.ValueFiles)
+	storetest.WantEqual(t, "logs in the folder", len(s.Paths(".log")), 0)
 }
 
 // killWriter returns the last commit that the writer acknowledged.
@@ -139,8 +142,8 @@ func killWriter(t *testing.T, job childJob, random *rand.Rand, commitsBefore int
 	}
 	time.Sleep(time.Duration(random.IntN(5000)) * time.Microsecond)
 	for _, line := range append(lines, c.kill()...) {
-		number := need(strconv.Atoi(line))(t)
-		wantAtLeast(t, "the number of a new commit", number, commitsBefore+1)
+		number := storetest.Need(strconv.Atoi(line))(t)
+		storetest.WantAtLeast(t, "the number of a new commit", number, commitsBefore+1)
 		last = max(last, number)
 	}
 	return last
@@ -157,10 +160,10 @@ func killRecovery(t *testing.T, job childJob, random *rand.Rand) bool {
 // commitsOnDisk verifies the store without recovering it.
 func (job childJob) commitsOnDisk(t *testing.T) int {
 	t.Helper()
-	before := fingerprint(t, job.Dir)
-	db := need(drey.Open(job.Dir, &drey.Options{ReadOnly: true, EncryptionKey: job.Key}))(t)
+	before := storetest.Fingerprint(t, job.Dir)
+	db := storetest.Need(drey.Open(job.Dir, &drey.Options{ReadOnly: true, EncryptionKey: job.Key}))(t)
 	commits := job.Shape.verify(t, db)
-	must(t, db.Close())
-	wantUntouched(t, job.Dir, before)
+	storetest.Must(t, db.Close())
+	storetest.WantUntouched(t, job.Dir, before)
 	return commits
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/enginetest"
+	"github.com/dreydb/drey/internal/storetest"
 )
 
 // session does random things in one transaction, and the same to a model.
@@ -40,7 +41,7 @@ type loan struct {
 }
 
 func (m *machine) newSession(tx drey.Tx) *session {
-	s := &session{machine: m, tx: tx, started: m.clock.now()}
+	s := &session{machine: m, tx: tx, started: m.Clock.Now()}
 	s.model = m.committed.at(s.started)
 	s.handles = []handle{{tx.Root(), s.model}}
 	return s
@@ -66,39 +67,37 @@ func choose(random *rand.Rand, choices ...choice) {
 	}
 }
 
-func oneOf[T any](random *rand.Rand, options ...T) T { return options[random.IntN(len(options))] }
-
 func (m *machine) key() string {
 	if m.random.IntN(30) == 0 {
-		return oneOf(m.random, "\x00", "\x00\x00", "\x01", "\xff", "\xff\xff", "a", string(bytes.Repeat([]byte("long"), 70)))
+		return storetest.OneOf(m.random, "\x00", "\x00\x00", "\x01", "\xff", "\xff\xff", "a", string(bytes.Repeat([]byte("long"), 70)))
 	}
-	return fmt.Sprintf("%s%03d%s", m.keyPrefix, m.random.IntN(m.keyCount), oneOf(m.random, "", "", "", "", "", "", "\x00", "\xff"))
+	return fmt.Sprintf("%s%03d%s", m.keyPrefix, m.random.IntN(m.keyCount), storetest.OneOf(m.random, "", "", "", "", "", "", "\x00", "\xff"))
 }
 
 func (m *machine) value() string {
 	const large = enginetest.LargeValueBytes
-	size := oneOf(m.random, 0, 8, 8, m.random.IntN(40), m.random.IntN(40), large-10+m.random.IntN(20), m.random.IntN(m.maxValueBytes))
+	size := storetest.OneOf(m.random, 0, 8, 8, m.random.IntN(40), m.random.IntN(40), large-10+m.random.IntN(20), m.random.IntN(m.maxValueBytes))
 	if m.random.IntN(2) == 0 {
-		return string(noise(m.random.Int(), size))
+		return string(storetest.Noise(m.random.Int(), size))
 	}
-	return string(bytes.Repeat(noise(m.random.Int(), 4), size/4+1)[:size])
+	return string(bytes.Repeat(storetest.Noise(m.random.Int(), 4), size/4+1)[:size])
 }
 
 func (m *machine) span() drey.Range {
 	start, end := m.key(), m.key()
 	narrow := drey.Prefix([]byte(start[:len(start)-1]))
-	return oneOf(m.random, everything, between(start, ""), between("", end), between(start, end), narrow, narrow, narrow)
+	return storetest.OneOf(m.random, storetest.All, storetest.Between(start, ""), storetest.Between("", end), storetest.Between(start, end), narrow, narrow, narrow)
 }
 
-func (m *machine) name() string { return oneOf(m.random, "a", "a", "b", "b", "\x00", "\xff") }
+func (m *machine) name() string { return storetest.OneOf(m.random, "a", "a", "b", "b", "\x00", "\xff") }
 
 func (s *session) handle() handle {
 	if s.random.IntN(3) == 0 {
 		return s.handles[0]
 	}
-	h := oneOf(s.random, s.handles...)
+	h := storetest.OneOf(s.random, s.handles...)
 	if name := s.name(); h.model.children[name] != nil {
-		h = handle{need(h.Bucket.Bucket(name))(s.t), h.model.children[name]}
+		h = handle{storetest.Need(h.Bucket.Bucket(name))(s.T), h.model.children[name]}
 		s.handles = append(s.handles[:min(len(s.handles), 12)], h)
 	}
 	return h
@@ -107,7 +106,7 @@ func (s *session) handle() handle {
 // borrow checks lent bytes, now and again when the transaction ends.
 func (s *session) borrow(what string, lent []byte, want string) {
 	if lent == nil || string(lent) != want || cap(lent) != len(lent) {
-		s.t.Fatalf("%s: got %.40q (nil %t, length %d, capacity %d), want %.40q; Err is %v",
+		s.T.Fatalf("%s: got %.40q (nil %t, length %d, capacity %d), want %.40q; Err is %v",
 			what, lent, lent == nil, len(lent), cap(lent), want, s.tx.Err())
 	}
 	s.loans = append(s.loans, loan{lent, want})
@@ -116,29 +115,22 @@ func (s *session) borrow(what string, lent []byte, want string) {
 func (s *session) verifyLoans() {
 	for _, l := range s.loans {
 		if string(l.lent) != l.want {
-			s.t.Fatalf("lent bytes changed from %.40q to %.40q", l.want, l.lent)
+			s.T.Fatalf("lent bytes changed from %.40q to %.40q", l.want, l.lent)
 		}
 	}
 }
 
 // allowed checks a call's error, and reports whether it was to succeed.
 func (s *session) allowed(h handle, err, want error) bool {
-	s.t.Helper()
+	s.T.Helper()
 	if h.model.deleted {
 		want = drey.ErrBucketNotFound
 		s.reached["stale handle"]++
 	}
 	if err != nil || want != nil {
-		wantError(s.t, err, want)
+		storetest.WantError(s.T, err, want)
 	}
 	return want == nil
-}
-
-func unless(ok bool, err error) error {
-	if ok {
-		return nil
-	}
-	return err
 }
 
 func (s *session) read() {
@@ -168,14 +160,14 @@ func (s *session) write() {
 
 func (s *session) get(h handle, key string) {
 	want, ok := h.model.rows[key]
-	if value, err := h.Get([]byte(key)); s.allowed(h, err, unless(ok, drey.ErrNotFound)) {
+	if value, err := h.Get([]byte(key)); s.allowed(h, err, storetest.Unless(ok, drey.ErrNotFound)) {
 		s.borrow("Get "+key, value, want.value)
 	}
 	if has, err := h.Has([]byte(key)); s.allowed(h, err, nil) {
-		wantEqual(s.t, "Has "+key, has, ok)
+		storetest.WantEqual(s.T, "Has "+key, has, ok)
 	}
-	if at, err := h.Expiry([]byte(key)); s.allowed(h, err, unless(ok, drey.ErrNotFound)) {
-		wantEqual(s.t, "Expiry "+key, millis(at), want.expiry)
+	if at, err := h.Expiry([]byte(key)); s.allowed(h, err, storetest.Unless(ok, drey.ErrNotFound)) {
+		storetest.WantEqual(s.T, "Expiry "+key, millis(at), want.expiry)
 	}
 }
 
@@ -212,12 +204,12 @@ func (s *session) writeKey(h handle, key string) {
 			}
 		}},
 		choice{s.expiryWeight / 2, func() {
-			if s.allowed(h, h.Expire([]byte(key), s.started.Add(ttl)), unless(exists, drey.ErrNotFound)) {
+			if s.allowed(h, h.Expire([]byte(key), s.started.Add(ttl)), storetest.Unless(exists, drey.ErrNotFound)) {
 				lapse(old.value)
 			}
 		}},
 		choice{1, func() {
-			if s.allowed(h, h.Expire([]byte(key), time.Time{}), unless(exists, drey.ErrNotFound)) {
+			if s.allowed(h, h.Expire([]byte(key), time.Time{}), storetest.Unless(exists, drey.ErrNotFound)) {
 				h.model.rows[key] = modelRow{value: old.value}
 			}
 		}},
@@ -238,10 +230,10 @@ func (s *session) deleteRange(h handle) {
 // scan goes over a range in some way, and calls visit at each row.
 func (s *session) scan(h handle, visit func(key string)) {
 	want := &modelCursor{bucket: h.model, span: s.span()}
-	step, limit := want.next, oneOf(s.random, 1, 5, 30, 150)
+	step, limit := want.next, storetest.OneOf(s.random, 1, 5, 30, 150)
 	each := func(key, value []byte) bool {
 		if !step() {
-			s.t.Fatalf("a scan of %q went on to %q", want.span, key)
+			s.T.Fatalf("a scan of %q went on to %q", want.span, key)
 		}
 		if s.borrow("scanned key", key, want.key); value != nil {
 			s.borrow("scanned value", value, h.model.rows[want.key].value)
@@ -256,12 +248,12 @@ func (s *session) scan(h handle, visit func(key string)) {
 		choice{1, func() { h.Keys(want.span)(func(key []byte) bool { return each(key, nil) }) }},
 	)
 	if limit > 0 && step() {
-		s.t.Fatalf("a scan of %q ended before %q; Err is %v", want.span, want.key, s.tx.Err())
+		s.T.Fatalf("a scan of %q ended before %q; Err is %v", want.span, want.key, s.tx.Err())
 	}
 }
 
 func (s *session) scanAndWrite(h handle) {
-	idle := oneOf(s.random, 0, 10, 100)
+	idle := storetest.OneOf(s.random, 0, 10, 100)
 	s.scan(h, func(key string) {
 		choose(s.random,
 			choice{idle, func() {}},
@@ -290,7 +282,7 @@ func (s *session) moveCursor() {
 			for range times {
 				from := c.model.key
 				if landed := got(); landed != want() {
-					s.t.Fatalf("%s from %q in %q gave %t at %q; the model is at %q", name, from, c.model.span, landed, c.Key(), c.model.key)
+					s.T.Fatalf("%s from %q in %q gave %t at %q; the model is at %q", name, from, c.model.span, landed, c.Key(), c.model.key)
 				}
 				if c.value = c.model.bucket.rows[c.model.key].value; s.random.IntN(2) == 0 {
 					s.verifyRow(c)
@@ -298,7 +290,7 @@ func (s *session) moveCursor() {
 			}
 		}
 	}
-	key, times := s.key(), oneOf(s.random, 1, 1, 2, 8)
+	key, times := s.key(), storetest.OneOf(s.random, 1, 1, 2, 8)
 	choose(s.random,
 		choice{1, move("First", 1, c.First, c.model.first)},
 		choice{1, move("Last", 1, c.Last, c.model.last)},
@@ -313,7 +305,7 @@ func (s *session) verifyRow(c *pairedCursor) {
 		s.borrow("cursor's key", c.Key(), c.model.key)
 		s.borrow("cursor's value", c.Value(), c.value)
 	} else if c.Key() != nil || c.Value() != nil {
-		s.t.Fatalf("off a row, a cursor has %q = %q", c.Key(), c.Value())
+		s.T.Fatalf("off a row, a cursor has %q = %q", c.Key(), c.Value())
 	}
 }
 
@@ -345,13 +337,13 @@ func (s *session) moveBucket(from, to handle) {
 	moved, err := from.model.children[name], from.MoveBucket(name, to.Bucket)
 	switch {
 	case moved == nil || to.model.deleted:
-		wantError(s.t, err, drey.ErrBucketNotFound)
+		storetest.WantError(s.T, err, drey.ErrBucketNotFound)
 	case to.model.children[name] != nil:
-		wantError(s.t, err, drey.ErrBucketExists)
+		storetest.WantError(s.T, err, drey.ErrBucketExists)
 	case moved.holds(to.model):
-		wantMention(s.t, err, "itself")
+		storetest.WantMention(s.T, err, "itself")
 	default:
-		must(s.t, err)
+		storetest.Must(s.T, err)
 		delete(from.model.children, name)
 		to.model.children[name] = moved
 		s.reached["bucket moved"]++
@@ -365,7 +357,7 @@ func (s *session) changeSequence(h handle) {
 		}
 	} else if next, err := h.NextSequence(); s.allowed(h, err, nil) {
 		h.model.sequence++
-		wantEqual(s.t, "NextSequence", next, h.model.sequence)
+		storetest.WantEqual(s.T, "NextSequence", next, h.model.sequence)
 	}
 }
 
@@ -375,16 +367,16 @@ func (s *session) useQueue(name string, pushes, pops int, fromBack bool) {
 	h, _ := s.create(s.handles[0], name)
 	for range pushes {
 		s.pushed++
-		s.put(h, string(numbered(s.pushed)), oneOf(s.random, "job", "job", "job", s.value()))
+		s.put(h, string(storetest.Numbered(s.pushed)), storetest.OneOf(s.random, "job", "job", "job", s.value()))
 	}
-	keys := h.model.keys(everything)
+	keys := h.model.keys(storetest.All)
 	if fromBack {
 		slices.Reverse(keys)
 	}
 	for i := range pops {
-		c := h.Cursor(everything)
+		c := h.Cursor(storetest.All)
 		found := fromBack && c.Last() || !fromBack && c.First()
-		if wantEqual(s.t, "a row to pop", found, i < len(keys)); !found {
+		if storetest.WantEqual(s.T, "a row to pop", found, i < len(keys)); !found {
 			return
 		}
 		s.borrow("popped key", c.Key(), keys[i])

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/storetest"
 )
 
 // modelBucket is what a bucket should hold, in plain maps.
@@ -42,13 +43,9 @@ func (b *modelBucket) at(now time.Time) *modelBucket {
 	return clone
 }
 
-func inRange(r drey.Range, key string) bool {
-	return key >= string(r.Start) && (len(r.End) == 0 || key < string(r.End))
-}
-
 func (b *modelBucket) keys(r drey.Range) (keys []string) {
 	for key := range b.rows {
-		if inRange(r, key) {
+		if storetest.InRange(r, key) {
 			keys = append(keys, key)
 		}
 	}
@@ -59,7 +56,7 @@ func (b *modelBucket) keys(r drey.Range) (keys []string) {
 func (b *modelBucket) names() []string { return slices.Sorted(maps.Keys(b.children)) }
 
 func (b *modelBucket) deleteRange(r drey.Range) {
-	maps.DeleteFunc(b.rows, func(key string, _ modelRow) bool { return inRange(r, key) })
+	maps.DeleteFunc(b.rows, func(key string, _ modelRow) bool { return storetest.InRange(r, key) })
 }
 
 func (b *modelBucket) deleteChild(name string) {
@@ -88,22 +85,22 @@ func (b *modelBucket) find(path []string) *modelBucket {
 }
 
 // wantBucket compares all of a bucket with its model.
-func wantBucket(t tester, b drey.Bucket, want *modelBucket) {
-	keys := want.keys(everything)
-	for key, value := range b.Scan(everything) {
+func wantBucket(t storetest.Tester, b drey.Bucket, want *modelBucket) {
+	keys := want.keys(storetest.All)
+	for key, value := range b.Scan(storetest.All) {
 		if len(keys) == 0 || string(key) != keys[0] || string(value) != want.rows[keys[0]].value {
 			t.Fatalf("a full scan gave %q = %.20q, where the model has %.1q", key, value, keys[:min(len(keys), 1)])
 		}
 		keys = keys[1:]
 	}
-	wantEqual(t, "sequence", need(b.Sequence())(t), want.sequence)
-	wantEqual(t, "keys that a full scan missed", len(keys), 0)
-	names := childNames(b)
+	storetest.WantEqual(t, "sequence", storetest.Need(b.Sequence())(t), want.sequence)
+	storetest.WantEqual(t, "keys that a full scan missed", len(keys), 0)
+	names := storetest.ChildNames(b)
 	if !slices.Equal(names, want.names()) {
 		t.Fatalf("got buckets %q, want %q", names, want.names())
 	}
 	for _, name := range names {
-		wantBucket(t, need(b.Bucket(name))(t), want.children[name])
+		wantBucket(t, storetest.Need(b.Bucket(name))(t), want.children[name])
 	}
 }
 
@@ -119,7 +116,7 @@ type modelCursor struct {
 func (c *modelCursor) land(backward bool, passes func(key string) bool) bool {
 	best := ""
 	for key := range c.bucket.rows {
-		if (best == "" || key > best == backward) && inRange(c.span, key) && passes(key) {
+		if (best == "" || key > best == backward) && storetest.InRange(c.span, key) && passes(key) {
 			best = key
 		}
 	}
@@ -150,8 +147,8 @@ type replica struct {
 	path    []string
 }
 
-func newReplica(s *store, model *modelBucket, span drey.Range, path ...string) *replica {
-	r := &replica{newModelBucket(), need(s.Watch(span, path...))(s.t), span, path}
+func newReplica(s *storetest.Store, model *modelBucket, span drey.Range, path ...string) *replica {
+	r := &replica{newModelBucket(), storetest.Need(s.Watch(span, path...))(s.T), span, path}
 	r.rows = r.watchedRows(model)
 	return r
 }
@@ -167,10 +164,10 @@ func (r *replica) watchedRows(root *modelBucket) map[string]modelRow {
 }
 
 // follow replays one commit, and compares the result with the model's.
-func (r *replica) follow(t tester, model *modelBucket, now time.Time) []drey.Change {
-	changes := pending(t, r.watcher)
+func (r *replica) follow(t storetest.Tester, model *modelBucket, now time.Time) []drey.Change {
+	changes := storetest.Pending(t, r.watcher)
 	for i, c := range changes {
-		wantEqual(t, "Last", c.Last, i == len(changes)-1)
+		storetest.WantEqual(t, "Last", c.Last, i == len(changes)-1)
 		switch c.Kind {
 		case drey.KeyPut:
 			r.rows[string(c.Key)] = modelRow{string(c.Value), millis(c.Expiry)}
@@ -183,7 +180,7 @@ func (r *replica) follow(t tester, model *modelBucket, now time.Time) []drey.Cha
 		}
 	}
 	if r.modelBucket = r.at(now); !maps.Equal(r.rows, r.watchedRows(model.at(now))) {
-		t.Fatalf("the watcher of %q in %q has keys %q, which differ from the model's", r.span, r.path, r.keys(everything))
+		t.Fatalf("the watcher of %q in %q has keys %q, which differ from the model's", r.span, r.path, r.keys(storetest.All))
 	}
 	return changes
 }

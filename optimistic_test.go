@@ -6,33 +6,34 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/storetest"
 )
 
 func TestWriteSkewIsRefused(t *testing.T) {
-	s := tinyStore(t, drey.Options{})
-	put(t, s, "alice=on bob=on")
-	alice, bob := s.begin(drey.Optimistic), s.begin(drey.Optimistic)
-	wantValue(t, alice, "bob", "on")
-	wantValue(t, bob, "alice", "on")
-	put(t, alice, "alice=off")
-	put(t, bob, "bob=off")
-	must(t, alice.Commit())
-	wantError(t, bob.Commit(), drey.ErrConflict)
-	s.wantRows("alice=off bob=on")
-	wantEqual(t, "conflicts", s.Stats().Conflicts, 1)
+	s := storetest.Tiny(t, drey.Options{})
+	storetest.Put(t, s, "alice=on bob=on")
+	alice, bob := s.MustBegin(drey.Optimistic), s.MustBegin(drey.Optimistic)
+	storetest.WantValue(t, alice, "bob", "on")
+	storetest.WantValue(t, bob, "alice", "on")
+	storetest.Put(t, alice, "alice=off")
+	storetest.Put(t, bob, "bob=off")
+	storetest.Must(t, alice.Commit())
+	storetest.WantError(t, bob.Commit(), drey.ErrConflict)
+	s.WantRows("alice=off bob=on")
+	storetest.WantEqual(t, "conflicts", s.Stats().Conflicts, 1)
 }
 
 func TestPhantomIsRefused(t *testing.T) {
-	s := tinyStore(t, drey.Options{})
-	put(t, s, "a1=10 a2=20 b1=100 b2=200")
-	first, second := s.begin(drey.Optimistic), s.begin(drey.Optimistic)
-	wantRows(t, first.Scan(drey.Prefix([]byte("a"))), "a1=10 a2=20")
-	wantRows(t, second.Scan(drey.Prefix([]byte("b"))), "b1=100 b2=200")
-	put(t, first, "b3=30")
-	put(t, second, "a3=300")
-	must(t, first.Commit())
-	wantError(t, second.Commit(), drey.ErrConflict)
-	wantMissing(t, s, "a3")
+	s := storetest.Tiny(t, drey.Options{})
+	storetest.Put(t, s, "a1=10 a2=20 b1=100 b2=200")
+	first, second := s.MustBegin(drey.Optimistic), s.MustBegin(drey.Optimistic)
+	storetest.WantRows(t, first.Scan(drey.Prefix([]byte("a"))), "a1=10 a2=20")
+	storetest.WantRows(t, second.Scan(drey.Prefix([]byte("b"))), "b1=100 b2=200")
+	storetest.Put(t, first, "b3=30")
+	storetest.Put(t, second, "a3=300")
+	storetest.Must(t, first.Commit())
+	storetest.WantError(t, second.Commit(), drey.ErrConflict)
+	storetest.WantMissing(t, s, "a3")
 }
 
 // Each case has an optimistic transaction do one thing, and Update another
@@ -78,21 +79,21 @@ func TestWhatConflicts(t *testing.T) {
 	} {
 		t.Run(c.mine+" against "+c.theirs, func(t *testing.T) {
 			for _, spilled := range []bool{false, true} {
-				s := tinyStore(t, drey.Options{})
-				s.update(func(tx drey.Tx) {
-					put(t, tx, "b=1 d=2 f=3")
-					createPath(t, tx, "x/y")
-					createPath(t, tx, "w")
+				s := storetest.Tiny(t, drey.Options{})
+				s.MustUpdate(func(tx drey.Tx) {
+					storetest.Put(t, tx, "b=1 d=2 f=3")
+					storetest.CreatePath(t, tx, "x/y")
+					storetest.CreatePath(t, tx, "w")
 				})
-				mine := s.begin(drey.Optimistic)
+				mine := s.MustBegin(drey.Optimistic)
 				parseOperation(c.mine).onStore(t, mine)
-				if put(t, mine, "mine=1"); spilled {
-					s.spill(mine)
+				if storetest.Put(t, mine, "mine=1"); spilled {
+					s.Spill(mine)
 				}
-				s.update(func(tx drey.Tx) { parseOperation(c.theirs).onStore(t, tx) })
-				s.compact()
-				wantError(t, mine.Commit(), unless(!c.conflict, drey.ErrConflict))
-				wantError(t, errorOf(s.Get([]byte("mine"))), unless(!c.conflict, drey.ErrNotFound))
+				s.MustUpdate(func(tx drey.Tx) { parseOperation(c.theirs).onStore(t, tx) })
+				s.MustCompact()
+				storetest.WantError(t, mine.Commit(), storetest.Unless(!c.conflict, drey.ErrConflict))
+				storetest.WantError(t, storetest.ErrorOf(s.Get([]byte("mine"))), storetest.Unless(!c.conflict, drey.ErrNotFound))
 			}
 		})
 	}
@@ -100,95 +101,95 @@ func TestWhatConflicts(t *testing.T) {
 
 func TestSpilledCommitConflictsWithWhatItChanged(t *testing.T) {
 	for _, theirs := range []string{"put . b", "delete . b", "range . a c"} {
-		s := tinyStore(t, drey.Options{})
-		put(t, s, "b=1")
-		mine := s.begin(drey.Optimistic)
-		wantValue(t, mine, "b", "1")
-		put(t, mine, "mine=1")
-		s.update(func(tx drey.Tx) { parseOperation(theirs).onStore(t, tx); s.spill(tx) })
-		wantError(t, mine.Commit(), drey.ErrConflict)
+		s := storetest.Tiny(t, drey.Options{})
+		storetest.Put(t, s, "b=1")
+		mine := s.MustBegin(drey.Optimistic)
+		storetest.WantValue(t, mine, "b", "1")
+		storetest.Put(t, mine, "mine=1")
+		s.MustUpdate(func(tx drey.Tx) { parseOperation(theirs).onStore(t, tx); s.Spill(tx) })
+		storetest.WantError(t, mine.Commit(), drey.ErrConflict)
 	}
 }
 
 func smallReadSets(c *engine.Config) { c.ConflictBytes = 512 }
 
 func TestWidenedReadSetMissesNoConflict(t *testing.T) {
-	s := tinyStore(t, drey.Options{}, smallReadSets)
+	s := storetest.Tiny(t, drey.Options{}, smallReadSets)
 	for changed := range 100 {
-		mine := s.begin(drey.Optimistic)
+		mine := s.MustBegin(drey.Optimistic)
 		for i := range 100 {
-			need(mine.Has(numbered(i * 37 % 100)))(t)
+			storetest.Need(mine.Has(storetest.Numbered(i * 37 % 100)))(t)
 		}
-		put(t, mine, "mine=1")
-		must(t, s.Put(numbered(changed), nil))
-		wantError(t, mine.Commit(), drey.ErrConflict)
+		storetest.Put(t, mine, "mine=1")
+		storetest.Must(t, s.Put(storetest.Numbered(changed), nil))
+		storetest.WantError(t, mine.Commit(), drey.ErrConflict)
 	}
 }
 
 func TestLongHistoryMissesNoConflict(t *testing.T) {
-	s := tinyStore(t, drey.Options{}, smallReadSets)
+	s := storetest.Tiny(t, drey.Options{}, smallReadSets)
 	var readers []drey.Tx
 	for i := range 201 {
-		tx := s.begin(drey.Optimistic)
-		need(tx.Has(numbered(i)))(t)
-		put(t, tx, "mine=1")
+		tx := s.MustBegin(drey.Optimistic)
+		storetest.Need(tx.Has(storetest.Numbered(i)))(t)
+		storetest.Put(t, tx, "mine=1")
 		readers = append(readers, tx)
 	}
-	putNumbered(t, s, 200, 1)
+	storetest.PutNumbered(t, s, 200, 1)
 	for i, tx := range readers {
-		wantError(t, tx.Commit(), unless(i == 200, drey.ErrConflict))
+		storetest.WantError(t, tx.Commit(), storetest.Unless(i == 200, drey.ErrConflict))
 	}
 }
 
 func TestOptimisticRunsAgainAfterAConflict(t *testing.T) {
-	s := tinyStore(t, drey.Options{})
+	s := storetest.Tiny(t, drey.Options{})
 	calls := 0
-	must(t, s.Optimistic(func(tx drey.Tx) error {
-		err := increment([]byte("n"))(tx)
+	storetest.Must(t, s.Optimistic(func(tx drey.Tx) error {
+		err := storetest.Increment([]byte("n"))(tx)
 		if calls++; calls == 1 {
-			put(t, s, "n=10")
+			storetest.Put(t, s, "n=10")
 		}
 		return err
 	}))
-	wantEqual(t, "calls", calls, 2)
-	s.wantRows("n=11")
+	storetest.WantEqual(t, "calls", calls, 2)
+	s.WantRows("n=11")
 }
 
 func TestContendedCounterLosesNoIncrement(t *testing.T) {
-	s := busyStore(t, drey.Options{})
-	together(t, 8, func(worker int) (err error) {
+	s := storetest.Busy(t, drey.Options{})
+	storetest.Together(t, 8, func(worker int) (err error) {
 		for range 100 {
-			err = errors.Join(err, s.writerFor(worker)(increment([]byte("n"))))
+			err = errors.Join(err, s.WriterFor(worker)(storetest.Increment([]byte("n"))))
 		}
 		return err
 	})
-	s.wantRows("n=800")
+	s.WantRows("n=800")
 }
 
 func TestDisjointKeysNeverConflict(t *testing.T) {
-	s := busyStore(t, drey.Options{})
-	together(t, 16, func(worker int) (err error) {
+	s := storetest.Busy(t, drey.Options{})
+	storetest.Together(t, 16, func(worker int) (err error) {
 		for range 60 {
-			err = errors.Join(err, s.Optimistic(increment(numbered(worker))))
+			err = errors.Join(err, s.Optimistic(storetest.Increment(storetest.Numbered(worker))))
 		}
 		return err
 	})
-	wantEqual(t, "conflicts", s.Stats().Conflicts, 0)
+	storetest.WantEqual(t, "conflicts", s.Stats().Conflicts, 0)
 	for worker := range 16 {
-		wantValue(t, s, string(numbered(worker)), "60")
+		storetest.WantValue(t, s, string(storetest.Numbered(worker)), "60")
 	}
 }
 
 func TestBucketsCreatedSideBySideStayApart(t *testing.T) {
-	s := tinyStore(t, drey.Options{})
-	first, second := s.begin(drey.Optimistic), s.begin(drey.Optimistic)
-	put(t, createPath(t, first, "a"), "in=a")
-	put(t, createPath(t, second, "b"), "in=b")
-	must(t, errors.Join(second.Commit(), first.Commit()))
-	s.reopen()
-	s.update(func(tx drey.Tx) {
-		wantRows(t, createPath(t, tx, "c").Scan(everything), "")
-		wantRows(t, createPath(t, tx, "a").Scan(everything), "in=a")
-		wantRows(t, createPath(t, tx, "b").Scan(everything), "in=b")
+	s := storetest.Tiny(t, drey.Options{})
+	first, second := s.MustBegin(drey.Optimistic), s.MustBegin(drey.Optimistic)
+	storetest.Put(t, storetest.CreatePath(t, first, "a"), "in=a")
+	storetest.Put(t, storetest.CreatePath(t, second, "b"), "in=b")
+	storetest.Must(t, errors.Join(second.Commit(), first.Commit()))
+	s.Reopen()
+	s.MustUpdate(func(tx drey.Tx) {
+		storetest.WantRows(t, storetest.CreatePath(t, tx, "c").Scan(storetest.All), "")
+		storetest.WantRows(t, storetest.CreatePath(t, tx, "a").Scan(storetest.All), "in=a")
+		storetest.WantRows(t, storetest.CreatePath(t, tx, "b").Scan(storetest.All), "in=b")
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/storetest"
 )
 
 func TestProgramInTheReadmeRuns(t *testing.T) {
@@ -15,11 +16,11 @@ func TestProgramInTheReadmeRuns(t *testing.T) {
 		t.Skip("runs the compiler")
 	}
 	t.Parallel()
-	programs := regexp.MustCompile("(?s)```go\r?\n(package main\\s.*?)```").FindAllSubmatch(need(os.ReadFile("README.md"))(t), -1)
-	wantEqual(t, "programs", len(programs), 1)
+	programs := regexp.MustCompile("(?s)```go\r?\n(package main\\s.*?)```").FindAllSubmatch(storetest.Need(os.ReadFile("README.md"))(t), -1)
+	storetest.WantEqual(t, "programs", len(programs), 1)
 	dir := t.TempDir()
 	source, binary := filepath.Join(dir, "main.go"), filepath.Join(dir, "program.exe")
-	must(t, os.WriteFile(source, programs[0][1], 0o644))
+	storetest.Must(t, os.WriteFile(source, programs[0][1], 0o644))
 	run := func(in string, name string, args ...string) string {
 		command := exec.CommandContext(t.Context(), name, args...)
 		command.Dir = in
@@ -30,6 +31,6 @@ func TestProgramInTheReadmeRuns(t *testing.T) {
 		return string(output)
 	}
 	run(".", "go", "build", "-o", binary, source) // from here, its import is this checkout
-	wantEqual(t, "output", run(dir, binary), "user/ada = Ada Lovelace\n")
-	wantValue(t, storeIn(t, filepath.Join(dir, "app.drey"), drey.Options{ReadOnly: true}), "user/ada", "Ada Lovelace")
+	storetest.WantEqual(t, "output", run(dir, binary), "user/ada = Ada Lovelace\n")
+	storetest.WantValue(t, storetest.In(t, filepath.Join(dir, "app.drey"), drey.Options{ReadOnly: true}), "user/ada", "Ada Lovelace")
 }

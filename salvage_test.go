@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/storetest"
 )
 
 // salvageCase is the files of a store, to be damaged in memory.
@@ -20,7 +21,7 @@ type salvageCase struct {
 	*testing.T
 	opts  drey.Options
 	files map[string]string
-	want  backupState
+	want  storetest.State
 }
 
 // newSalvageCase takes the store that fill makes as a kill would leave it.
@@ -68,22 +69,22 @@ func salvageRemove([]byte) []byte { return nil }
 func (c salvageCase) folder() string {
 	dir := c.TempDir()
 	for name, data := range c.files {
-		must(c, os.WriteFile(filepath.Join(dir, name), []byte(data), 0o600))
+		storetest.Must(c, os.WriteFile(filepath.Join(dir, name), []byte(data), 0o600))
 	}
 	return dir
 }
 
 // salvage returns the damage and the new store's contents, having checked that
 // the one accounts for all that is wrong in the other.
-func (c salvageCase) salvage() (damage []drey.Damage, got backupState) {
+func (c salvageCase) salvage() (damage []drey.Damage, got storetest.State) {
 	c.Helper()
 	from, to := c.folder(), c.TempDir()
-	backupWantUntouched(c.T, from, func() { damage = need(drey.Salvage(c.Context(), from, to, &c.opts))(c) })
-	db := need(drey.Open(to, &c.opts))(c)
+	backupWantUntouched(c.T, from, func() { damage = storetest.Need(drey.Salvage(c.Context(), from, to, &c.opts))(c) })
+	db := storetest.Need(drey.Open(to, &c.opts))(c)
 	defer db.Close()
-	must(c, db.Check(c.Context()))
+	storetest.Must(c, db.Check(c.Context()))
 	got = backupRead(c.T, db)
-	for _, place := range got.differences(c.want) {
+	for _, place := range got.Differences(c.want) {
 		if !slices.ContainsFunc(damage, func(d drey.Damage) bool { return salvageExplains(d, place, got[place] == "") }) {
 			c.Fatalf("%q is %.30q and was %.30q, which is not in %+v", place, got[place], c.want[place], damage)
 		}
@@ -91,16 +92,16 @@ func (c salvageCase) salvage() (damage []drey.Damage, got backupState) {
 	return damage, got
 }
 
-func salvageExplains(d drey.Damage, place backupPlace, missing bool) bool {
+func salvageExplains(d drey.Damage, place storetest.Place, missing bool) bool {
 	if d.Kind == drey.CommitsLost || d.Kind == drey.BucketsStale {
 		return true
 	}
-	return (d.Kind == drey.KeysStale || d.Kind == drey.KeysLost && missing) && strings.Join(d.Bucket, "/") == place.bucket &&
-		place.key >= string(d.Range.Start) && (d.Range.End == nil || place.key < string(d.Range.End))
+	return (d.Kind == drey.KeysStale || d.Kind == drey.KeysLost && missing) && strings.Join(d.Bucket, "/") == place.Bucket &&
+		place.Key >= string(d.Range.Start) && (d.Range.End == nil || place.Key < string(d.Range.End))
 }
 
 // wantDamage checks all of the damage but its errors, and returns the contents.
-func (c salvageCase) wantDamage(file string, want ...string) backupState {
+func (c salvageCase) wantDamage(file string, want ...string) storetest.State {
 	c.Helper()
 	damage, got := c.salvage()
 	kinds := map[drey.DamageKind]string{
@@ -110,11 +111,11 @@ func (c salvageCase) wantDamage(file string, want ...string) backupState {
 	for _, d := range damage {
 		found = append(found, fmt.Sprintf("%s /%s %s..%s", kinds[d.Kind], strings.Join(d.Bucket, "/"), d.Range.Start, d.Range.End))
 		if d.Kind != drey.BucketRenamed {
-			wantEqual(c, "the damaged file", filepath.Base(d.File), file)
-			wantError(c, d.Err, drey.ErrCorrupt)
+			storetest.WantEqual(c, "the damaged file", filepath.Base(d.File), file)
+			storetest.WantError(c, d.Err, drey.ErrCorrupt)
 		}
 	}
-	wantEqual(c, "damage", strings.Join(found, ", "), strings.Join(want, ", "))
+	storetest.WantEqual(c, "damage", strings.Join(found, ", "), strings.Join(want, ", "))
 	return got
 }
 
@@ -140,21 +141,21 @@ func TestSalvageAccountsForEveryDifference(t *testing.T) {
 						func(data []byte) []byte { clear(data[at:min(at+512, len(data))]); return data },
 					}[random.IntN(4)])
 				}
-				if _, got := damaged.salvage(); len(got.differences(c.want)) > 0 {
+				if _, got := damaged.salvage(); len(got.Differences(c.want)) > 0 {
 					harmed++
 				}
 			}
-			wantAtLeast(t, "trials that lost something", harmed, 8)
+			storetest.WantAtLeast(t, "trials that lost something", harmed, 8)
 		})
 	}
 }
 
 // salvageRows puts 200 rows, of which 4 fill a block, in a new run.
 func salvageRows(t *testing.T, db *drey.DB, age string) {
-	must(t, db.Update(func(tx drey.Tx) error {
-		b := need(need(tx.CreateBucket("outer"))(t).CreateBucket("inner"))(t)
+	storetest.Must(t, db.Update(func(tx drey.Tx) error {
+		b := storetest.Need(storetest.Need(tx.CreateBucket("outer"))(t).CreateBucket("inner"))(t)
 		for i := range 200 {
-			must(t, b.Put(numbered(i), fmt.Appendf(nil, "%s%03d%50s", age, i, "")))
+			storetest.Must(t, b.Put(storetest.Numbered(i), fmt.Appendf(nil, "%s%03d%50s", age, i, "")))
 		}
 		return nil
 	}))
@@ -163,8 +164,8 @@ func salvageRows(t *testing.T, db *drey.DB, age string) {
 func TestSalvageLosesOneBlockForOneBlock(t *testing.T) {
 	c, file := newSalvageCase(t, drey.Options{}, func(db *drey.DB) { salvageRows(t, db, "old") }).without("old013")
 	got := c.wantDamage(file, "lost /outer/inner key000011\x00..key000016")
-	wantEqual(t, "keys lost", len(got.differences(c.want)), 4)
-	wantMention(t, c.checkError(), file, `the keys after "key000011" and before "key000016" in bucket "outer"/"inner"`)
+	storetest.WantEqual(t, "keys lost", len(got.Differences(c.want)), 4)
+	storetest.WantMention(t, c.checkError(), file, `the keys after "key000011" and before "key000016" in bucket "outer"/"inner"`)
 }
 
 func TestSalvageSaysWhereOlderValuesShow(t *testing.T) {
@@ -174,13 +175,15 @@ func TestSalvageSaysWhereOlderValuesShow(t *testing.T) {
 	})
 	c, file := c.without("new101")
 	got := c.wantDamage(file, "stale /outer/inner key000099\x00..key000104")
-	wantEqual(t, "the older value shows", strings.Contains(got[backupPlace{"outer/inner", "key000101"}], "old101"), true)
+	storetest.WantEqual(t, "the older value shows", strings.Contains(got[storetest.Place{Bucket: "outer/inner", Key: "key000101"}], "old101"), true)
 }
 
 func TestSalvageIgnoresDamageToWhatIsDeleted(t *testing.T) {
 	c, _ := newSalvageCase(t, drey.Options{}, func(db *drey.DB) {
 		salvageRows(t, db, "old")
-		must(t, db.Update(func(tx drey.Tx) error { return need(need(tx.Bucket("outer"))(t).Bucket("inner"))(t).Clear() }))
+		storetest.Must(t, db.Update(func(tx drey.Tx) error {
+			return storetest.Need(storetest.Need(tx.Bucket("outer"))(t).Bucket("inner"))(t).Clear()
+		}))
 	}).without("old101")
 	c.wantDamage("")
 }
@@ -196,7 +199,7 @@ func TestSalvageNeedsNoIndex(t *testing.T) {
 				salvageFlip(-1), salvageFlip(-2000), salvageFlip(-6000), func(data []byte) []byte { return data[:len(data)-8000] },
 			} {
 				damaged := c.with(file, change)
-				wantMention(t, damaged.checkError(), file, "all of which salvage can read")
+				storetest.WantMention(t, damaged.checkError(), file, "all of which salvage can read")
 				damaged.wantDamage("")
 			}
 		})
@@ -205,29 +208,29 @@ func TestSalvageNeedsNoIndex(t *testing.T) {
 
 func TestSalvageLeavesOutDamagedValues(t *testing.T) {
 	c := newSalvageCase(t, drey.Options{}, func(db *drey.DB) {
-		put(t, db, "key000002=older z=1")
-		must(t, db.Compact(t.Context()))
-		putNumbered(t, db, 5, 500)
+		storetest.Put(t, db, "key000002=older z=1")
+		storetest.Must(t, db.Compact(t.Context()))
+		storetest.PutNumbered(t, db, 5, 500)
 	})
-	damaged, file := c.without(string(noise(2, 500)))
+	damaged, file := c.without(string(storetest.Noise(2, 500)))
 	got := damaged.wantDamage(file, "lost / key000002..key000002\x00")
-	wantEqual(t, "keys lost", len(got.differences(c.want)), 1)
+	storetest.WantEqual(t, "keys lost", len(got.Differences(c.want)), 1)
 	c.with(file, salvageRemove).wantDamage(file, "lost / key000000..key000004\x00")
 
 	c = newSalvageCase(t, drey.Options{}, func(db *drey.DB) {
-		putNumbered(t, db, 5, 500)
-		must(t, db.Compact(t.Context()))
+		storetest.PutNumbered(t, db, 5, 500)
+		storetest.Must(t, db.Compact(t.Context()))
 	})
-	damaged, file = c.without(string(noise(2, 500)))
-	wantMention(t, damaged.checkError(), file, `key "key000002" in the root bucket`)
+	damaged, file = c.without(string(storetest.Noise(2, 500)))
+	storetest.WantMention(t, damaged.checkError(), file, `key "key000002" in the root bucket`)
 	c.with(file, func(data []byte) []byte { return data[:1700] }).wantDamage(file, "lost / key000003..key000004\x00")
 }
 
 func TestSalvageGoesOnPastADamagedCommit(t *testing.T) {
-	c := newSalvageCase(t, drey.Options{}, func(db *drey.DB) { put(t, db, "a=first b=second c=third") })
+	c := newSalvageCase(t, drey.Options{}, func(db *drey.DB) { storetest.Put(t, db, "a=first b=second c=third") })
 	damaged, file := c.without("second")
 	got := damaged.wantDamage(file, "commits / ..")
-	wantEqual(t, "what differs", fmt.Sprint(got.differences(c.want)), fmt.Sprint([]backupPlace{{"", "b"}}))
+	storetest.WantEqual(t, "what differs", fmt.Sprint(got.Differences(c.want)), fmt.Sprint([]storetest.Place{{Key: "b"}}))
 	c.with(file, salvageRemove).wantDamage(file, "commits / ..")
 	c.with(file, salvageFlip(10)).wantDamage("") // the first record holds no commit
 
@@ -238,53 +241,53 @@ func TestSalvageGoesOnPastADamagedCommit(t *testing.T) {
 func TestSalvageKeepsTheKeysOfBucketsWithNoName(t *testing.T) {
 	c, file := newSalvageCase(t, drey.Options{}, func(db *drey.DB) {
 		salvageRows(t, db, "old")
-		must(t, db.Update(func(tx drey.Tx) error { return errorOf(tx.CreateBucket("lost+found")) }))
+		storetest.Must(t, db.Update(func(tx drey.Tx) error { return storetest.ErrorOf(tx.CreateBucket("lost+found")) }))
 	}).without("outer")
-	wantMention(t, c.checkError(), file, "buckets' names and sequences")
+	storetest.WantMention(t, c.checkError(), file, "buckets' names and sequences")
 	got := c.wantDamage(file, "buckets / ..", "renamed /lost+found-2/bucket-3 ..")
 	for i := range 200 {
-		key := string(numbered(i))
-		wantEqual(t, key, got[backupPlace{"lost+found-2/bucket-3", key}], c.want[backupPlace{"outer/inner", key}])
+		key := string(storetest.Numbered(i))
+		storetest.WantEqual(t, key, got[storetest.Place{Bucket: "lost+found-2/bucket-3", Key: key}], c.want[storetest.Place{Bucket: "outer/inner", Key: key}])
 	}
 }
 
 func TestSalvageMendsBucketsThatLieInsideEachOther(t *testing.T) {
 	c := newSalvageCase(t, drey.Options{}, func(db *drey.DB) {
 		salvageRows(t, db, "old")
-		must(t, db.Update(func(tx drey.Tx) error {
-			return errors.Join(need(tx.Bucket("outer"))(t).MoveBucket("inner", tx.Root()), tx.Put([]byte("k"), []byte("moved out")))
+		storetest.Must(t, db.Update(func(tx drey.Tx) error {
+			return errors.Join(storetest.Need(tx.Bucket("outer"))(t).MoveBucket("inner", tx.Root()), tx.Put([]byte("k"), []byte("moved out")))
 		}))
-		must(t, db.Update(func(tx drey.Tx) error { return tx.MoveBucket("outer", need(tx.Bucket("inner"))(t)) }))
+		storetest.Must(t, db.Update(func(tx drey.Tx) error { return tx.MoveBucket("outer", storetest.Need(tx.Bucket("inner"))(t)) }))
 	})
 	c, file := c.without("moved out")
 	got := c.wantDamage(file, "commits / ..", "renamed /lost+found/bucket-2 ..")
-	wantEqual(t, "a key", got[backupPlace{"lost+found/bucket-2/inner", "key000007"}], c.want[backupPlace{"inner", "key000007"}])
+	storetest.WantEqual(t, "a key", got[storetest.Place{Bucket: "lost+found/bucket-2/inner", Key: "key000007"}], c.want[storetest.Place{Bucket: "inner", Key: "key000007"}])
 }
 
 func TestSalvageSaysWhatItCannotDo(t *testing.T) {
 	c := newSalvageCase(t, backupVariants["encrypted"], func(db *drey.DB) { salvageRows(t, db, "old") })
 	from, to := c.folder(), filepath.Join(t.TempDir(), "new")
-	try := func(from, to string) error { return errorOf(drey.Salvage(t.Context(), from, to, &c.opts)) }
+	try := func(from, to string) error { return storetest.ErrorOf(drey.Salvage(t.Context(), from, to, &c.opts)) }
 	for _, change := range []func([]byte) []byte{salvageRemove, salvageFlip(-1)} {
 		err := try(c.with("drey.manifest", change).folder(), to)
-		wantError(t, err, drey.ErrCorrupt)
-		wantMention(t, err, "without the manifest")
+		storetest.WantError(t, err, drey.ErrCorrupt)
+		storetest.WantMention(t, err, "without the manifest")
 	}
-	wantError(t, try(t.TempDir(), to), os.ErrNotExist)
-	wantError(t, errorOf(drey.Salvage(t.Context(), from, to, nil)), drey.ErrWrongKey)
-	wantMention(t, try(from, ""), "two folders")
+	storetest.WantError(t, try(t.TempDir(), to), os.ErrNotExist)
+	storetest.WantError(t, storetest.ErrorOf(drey.Salvage(t.Context(), from, to, nil)), drey.ErrWrongKey)
+	storetest.WantMention(t, try(from, ""), "two folders")
 	backupWantUntouched(t, from, func() {
-		wantMention(t, try(from, from), "outside it")
-		wantMention(t, try(from, filepath.Join(from, "inside")), "outside it")
-		wantMention(t, try(c.folder(), from), "holds a store already")
+		storetest.WantMention(t, try(from, from), "outside it")
+		storetest.WantMention(t, try(from, filepath.Join(from, "inside")), "outside it")
+		storetest.WantMention(t, try(c.folder(), from), "holds a store already")
 	})
 	db := backupOpen(t, from, c.opts)
-	wantError(t, try(from, to), drey.ErrLocked)
-	must(t, db.Close())
-	wantError(t, errorOf(os.Stat(to)), os.ErrNotExist)
+	storetest.WantError(t, try(from, to), drey.ErrLocked)
+	storetest.Must(t, db.Close())
+	storetest.WantError(t, storetest.ErrorOf(os.Stat(to)), os.ErrNotExist)
 
-	wantError(t, errorOf(drey.Salvage(ended(), from, to, &c.opts)), context.Canceled)
-	wantError(t, errorOf(drey.Open(to, &c.opts)), drey.ErrCorrupt)
-	must(t, try(from, to))
+	storetest.WantError(t, storetest.ErrorOf(drey.Salvage(storetest.Ended(), from, to, &c.opts)), context.Canceled)
+	storetest.WantError(t, storetest.ErrorOf(drey.Open(to, &c.opts)), drey.ErrCorrupt)
+	storetest.Must(t, try(from, to))
 	backupWantStore(t, to, c.opts, c.want)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/storetest"
 )
 
 // operation is one call, as data, so that it can be replayed on a model. Both
@@ -33,31 +34,31 @@ func splitPath(path string) []string {
 	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' || r == '.' })
 }
 
-func findBucket(t tester, tx drey.Tx, path []string) (b drey.Bucket, ok bool) {
+func findBucket(t storetest.Tester, tx drey.Tx, path []string) (b drey.Bucket, ok bool) {
 	b = tx.Root()
 	for _, name := range path {
 		var err error
 		if b, err = b.Bucket(name); err != nil {
-			wantError(t, err, drey.ErrBucketNotFound)
+			storetest.WantError(t, err, drey.ErrBucketNotFound)
 			return b, false
 		}
 	}
 	return b, true
 }
 
-func (o operation) onStore(t tester, tx drey.Tx) (saw string) {
+func (o operation) onStore(t storetest.Tester, tx drey.Tx) (saw string) {
 	b, ok := findBucket(t, tx, o.path)
 	if !ok {
 		return "no bucket"
 	}
-	key, span := []byte(o.first), between(o.first, o.second)
+	key, span := []byte(o.first), storetest.Between(o.first, o.second)
 	switch o.verb {
 	case "get":
 		value, err := b.Get(key)
-		wantError(t, err, unless(value != nil, drey.ErrNotFound))
+		storetest.WantError(t, err, storetest.Unless(value != nil, drey.ErrNotFound))
 		return string(value)
 	case "has":
-		return fmt.Sprint(need(b.Has(key))(t))
+		return fmt.Sprint(storetest.Need(b.Has(key))(t))
 	case "scan":
 		for key, value := range b.Scan(span) {
 			saw += string(key) + string(value)
@@ -67,21 +68,21 @@ func (o operation) onStore(t tester, tx drey.Tx) (saw string) {
 			return string(c.Key()) + string(c.Value())
 		}
 	case "list":
-		return fmt.Sprint(childNames(b))
+		return fmt.Sprint(storetest.ChildNames(b))
 	case "put":
-		must(t, b.Put(key, []byte(o.value)))
+		storetest.Must(t, b.Put(key, []byte(o.value)))
 	case "delete":
-		must(t, b.Delete(key))
+		storetest.Must(t, b.Delete(key))
 	case "range":
-		must(t, b.DeleteRange(span))
+		storetest.Must(t, b.DeleteRange(span))
 	case "clear":
-		must(t, b.Clear())
+		storetest.Must(t, b.Clear())
 	case "next":
-		return fmt.Sprint(need(b.NextSequence())(t))
+		return fmt.Sprint(storetest.Need(b.NextSequence())(t))
 	case "create":
-		need(b.CreateBucket(o.first))(t)
+		storetest.Need(b.CreateBucket(o.first))(t)
 	case "drop":
-		must(t, b.DeleteBucket(o.first))
+		storetest.Must(t, b.DeleteBucket(o.first))
 	case "move":
 		to, ok := findBucket(t, tx, splitPath(o.second))
 		return fmt.Sprint(ok && b.MoveBucket(o.first, to) == nil)
@@ -97,7 +98,7 @@ func (o operation) onModel(root *modelBucket) (saw string, wrote bool) {
 	if b == nil {
 		return "no bucket", false
 	}
-	span, child := between(o.first, o.second), b.children[o.first]
+	span, child := storetest.Between(o.first, o.second), b.children[o.first]
 	switch keys := b.keys(span); o.verb {
 	case "get":
 		return b.rows[o.first].value, false
@@ -144,14 +145,14 @@ func (o operation) onModel(root *modelBucket) (saw string, wrote bool) {
 }
 
 func randomOperation(random *rand.Rand) operation {
-	path := func() string { return oneOf(random, ".", ".", ".", "x", "x", "y", "x/y", "y/x") }
+	path := func() string { return storetest.OneOf(random, ".", ".", ".", "x", "x", "y", "x/y", "y/x") }
 	key := func() string { return string(rune('a' + random.IntN(8))) }
 	o := operation{path: splitPath(path()), first: key(), second: key()}
-	o.value = string(noise(random.Int(), oneOf(random, 4, 4, 4, 300)))
-	o.verb = oneOf(random, "get", "get", "has", "scan", "first", "last", "list", "put", "put", "put", "put", "put",
+	o.value = string(storetest.Noise(random.Int(), storetest.OneOf(random, 4, 4, 4, 300)))
+	o.verb = storetest.OneOf(random, "get", "get", "has", "scan", "first", "last", "list", "put", "put", "put", "put", "put",
 		"delete", "range", "clear", "next", "create", "create", "create", "drop", "move")
 	if o.verb == "create" || o.verb == "drop" || o.verb == "move" {
-		o.first, o.second = oneOf(random, "x", "y"), path()
+		o.first, o.second = storetest.OneOf(random, "x", "y"), path()
 	}
 	return o
 }
@@ -166,16 +167,16 @@ type contender struct {
 	commits    int // that came before it began
 }
 
-func (c *contender) do(t tester, o operation) {
+func (c *contender) do(t storetest.Tester, o operation) {
 	want, wrote := o.onModel(c.snapshot)
-	wantEqual(t, "what "+o.verb+" saw", o.onStore(t, c.tx), want)
+	storetest.WantEqual(t, "what "+o.verb+" saw", o.onStore(t, c.tx), want)
 	c.operations, c.saw, c.wrote = append(c.operations, o), append(c.saw, want), c.wrote || wrote
 }
 
 // contest interleaves transactions. One that commits writes must have seen just
 // what it would have seen had it run alone at that moment.
 type contest struct {
-	*store
+	*storetest.Store
 	model              *modelBucket
 	open               []*contender
 	commits            int
@@ -183,7 +184,7 @@ type contest struct {
 }
 
 func (c *contest) enter(mode drey.Mode) *contender {
-	return &contender{tx: c.begin(mode), snapshot: c.model.at(epoch), commits: c.commits}
+	return &contender{tx: c.MustBegin(mode), snapshot: c.model.at(storetest.Epoch), commits: c.commits}
 }
 
 func (c *contest) commit(who *contender) {
@@ -192,17 +193,17 @@ func (c *contest) commit(who *contender) {
 		*c.refused++
 		return
 	}
-	if must(c.t, err); !who.wrote {
+	if storetest.Must(c.T, err); !who.wrote {
 		return
 	}
 	*c.overtaken += min(c.commits-who.commits, 1)
 	c.commits++
 	for i, o := range who.operations {
 		if alone, _ := o.onModel(c.model); alone != who.saw[i] {
-			c.t.Fatalf("%s %q %q %q saw %.20q and committed, but alone it would see %.20q", o.verb, o.path, o.first, o.second, who.saw[i], alone)
+			c.T.Fatalf("%s %q %q %q saw %.20q and committed, but alone it would see %.20q", o.verb, o.path, o.first, o.second, who.saw[i], alone)
 		}
 	}
-	c.view(func(tx drey.Tx) { wantBucket(c.t, tx.Root(), c.model) })
+	c.MustView(func(tx drey.Tx) { wantBucket(c.T, tx.Root(), c.model) })
 }
 
 func (c *contest) step(random *rand.Rand) {
@@ -212,13 +213,13 @@ func (c *contest) step(random *rand.Rand) {
 	i := random.IntN(len(c.open))
 	who := c.open[i]
 	choose(random,
-		choice{60, func() { who.do(c.t, randomOperation(random)) }},
+		choice{60, func() { who.do(c.T, randomOperation(random)) }},
 		choice{20, func() { c.commit(who); c.open = slices.Delete(c.open, i, i+1) }},
-		choice{1, func() { c.spill(who.tx); who.do(c.t, parseOperation("put . a")) }},
-		choice{5, func() { need(c.Step())(c.t) }},
+		choice{1, func() { c.Spill(who.tx); who.do(c.T, parseOperation("put . a")) }},
+		choice{5, func() { storetest.Need(c.Step())(c.T) }},
 		choice{5, func() {
 			writer := c.enter(drey.Write)
-			writer.do(c.t, randomOperation(random))
+			writer.do(c.T, randomOperation(random))
 			c.commit(writer)
 		}},
 	)
@@ -229,14 +230,14 @@ func TestSerializableModel(t *testing.T) {
 	var overtaken, refused int
 	rapid.Check(t, func(t *rapid.T) {
 		conflictBytes := rapid.SampledFrom([]int{1 << 20, 400, 1}).Draw(t, "conflict bytes")
-		s := tinyStore(t, drey.Options{}, func(c *engine.Config) { c.ConflictBytes = conflictBytes })
-		c := &contest{store: s, model: newModelBucket(), overtaken: &overtaken, refused: &refused}
+		s := storetest.Tiny(t, drey.Options{}, func(c *engine.Config) { c.ConflictBytes = conflictBytes })
+		c := &contest{Store: s, model: newModelBucket(), overtaken: &overtaken, refused: &refused}
 		t.Repeat(map[string]func(*rapid.T){"steps": func(t *rapid.T) {
 			for random, i := drawRandom(t), 0; i < 5; i++ {
 				c.step(random)
 			}
 		}})
 	})
-	wantAtLeast(t, "commits that went through after another", overtaken, 1)
-	wantAtLeast(t, "commits that were refused", refused, 1)
+	storetest.WantAtLeast(t, "commits that went through after another", overtaken, 1)
+	storetest.WantAtLeast(t, "commits that were refused", refused, 1)
 }

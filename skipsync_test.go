@@ -6,10 +6,11 @@ import (
 	"testing"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
-func putUnsynced(s *store, key string) error {
+func putUnsynced(s *storetest.Store, key string) error {
 	return s.Update(func(tx drey.Tx) error {
 		tx.SkipSync()
 		return tx.Put([]byte(key), []byte("1"))
@@ -18,36 +19,36 @@ func putUnsynced(s *store, key string) error {
 
 func TestSkipSyncIsForOneCommitWhichTheNextSyncCovers(t *testing.T) {
 	disk := faulty.New(faulty.Options{})
-	s := storeOn(t, disk, drey.Options{}, manual)
-	put(t, s, "a=1")
+	s := storetest.On(t, disk, drey.Options{}, storetest.Manual)
+	storetest.Put(t, s, "a=1")
 	syncs := s.Stats().Syncs
-	must(t, putUnsynced(s, "b"))
-	wantEqual(t, "syncs", s.Stats().Syncs, syncs)
-	s.wantRows("a=1 b=1")
-	storeOn(t, disk.KillImage(), drey.Options{}, manual).wantRows("a=1 b=1")
+	storetest.Must(t, putUnsynced(s, "b"))
+	storetest.WantEqual(t, "syncs", s.Stats().Syncs, syncs)
+	s.WantRows("a=1 b=1")
+	storetest.On(t, disk.KillImage(), drey.Options{}, storetest.Manual).WantRows("a=1 b=1")
 
-	put(t, s, "c=1")
+	storetest.Put(t, s, "c=1")
 	for variant := range uint64(8) {
-		storeOn(t, disk.CrashImage(variant), drey.Options{}, manual).wantRows("a=1 b=1 c=1")
+		storetest.On(t, disk.CrashImage(variant), drey.Options{}, storetest.Manual).WantRows("a=1 b=1 c=1")
 	}
 }
 
 func TestAnUnsyncedCommitDoesNotShowASyncedOneEarly(t *testing.T) {
-	s := memoryStore(t, drey.Options{}, manual)
-	put(t, s, "a=1")
+	s := storetest.InMemory(t, drey.Options{}, storetest.Manual)
+	storetest.Put(t, s, "a=1")
 	syncing, proceed := make(chan struct{}), make(chan struct{})
 	var once sync.Once
 	stall := func(string) {
 		once.Do(func() { close(syncing) })
 		<-proceed
 	}
-	s.disk.BeforeSync.Store(&stall)
-	synced := inBackground(func() error { return s.Put([]byte("b"), []byte("1")) })
-	receive(t, syncing)
-	unsynced := inBackground(func() error { return putUnsynced(s, "c") })
-	wantBlocked(t, "the unsynced commit", unsynced)
-	s.wantRows("a=1")
+	s.Disk.BeforeSync.Store(&stall)
+	synced := storetest.InBackground(func() error { return s.Put([]byte("b"), []byte("1")) })
+	storetest.Receive(t, syncing)
+	unsynced := storetest.InBackground(func() error { return putUnsynced(s, "c") })
+	storetest.WantBlocked(t, "the unsynced commit", unsynced)
+	s.WantRows("a=1")
 	close(proceed)
-	must(t, errors.Join(receive(t, synced), receive(t, unsynced)))
-	s.wantRows("a=1 b=1 c=1")
+	storetest.Must(t, errors.Join(storetest.Receive(t, synced), storetest.Receive(t, unsynced)))
+	s.WantRows("a=1 b=1 c=1")
 }

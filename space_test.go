@@ -8,20 +8,21 @@ import (
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
+	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
 // scaledDown is larger than tiny, so that a file's fixed costs do not hide the
 // size of its data.
 func scaledDown(c *engine.Config) {
-	manual(c)
+	storetest.Manual(c)
 	c.MemtableBytes, c.BatchBytes, c.SpillBytes, c.RideBytes = 128<<10, 32<<10, 64<<10, 16<<10
 	c.Table.TableBytes, c.ValueFileBytes, c.StepBytes, c.PointedBytes = 256<<10, 256<<10, 256<<10, 512<<10
 }
 
 // churn is about 2 MB of rows in a scaled-down store.
 type churn struct {
-	*store
+	*storetest.Store
 	keys, valueBytes int
 }
 
@@ -31,7 +32,7 @@ func forEachValueSize(t *testing.T, scenario func(*testing.T, churn)) {
 	t.Parallel()
 	for _, size := range []int{300, 5000} {
 		t.Run(fmt.Sprintf("%d bytes", size), func(t *testing.T) {
-			scenario(t, churn{memoryStore(t, drey.Options{NoSync: true}, scaledDown), 2_000_000 / size, size})
+			scenario(t, churn{storetest.InMemory(t, drey.Options{NoSync: true}, scaledDown), 2_000_000 / size, size})
 		})
 	}
 }
@@ -40,38 +41,42 @@ func forEachValueSize(t *testing.T, scenario func(*testing.T, churn)) {
 // After each it lets the background do what it has to.
 func (c churn) forEachKey(do func(tx drey.Tx, i int) error) {
 	for next := 0; next < c.keys; {
-		c.update(func(tx drey.Tx) {
+		c.MustUpdate(func(tx drey.Tx) {
 			for end := min(next+15_000/c.valueBytes, c.keys); next < end; next++ {
-				must(c.t, do(tx, next*7919%c.keys))
+				storetest.Must(c.T, do(tx, next*7919%c.keys))
 			}
 		})
 		if next%(c.keys/8) < 15_000/c.valueBytes {
-			c.settle()
+			c.Settle()
 		}
 	}
 }
 
-func (c churn) putKey(tx drey.Tx, i int) error { return tx.Put(numbered(i), noise(i, c.valueBytes)) }
+func (c churn) putKey(tx drey.Tx, i int) error {
+	return tx.Put(storetest.Numbered(i), storetest.Noise(i, c.valueBytes))
+}
 
-func (c churn) liveBytes(keys int) int64 { return int64(keys * (len(numbered(0)) + c.valueBytes)) }
+func (c churn) liveBytes(keys int) int64 {
+	return int64(keys * (len(storetest.Numbered(0)) + c.valueBytes))
+}
 
 // wantShrunk leaves the store alone, and expects it to fit its keys.
 func (c churn) wantShrunk(keys int) {
-	c.t.Helper()
-	c.settle()
-	c.view(func(tx drey.Tx) { wantEqual(c.t, "keys", countKeys(tx.Root()), keys) })
-	wantAtMost(c.t, "bytes on disk", c.diskBytes(), c.liveBytes(keys)*3/2+churnSlackBytes)
+	c.T.Helper()
+	c.Settle()
+	c.MustView(func(tx drey.Tx) { storetest.WantEqual(c.T, "keys", storetest.CountKeys(tx.Root()), keys) })
+	storetest.WantAtMost(c.T, "bytes on disk", c.DiskBytes(), c.liveBytes(keys)*3/2+churnSlackBytes)
 }
 
 func TestSpaceComesBackAfterScatteredDeletes(t *testing.T) {
 	forEachValueSize(t, func(t *testing.T, c churn) {
 		c.forEachKey(c.putKey)
-		wantAtLeast(t, "bytes on disk", c.diskBytes(), c.liveBytes(c.keys))
+		storetest.WantAtLeast(t, "bytes on disk", c.DiskBytes(), c.liveBytes(c.keys))
 		c.forEachKey(func(tx drey.Tx, i int) error {
 			if i%20 == 0 {
 				return nil
 			}
-			return tx.Delete(numbered(i))
+			return tx.Delete(storetest.Numbered(i))
 		})
 		c.wantShrunk((c.keys + 19) / 20)
 	})
@@ -80,16 +85,18 @@ func TestSpaceComesBackAfterScatteredDeletes(t *testing.T) {
 func TestSpaceComesBackAfterARangeDeleteAndAReopen(t *testing.T) {
 	forEachValueSize(t, func(t *testing.T, c churn) {
 		c.forEachKey(c.putKey)
-		c.update(func(tx drey.Tx) { must(t, tx.DeleteRange(drey.Range{Start: numbered(c.keys / 20)})) })
-		c.reopen()
+		c.MustUpdate(func(tx drey.Tx) {
+			storetest.Must(t, tx.DeleteRange(drey.Range{Start: storetest.Numbered(c.keys / 20)}))
+		})
+		c.Reopen()
 		c.wantShrunk(c.keys / 20)
 	})
 }
 
 func TestSpaceComesBackAfterDeletingABucket(t *testing.T) {
 	forEachValueSize(t, func(t *testing.T, c churn) {
-		c.update(func(tx drey.Tx) { putNumbered(t, createPath(t, tx, "a/b"), c.keys, c.valueBytes) })
-		c.update(func(tx drey.Tx) { must(t, tx.DeleteBucket("a")) })
+		c.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(t, storetest.CreatePath(t, tx, "a/b"), c.keys, c.valueBytes) })
+		c.MustUpdate(func(tx drey.Tx) { storetest.Must(t, tx.DeleteBucket("a")) })
 		c.wantShrunk(0)
 	})
 }
@@ -100,12 +107,12 @@ func TestSpaceComesBackAfterExpiryWhileClosed(t *testing.T) {
 			if i%20 == 0 {
 				return c.putKey(tx, i)
 			}
-			return tx.PutTTL(numbered(i), noise(i, c.valueBytes), time.Hour+time.Duration(i)*time.Second)
+			return tx.PutTTL(storetest.Numbered(i), storetest.Noise(i, c.valueBytes), time.Hour+time.Duration(i)*time.Second)
 		})
 		c.wantShrunk(c.keys)
-		must(t, c.Close())
-		c.clock.advance(24 * time.Hour)
-		c.open()
+		storetest.Must(t, c.Close())
+		c.Clock.Advance(24 * time.Hour)
+		c.Open()
 		c.wantShrunk((c.keys + 19) / 20)
 	})
 }
@@ -117,23 +124,25 @@ func TestSpaceComesBackFromOneLargeValueAmongSmallOnes(t *testing.T) {
 	for name, hide := range map[string]func(drey.Tx) error{
 		"small puts": func(tx drey.Tx) (err error) {
 			for i := start; i < end && err == nil; i++ {
-				err = tx.Put(numbered(i), nil)
+				err = tx.Put(storetest.Numbered(i), nil)
 			}
 			return err
 		},
-		"a range delete": func(tx drey.Tx) error { return tx.DeleteRange(drey.Range{Start: numbered(start), End: numbered(end)}) },
+		"a range delete": func(tx drey.Tx) error {
+			return tx.DeleteRange(drey.Range{Start: storetest.Numbered(start), End: storetest.Numbered(end)})
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := memoryStore(t, drey.Options{}, manual)
-			s.update(func(tx drey.Tx) {
-				putNumbered(t, tx, keys, 8)
-				must(t, tx.Put(numbered(large), noise(1, largeBytes)))
+			s := storetest.InMemory(t, drey.Options{}, storetest.Manual)
+			s.MustUpdate(func(tx drey.Tx) {
+				storetest.PutNumbered(t, tx, keys, 8)
+				storetest.Must(t, tx.Put(storetest.Numbered(large), storetest.Noise(1, largeBytes)))
 			})
-			s.settle()
-			wantEqual(t, "bytes of values", s.fileBytes(".values"), largeBytes)
-			must(t, s.Update(hide))
-			s.settle()
-			wantEqual(t, "bytes of values", s.fileBytes(".values"), 0)
+			s.Settle()
+			storetest.WantEqual(t, "bytes of values", s.FileBytes(".values"), largeBytes)
+			storetest.Must(t, s.Update(hide))
+			s.Settle()
+			storetest.WantEqual(t, "bytes of values", s.FileBytes(".values"), 0)
 		})
 	}
 }
@@ -141,94 +150,94 @@ func TestSpaceComesBackFromOneLargeValueAmongSmallOnes(t *testing.T) {
 func TestRecoveryTrimsValuesThatWereNeverCommitted(t *testing.T) {
 	const committed = 100_000
 	disk := faulty.New(faulty.Options{})
-	killed := storeOn(t, disk, drey.Options{}, manual)
-	putNumbered(t, killed, 1, committed)
-	must(t, killed.begin(drey.Write).Put([]byte("uncommitted"), noise(1, 10*committed)))
-	wantEqual(t, "value files", len(killed.paths(".values")), 1)
-	s := storeOn(t, disk.KillImage(), drey.Options{}, manual)
-	wantEqual(t, "bytes of values", s.fileBytes(".values"), committed)
-	s.wantNumbered(1, committed)
+	killed := storetest.On(t, disk, drey.Options{}, storetest.Manual)
+	storetest.PutNumbered(t, killed, 1, committed)
+	storetest.Must(t, killed.MustBegin(drey.Write).Put([]byte("uncommitted"), storetest.Noise(1, 10*committed)))
+	storetest.WantEqual(t, "value files", len(killed.Paths(".values")), 1)
+	s := storetest.On(t, disk.KillImage(), drey.Options{}, storetest.Manual)
+	storetest.WantEqual(t, "bytes of values", s.FileBytes(".values"), committed)
+	s.WantNumbered(1, committed)
 }
 
 func TestOverwritingKeepsTheDiskBounded(t *testing.T) {
 	forEachValueSize(t, func(t *testing.T, c churn) {
-		for range 1 + rounds(3) {
+		for range 1 + storetest.Rounds(3) {
 			c.forEachKey(func(tx drey.Tx, i int) error {
 				if i%100 == 0 {
-					wantAtMost(t, "bytes on disk", c.diskBytes(), c.liveBytes(c.keys)*22/10+churnSlackBytes)
+					storetest.WantAtMost(t, "bytes on disk", c.DiskBytes(), c.liveBytes(c.keys)*22/10+churnSlackBytes)
 				}
 				return c.putKey(tx, i)
 			})
 		}
 		c.wantShrunk(c.keys)
-		c.wantNumbered(c.keys, c.valueBytes)
+		c.WantNumbered(c.keys, c.valueBytes)
 	})
 }
 
 func TestLongReaderKeepsItsFilesAndNoOthers(t *testing.T) {
 	forEachValueSize(t, func(t *testing.T, c churn) {
 		c.forEachKey(c.putKey)
-		c.reopen()
-		reader, held := c.begin(drey.Read), c.diskBytes()
+		c.Reopen()
+		reader, held := c.MustBegin(drey.Read), c.DiskBytes()
 		c.forEachKey(c.putKey)
-		c.update(func(tx drey.Tx) { must(t, tx.Clear()) })
-		c.settle()
-		wantAtMost(t, "bytes on disk", c.diskBytes(), held+churnSlackBytes)
-		wantAtLeast(t, "garbage", c.Stats().GarbageBytes, c.liveBytes(c.keys))
-		wantNumbered(t, reader.Root(), c.keys, c.valueBytes)
+		c.MustUpdate(func(tx drey.Tx) { storetest.Must(t, tx.Clear()) })
+		c.Settle()
+		storetest.WantAtMost(t, "bytes on disk", c.DiskBytes(), held+churnSlackBytes)
+		storetest.WantAtLeast(t, "garbage", c.Stats().GarbageBytes, c.liveBytes(c.keys))
+		storetest.WantNumbered(t, reader.Root(), c.keys, c.valueBytes)
 		reader.Rollback()
 		c.wantShrunk(0)
 	})
 }
 
 func TestBackgroundReclaimsWithNoCallAtAll(t *testing.T) {
-	s := memoryStore(t, drey.Options{}, scaledDown, enginetest.Background)
-	s.update(func(tx drey.Tx) {
+	s := storetest.InMemory(t, drey.Options{}, scaledDown, enginetest.Background)
+	s.MustUpdate(func(tx drey.Tx) {
 		for i := range 200 {
-			must(t, tx.PutTTL(numbered(i), noise(i, 5000), time.Hour))
+			storetest.Must(t, tx.PutTTL(storetest.Numbered(i), storetest.Noise(i, 5000), time.Hour))
 		}
 	})
-	reader := s.begin(drey.Read)
-	s.clock.advance(2 * time.Hour)
-	eventually(t, "the lapsed values to be dropped", func() bool { return s.Stats().ValueFiles == 0 })
-	wantNumbered(t, reader.Root(), 200, 5000)
+	reader := s.MustBegin(drey.Read)
+	s.Clock.Advance(2 * time.Hour)
+	storetest.Eventually(t, "the lapsed values to be dropped", func() bool { return s.Stats().ValueFiles == 0 })
+	storetest.WantNumbered(t, reader.Root(), 200, 5000)
 	reader.Rollback()
-	eventually(t, "their files to go", func() bool { return s.diskBytes() < churnSlackBytes })
+	storetest.Eventually(t, "their files to go", func() bool { return s.DiskBytes() < churnSlackBytes })
 }
 
 func TestReadsSettleTheStore(t *testing.T) {
-	s := memoryStore(t, drey.Options{}, manual, func(c *engine.Config) { c.IdleAge = time.Hour })
+	s := storetest.InMemory(t, drey.Options{}, storetest.Manual, func(c *engine.Config) { c.IdleAge = time.Hour })
 	for run := range 3 {
-		s.update(func(tx drey.Tx) {
+		s.MustUpdate(func(tx drey.Tx) {
 			for i := range 100 {
-				must(t, tx.Put(numbered(3*i+run), nil))
+				storetest.Must(t, tx.Put(storetest.Numbered(3*i+run), nil))
 			}
 		})
-		s.settle()
+		s.Settle()
 	}
-	wantEqual(t, "runs while nobody reads", s.Stats().Runs, 3)
+	storetest.WantEqual(t, "runs while nobody reads", s.Stats().Runs, 3)
 	for passes := 0; s.Stats().Runs > 1; passes++ {
-		wantAtMost(t, "passes of reading", passes, 1000)
-		s.view(func(tx drey.Tx) {
-			for c, i := tx.Cursor(everything), 0; i < 1000; i++ {
-				c.Seek(numbered(100))
+		storetest.WantAtMost(t, "passes of reading", passes, 1000)
+		s.MustView(func(tx drey.Tx) {
+			for c, i := tx.Cursor(storetest.All), 0; i < 1000; i++ {
+				c.Seek(storetest.Numbered(100))
 			}
 		})
-		s.settle()
+		s.Settle()
 	}
 }
 
 func TestOpenWriteCloseCyclesLeaveFewFiles(t *testing.T) {
 	t.Parallel()
 	for _, size := range []int{20, 5000} {
-		cycles := rounds(300)
-		s := memoryStore(t, drey.Options{})
+		cycles := storetest.Rounds(300)
+		s := storetest.InMemory(t, drey.Options{})
 		for i := range cycles {
-			must(t, s.Put(numbered(i*7%cycles), noise(i*7%cycles, size)))
-			s.reopen()
-			wantAtMost(t, "files", len(s.paths("")), 40)
+			storetest.Must(t, s.Put(storetest.Numbered(i*7%cycles), storetest.Noise(i*7%cycles, size)))
+			s.Reopen()
+			storetest.WantAtMost(t, "files", len(s.Paths("")), 40)
 		}
-		s.wantNumbered(cycles, size)
-		wantAtMost(t, "bytes on disk", s.diskBytes(), int64(cycles*size*3/2+1<<20))
+		s.WantNumbered(cycles, size)
+		storetest.WantAtMost(t, "bytes on disk", s.DiskBytes(), int64(cycles*size*3/2+1<<20))
 	}
 }
