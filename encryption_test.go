@@ -116,15 +116,6 @@ func TestRekeyChangesTheKeyAndRewritesNoData(t *testing.T) {
 	s.WantNumbered(10, 5000)
 }
 
-func TestRekeyKeepsTheCommitsOfAKilledWriter(t *testing.T) {
-	job := childJob{Task: writeForEver, Dir: t.TempDir(), Key: storetest.SecretKey, Shape: commitShape{2, 20}}
-	c := startChild(t, job)
-	storetest.WantEqual(t, "the first commit", c.line(), "1")
-	c.kill()
-	storetest.Must(t, drey.Rekey(job.Dir, storetest.SecretKey, storetest.OtherKey))
-	storetest.WantAtLeast(t, "commits", job.Shape.verify(t, storetest.In(t, job.Dir, drey.Options{EncryptionKey: storetest.OtherKey}).DB), 1)
-}
-
 func TestRekeyNeedsAnEncryptedStore(t *testing.T) {
 	s := storetest.OnDisk(t, drey.Options{})
 	storetest.Must(t, s.Close())

@@ -1,0 +1,83 @@
+//go:build unix
+
+package damage
+
+import (
+	"context"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/storetest"
+)
+
+// mappedStore returns a store whose files are all mapped and verified.
+func mappedStore(t *testing.T, valueBytes int) *storetest.Store {
+	if strconv.IntSize == 32 {
+		t.Skip("32-bit systems map no files")
+	}
+	s := storetest.OnDisk(t, drey.Options{Preload: true})
+	s.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(t, tx, 200, valueBytes) })
+	s.Reopen()
+	s.WantNumbered(200, valueBytes)
+	s.Damaged = true
+	return s
+}
+
+func truncate(s *storetest.Store, suffix string, size int64) {
+	paths := s.Paths(suffix)
+	storetest.WantAtLeast(s.T, "files to cut short", len(paths), 1)
+	for _, path := range paths {
+		storetest.Must(s.T, os.Truncate(path, size))
+	}
+}
+
+func TestTruncatedMappedTableIsAnError(t *testing.T) {
+	for name, read := range map[string]func(drey.Tx){
+		"Get":      func(tx drey.Tx) { _, _ = tx.Get(storetest.Numbered(150)) },
+		"Has":      func(tx drey.Tx) { _, _ = tx.Has(storetest.Numbered(150)) },
+		"Scan":     func(tx drey.Tx) { tx.Scan(storetest.All)(func(_, _ []byte) bool { return true }) },
+		"Backward": func(tx drey.Tx) { tx.Backward(storetest.All)(func(_, _ []byte) bool { return true }) },
+		"Seek":     func(tx drey.Tx) { tx.Cursor(storetest.All).Seek(storetest.Numbered(150)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := mappedStore(t, 1000)
+			truncate(s, ".table", 64<<10)
+			tx := s.MustBegin(drey.Read)
+			read(tx)
+			storetest.WantError(t, tx.Err(), drey.ErrCorrupt)
+		})
+	}
+}
+
+func TestTableTruncatedDuringAScanIsAnError(t *testing.T) {
+	for after := range 6 {
+		s := mappedStore(t, 500)
+		tx, rows := s.MustBegin(drey.Read), 0
+		for range tx.Scan(storetest.All) {
+			if rows++; rows == after+1 {
+				truncate(s, ".table", 0)
+			}
+		}
+		storetest.WantError(t, tx.Err(), drey.ErrCorrupt)
+	}
+}
+
+func TestTruncatedMappedValueIsAnErrorWhereItIsTouched(t *testing.T) {
+	s := mappedStore(t, 8<<10)
+	truncate(s, ".values", 0)
+	storetest.WantError(t, storetest.ErrorOf(s.Get(storetest.Numbered(150))), drey.ErrCorrupt)
+	storetest.WantError(t, s.Update(func(tx drey.Tx) error { return tx.Expire(storetest.Numbered(150), storetest.Epoch.AddDate(1, 0, 0)) }), drey.ErrCorrupt)
+	storetest.WantError(t, s.Check(context.Background()), drey.ErrCorrupt)
+}
+
+func TestTruncatedMappedTableFailsUpkeep(t *testing.T) {
+	s := mappedStore(t, 1000)
+	storetest.Put(t, s, string(storetest.Numbered(100))+"=new")
+	truncate(s, ".table", 0)
+	storetest.WantError(t, s.Check(context.Background()), drey.ErrCorrupt)
+	storetest.WantError(t, s.Compact(context.Background()), drey.ErrCorrupt)
+	// It must return, though it may well fail.
+	_ = storetest.Receive(t, storetest.InBackground(s.Close))
+}

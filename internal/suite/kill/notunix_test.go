@@ -1,0 +1,7 @@
+//go:build !unix
+
+package kill
+
+import "errors"
+
+func useManyFiles(string) error { return errors.ErrUnsupported }
