@@ -132,5 +132,5 @@ func checkKey(key []byte) error {
 	if len(key) != seal.KeyBytes {
 		return fmt.Errorf("%w: a key has %d bytes, and this one has %d", ErrWrongKey, seal.KeyBytes, len(key))
 	}
-	return nil
+	return seal.CheckEncryption()
 }

@@ -22,6 +22,7 @@ type File struct {
 	dir      *files.Dir
 	size     atomic.Int64
 	finished atomic.Bool
+	unsynced atomic.Pointer[error]
 
 	mu      sync.Mutex                   // held to make a reader
 	growing atomic.Pointer[files.Reader] // reads with pread until the file is finished
@@ -48,8 +49,16 @@ func (f *File) Finished() bool { return f.finished.Load() }
 // Finish declares Size final. Nothing may point past it.
 func (f *File) Finish() { f.finished.Store(true) }
 
-// reader returns the reader for p. Only a value that recovery has replayed, and
-// since copied, lies past the end of a finished file.
+// Unsynced returns why the values past Size will never be durable, or nil.
+func (f *File) Unsynced() error {
+	if err := f.unsynced.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// reader returns the reader for p. A value lies past the end of a finished file
+// only if a crash or a failed sync left it in doubt, and the next flush copies it.
 func (f *File) reader(p Pointer) (*files.Reader, error) {
 	slot := &f.growing
 	if f.Finished() && p.End() <= f.Size() {
@@ -152,7 +161,7 @@ func (f *File) Preload(p Pointer) error {
 }
 
 // CheckSize verifies that the file is in the folder and is long enough.
-func (f *File) CheckSize() error { return f.dir.NewReader(f.Ref, files.Values).CheckSize(f.Size()) }
+func (f *File) CheckSize() error { return f.dir.CheckSize(f.Name(), f.Size()) }
 
 func streamFrames(r *files.Reader, p Pointer, use func(chunk []byte) error) error {
 	r.Prefetch(p.Offset, p.Stored)
@@ -192,7 +201,7 @@ func errChecksum(r *files.Reader, p Pointer) error {
 // Trim gives back what a crash left past the file's end. Nothing may be reading.
 func (f *File) Trim() error {
 	f.Close()
-	file, err := f.dir.FS.OpenWritable(f.dir.Join(f.Name()))
+	file, err := f.dir.Folder.OpenWritable(f.Name())
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,13 @@ import (
 
 func TestValuesReadBackAndDamageIsCaught(t *testing.T) {
 	for method, key := range map[compress.Method][]byte{compress.None: nil, compress.S2: nil, compress.Zstd: make([]byte, seal.KeyBytes)} {
-		w, err := Create(&files.Dir{FS: vfs.Disk, Path: t.TempDir(), Key: key, Packer: compress.NewPacker(method, 0)})
+		dir, err := files.OpenDir(vfs.Disk, t.TempDir(), files.Limits{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer dir.Close()
+		dir.Key, dir.Packer = key, compress.NewPacker(method, 0)
+		w, err := Create(dir)
 		if err != nil {
 			t.Fatal(err)
 		}

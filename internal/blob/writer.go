@@ -89,20 +89,20 @@ func (w *Writer) Sync() error {
 		return nil
 	}
 	if err := w.out.Sync(); err != nil {
+		failure := err
+		w.File.unsynced.Store(&failure)
 		return err
 	}
 	w.File.size.Store(w.end)
 	return nil
 }
 
-// Finish syncs and closes the file, which then never changes.
+// Finish syncs and closes the file, which then never changes. If the sync fails,
+// the file ends where it was last durable.
 func (w *Writer) Finish() error {
 	defer w.out.Close()
-	if err := w.Sync(); err != nil {
-		return err
-	}
-	w.File.Finish()
-	return nil
+	defer w.File.Finish()
+	return w.Sync()
 }
 
 // Close closes the file without syncing it.

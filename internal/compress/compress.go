@@ -88,6 +88,14 @@ func (p *Packer) compress(dst, raw []byte) []byte {
 	return encoder.EncodeAll(raw, dst)
 }
 
+// Estimate quickly guesses how small raw can be made.
+func Estimate(raw []byte) int {
+	if size := s2.EstimateBlockSize(raw); size >= 0 {
+		return size
+	}
+	return len(raw)
+}
+
 var zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
 	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxUnitBytes))
 	return decoder

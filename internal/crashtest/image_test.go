@@ -136,7 +136,7 @@ func (r *run) readInPlace() error {
 
 func changesDisk(op faulty.Op) bool {
 	switch op.Kind {
-	case faulty.Open, faulty.List, faulty.Lock, faulty.Read, faulty.Size, faulty.Map, faulty.Close:
+	case faulty.Open, faulty.OpenFolder, faulty.Stat, faulty.List, faulty.Lock, faulty.Read, faulty.Size, faulty.Map, faulty.Close:
 		return false
 	}
 	return true

@@ -16,7 +16,7 @@ import (
 
 // checkReleased is for after Close, or an Open that failed.
 func (r *run) checkReleased() error {
-	if u := r.disk.Usage(); u.OpenFiles+u.Mappings+u.Locks != 0 {
+	if u := r.disk.Usage(); u.OpenFiles+u.OpenFolders+u.Mappings+u.Locks != 0 {
 		return fmt.Errorf("a closed store still holds %+v", u)
 	}
 	return nil
@@ -31,12 +31,15 @@ type folder struct {
 
 // inspect looks at a copy of the disk, so that it takes no step of the run's.
 func (r *run) inspect() (f folder, err error) {
-	dir := &files.Dir{FS: r.disk.KillImage(), Path: storePath}
-	if f.names, err = dir.FS.List(storePath); err != nil {
+	dir, err := files.OpenDir(r.disk.KillImage(), storePath, files.Limits{})
+	if err != nil {
+		return f, err
+	}
+	if f.names, err = dir.Folder.List(); err != nil {
 		return f, err
 	}
 	f.names = slices.DeleteFunc(f.names, func(name string) bool { return name == vfs.LockName })
-	if f.manifest, _, err = manifest.Load(dir, r.secret); err != nil {
+	if f.manifest, err = (&manifest.File{Dir: dir, Key: r.secret}).Load(); err != nil {
 		return f, err
 	}
 	listing, ok := tree.List(dir, f.manifest.Tree)

@@ -50,7 +50,7 @@ func (e *Engine) backup(ctx context.Context, path string, link bool) error {
 	t.dir.Packer = e.dir.Packer
 	t.dir.LastNumber.Store(e.dir.LastNumber.Load()) // above every file of the view
 
-	b := &backup{target: t, source: e, view: held.view, link: link && t.dir.FS == e.dir.FS, copied: map[string]bool{}}
+	b := &backup{target: t, source: e, view: held.view, link: link, copied: map[string]bool{}}
 	identity := manifest.State{Store: seal.NewID(), BackupOf: e.id, DataKey: e.dir.Key, Seed: e.dir.Seed}
 	if err := t.build(identity, func() (*tree.Tree, error) { return b.fill(ctx) }); err != nil {
 		return fmt.Errorf("%w (in a backup of %s to %s)", err, e.dir.Path, path)
@@ -103,8 +103,8 @@ func (b *backup) fill(ctx context.Context) (*tree.Tree, error) {
 		rewrite.Now = b.source.now()
 	}
 	rewrite.Rows.Reset(row.All)
-	rewrite.Rows.AddMemtable(b.view.active)
-	rewrite.Rows.AddMemtable(b.view.frozen)
+	rewrite.Rows.AddMemtable(b.view.active, table.Lazy)
+	rewrite.Rows.AddMemtable(b.view.frozen, table.Lazy)
 	newest, err := b.write(ctx, b.source, rewrite)
 	if err != nil {
 		return nil, err
@@ -178,7 +178,7 @@ func (b *backup) bring(ctx context.Context, ref files.Ref, kind files.Kind, size
 		b.copied[name] = !b.named[name]
 		return nil
 	}
-	if b.link && final && b.dir.FS.Link(b.source.dir.Join(name), b.dir.Join(name)) == nil {
+	if b.link && final && b.dir.Folder.Link(b.source.dir.Folder, name) == nil {
 		return b.dir.NewReader(ref, kind).CheckSize(size)
 	}
 	// The name may be that of a shorter file, which the last backup still needs.
@@ -191,7 +191,7 @@ func (b *backup) bring(ctx context.Context, ref files.Ref, kind files.Kind, size
 		return err
 	}
 	b.copied[name] = true
-	return b.dir.FS.Rename(b.dir.Join(out.Name), b.dir.Join(name))
+	return b.dir.Folder.Rename(out.Name, name)
 }
 
 func (b *backup) copy(ctx context.Context, out *files.Writer, in *files.Reader, size int64) (err error) {

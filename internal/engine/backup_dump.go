@@ -82,12 +82,12 @@ func (d *dump) first(span row.Span) (*row.Row, error) {
 	t := d.txn
 	d.rows.Reset(span)
 	if w := t.writes; w != nil {
-		if d.rows.AddMemtable(w.index()); w.spilled != nil {
+		if d.rows.AddMemtable(w.index(), table.Lazy); w.spilled != nil {
 			d.rows.AddRuns(w.spilled.Runs, table.Strict)
 		}
 	}
-	d.rows.AddMemtable(t.view.active)
-	d.rows.AddMemtable(t.view.frozen)
+	d.rows.AddMemtable(t.view.active, table.Lazy)
+	d.rows.AddMemtable(t.view.frozen, table.Lazy)
 	d.rows.AddRuns(t.view.tree().Runs, table.Strict)
 	return d.live(d.rows.SeekGE(nil))
 }

@@ -3,9 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
-	"path/filepath"
 
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/files"
@@ -26,9 +24,8 @@ import (
 //     does not.
 //  3. No failure here stops the source, whose disk may be another.
 type target struct {
-	dir  *files.Dir
-	key  []byte // the user's
-	lock io.Closer
+	dir      *files.Dir
+	manifest *manifest.File
 	// state is what the manifest says, or nil if the folder is empty.
 	state *manifest.State
 	named map[string]bool
@@ -45,9 +42,9 @@ func openTarget(path string, config Config) (*target, error) {
 	if err := folder.lockFolder(true); err != nil {
 		return nil, err
 	}
-	t := &target{dir: folder.dir, key: config.Key, lock: folder.lock}
+	t := &target{dir: folder.dir, manifest: &folder.manifest}
 	var err error
-	if t.state, _, err = manifest.Load(t.dir, t.key); errors.Is(err, fs.ErrNotExist) {
+	if t.state, err = t.manifest.Load(); errors.Is(err, fs.ErrNotExist) {
 		err = folder.prepareFolder(true)
 	}
 	if err != nil {
@@ -57,7 +54,7 @@ func openTarget(path string, config Config) (*target, error) {
 	return t, nil
 }
 
-func (t *target) close() { _ = t.lock.Close() } // the system frees it with the process in any case
+func (t *target) close() { t.dir.Close() }
 
 // build has fill add files, and then makes the tree that it returns the store.
 // The identity says whose store that is, unless the folder already does.
@@ -89,7 +86,7 @@ func (t *target) build(identity manifest.State, fill func() (*tree.Tree, error))
 // claim marks an empty folder as ours, and clears away an interrupted attempt.
 func (t *target) claim(identity manifest.State) error {
 	if t.state == nil {
-		if err := t.dir.FS.SyncDir(filepath.Dir(t.dir.Path)); err != nil && !errors.Is(err, fs.ErrPermission) {
+		if err := t.dir.Folder.SyncParent(); err != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 		identity.Incomplete, identity.Closed, identity.Tree = true, true, tree.New().Encode()
@@ -113,7 +110,7 @@ func (t *target) claim(identity manifest.State) error {
 }
 
 func (t *target) save(state *manifest.State) error {
-	if _, err := manifest.Save(t.dir, t.key, state); err != nil {
+	if err := t.manifest.Save(state); err != nil {
 		return err
 	}
 	return t.adopt(state)
@@ -139,7 +136,7 @@ func (t *target) adopt(state *manifest.State) error {
 // cannot, such as a link to a file that Windows has mapped, is left for the next
 // backup or Open.
 func (t *target) sweep() {
-	names, _ := t.dir.FS.List(t.dir.Path)
+	names, _ := t.dir.Folder.List()
 	for _, name := range names {
 		if files.IsOwn(name) && !t.named[name] {
 			_ = t.dir.Remove(name)

@@ -103,8 +103,8 @@ func (c *capture) collectContents(bucket catalog.Bucket) {
 	span, prefix := c.span(bucket)
 	var rows tree.Merged
 	rows.Reset(span)
-	rows.AddMemtable(c.txn.view.active)
-	rows.AddMemtable(c.txn.view.frozen)
+	rows.AddMemtable(c.txn.view.active, table.Lazy)
+	rows.AddMemtable(c.txn.view.frozen, table.Lazy)
 	rows.AddRuns(c.txn.view.tree().Runs, table.Lazy)
 	c.addAll(&rows, prefix, false)
 }

@@ -35,8 +35,8 @@ func (e *Engine) Check(ctx context.Context) error {
 		}
 		var rows tree.Merged
 		rows.Reset(row.All)
-		rows.AddMemtable(held.view.active)
-		rows.AddMemtable(held.view.frozen)
+		rows.AddMemtable(held.view.active, table.Lazy)
+		rows.AddMemtable(held.view.frozen, table.Lazy)
 		for r := rows.SeekGE(nil); r != nil && err == nil; r = rows.Next() {
 			err = e.checkValue(ctx, held, r)
 		}
@@ -49,7 +49,7 @@ func (e *Engine) Check(ctx context.Context) error {
 func (e *Engine) checkRecords() (*Txn, []manifest.ValueFile, error) {
 	e.editing.Lock()
 	defer e.editing.Unlock()
-	state, _, err := manifest.Load(e.dir, e.config.Key)
+	state, err := (&manifest.File{Dir: e.dir, Key: e.config.Key}).Load()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = seal.Corruptf(e.dir.Join(manifest.Name), "the file is missing")
 	}

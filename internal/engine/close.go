@@ -81,5 +81,5 @@ func (e *Engine) releaseFiles() {
 	for _, file := range e.ledger.files.All() {
 		file.Close()
 	}
-	_ = e.lock.Close() // the system frees it with the process in any case
+	e.dir.Close()
 }

@@ -212,12 +212,12 @@ func (c *Cursor) gatherSources() {
 	t := c.txn
 	c.rows.Reset(c.span)
 	if w := t.writes; w != nil {
-		if c.rows.AddMemtable(w.index()); w.spilled != nil {
+		if c.rows.AddMemtable(w.index(), table.Lazy); w.spilled != nil {
 			c.rows.AddRuns(w.spilled.Runs, table.Lazy)
 		}
 	}
-	c.rows.AddMemtable(t.view.active)
-	c.rows.AddMemtable(t.view.frozen)
+	c.rows.AddMemtable(t.view.active, table.Lazy)
+	c.rows.AddMemtable(t.view.frozen, table.Lazy)
 	others := c.rows.Sources()
 	c.rows.AddRuns(t.view.tree().Runs, table.Lazy)
 	c.runs, c.edits, c.current = c.rows.Sources()-others, t.edits, true

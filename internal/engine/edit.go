@@ -76,7 +76,7 @@ func (e *Engine) applyLocked(ed edit) error {
 		backupOf = seal.ID{}
 	}
 
-	size, err := manifest.Save(e.dir, e.config.Key, &manifest.State{
+	err := e.manifest.Save(&manifest.State{
 		Store: e.id, BackupOf: backupOf, DataKey: e.dir.Key, Seed: e.dir.Seed, LastNumber: e.dir.LastNumber.Load(),
 		Closed: ed.closing, Logs: logs.list, Values: values.listed, Tree: tables.tree.Encode(),
 	})
@@ -87,7 +87,7 @@ func (e *Engine) applyLocked(ed edit) error {
 		return e.check(err)
 	}
 	e.recorded.closed, e.recorded.logs, e.recorded.backupOf = ed.closing, logs.list, backupOf
-	e.counters.manifestBytes.Store(size)
+	e.counters.manifestBytes.Store(e.manifest.Bytes)
 	e.install(ed, &tables, &values)
 	e.installLogs(&logs)
 	e.settler.wake()

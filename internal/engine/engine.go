@@ -16,14 +16,13 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/seal"
@@ -42,10 +41,10 @@ var (
 // Engine is an open store. It is safe for concurrent use.
 type Engine struct {
 	// These do not change after Open.
-	config Config
-	id     seal.ID
-	dir    *files.Dir
-	lock   io.Closer
+	config   Config
+	id       seal.ID
+	dir      *files.Dir
+	manifest manifest.File
 
 	// These parts guard themselves.
 	views    views
@@ -125,8 +124,7 @@ func (e *Engine) check(err error) error {
 		e.spendReserve()
 	}
 	if errors.Is(err, files.ErrUnsynced) {
-		stopped := fmt.Errorf("%w; writing has stopped, so mend the disk and reopen the store", err)
-		if e.broken.CompareAndSwap(nil, &stopped) {
+		if e.broken.CompareAndSwap(nil, &err) {
 			close(e.halted)
 			e.log(slog.LevelError, "writing has stopped", slog.Any("error", err))
 		}

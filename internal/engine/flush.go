@@ -7,6 +7,7 @@ import (
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
 )
 
@@ -137,7 +138,7 @@ func (e *Engine) writeFrozen() (*tree.Output, error) {
 		rewrite.Moves = func(from *blob.File, p blob.Pointer) bool { return p.End() > from.Size() }
 	}
 	rewrite.Rows.Reset(row.All)
-	rewrite.Rows.AddMemtable(v.frozen)
+	rewrite.Rows.AddMemtable(v.frozen, table.Lazy)
 	return e.trees().Write(context.Background(), rewrite)
 }
 

@@ -184,7 +184,8 @@ func (e *Engine) createLog() (*wal.Writer, error) {
 	}
 	if err := e.applyLocked(edit{newLog: log}); err != nil {
 		if e.stopped() == nil {
-			log.Discard()
+			log.Close()
+			e.remove(log.Segment.Name())
 		} else {
 			log.Close()
 		}

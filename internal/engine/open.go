@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -41,7 +40,8 @@ func Open(path string, config Config) (*Engine, error) {
 func newEngine(path string, config Config) *Engine {
 	config.Table.Overlap = config.Table.Overlap && !config.Manual
 	e := &Engine{config: config, halted: make(chan struct{})}
-	e.dir = &files.Dir{FS: config.FS, Path: path, Limits: config.Files, Packer: compress.NewPacker(config.Compression, config.CompressorBytes)}
+	e.dir = &files.Dir{Path: path, Limits: config.Files, Packer: compress.NewPacker(config.Compression, config.CompressorBytes)}
+	e.manifest = manifest.File{Dir: e.dir, Key: config.Key}
 	e.journal.done.L = &e.journal.mu
 	e.recorded.born = map[*table.Table]uint64{}
 	e.settler.wakeup, e.settler.samples = make(chan struct{}, 1), make(chan sample, 64)
@@ -61,13 +61,30 @@ func (e *Engine) show(b *base) {
 // lockFolder locks the folder, once it has seen that it holds a store or that
 // one may be made there: on some systems locking leaves a file.
 func (e *Engine) lockFolder(create bool) (err error) {
-	disk, path := e.dir.FS, e.dir.Path
-	if file, err := disk.Open(e.dir.Join(manifest.Name)); err == nil {
-		_ = file.Close()
-	} else if err := e.prepareFolder(create); err != nil {
-		return err
+	disk, path := e.config.FS, e.dir.Path
+	e.dir.Folder, err = disk.OpenFolder(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if !create {
+			return fmt.Errorf("drey: there is no store in %s: %w", path, fs.ErrNotExist)
+		}
+		if err := disk.MakeDir(path); err != nil {
+			return err
+		}
+		e.dir.Folder, err = disk.OpenFolder(path)
 	}
-	if e.lock, err = disk.Lock(path, e.config.ReadOnly); errors.Is(err, vfs.ErrLocked) {
+	if err != nil {
+		return fmt.Errorf("drey: a store is a folder, and this cannot be read as one: %w", err)
+	}
+	if _, err = e.dir.Folder.Size(manifest.Name); err != nil {
+		err = e.prepareFolder(create)
+	}
+	if err == nil {
+		err = e.dir.Folder.Lock(e.config.ReadOnly)
+	}
+	if err != nil {
+		e.dir.Close()
+	}
+	if errors.Is(err, vfs.ErrLocked) {
 		return fmt.Errorf("%w; close it in the program that has it open", err)
 	}
 	return err
@@ -76,7 +93,7 @@ func (e *Engine) lockFolder(create bool) (err error) {
 // prepareFolder checks a folder in which no manifest could be opened.
 func (e *Engine) prepareFolder(create bool) error {
 	path := e.dir.Path
-	names, err := e.dir.FS.List(path)
+	names, err := e.dir.Folder.List()
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("drey: a store is a folder, and this cannot be read as one: %w", err)
@@ -91,7 +108,7 @@ func (e *Engine) prepareFolder(create bool) error {
 	if i := slices.IndexFunc(names, isForeign); i >= 0 {
 		return fmt.Errorf("drey: %s is not a store: it holds %q; choose an empty or a new folder", path, names[i])
 	}
-	return e.dir.FS.MakeDir(path)
+	return nil
 }
 
 // isForeign reports whether a name in a folder with no manifest is somebody
@@ -107,7 +124,7 @@ func isForeign(name string) bool {
 }
 
 func (e *Engine) load() error {
-	state, size, err := manifest.Load(e.dir, e.config.Key)
+	state, err := e.manifest.Load()
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := e.prepareFolder(!e.config.ReadOnly); err != nil {
 			return err
@@ -123,7 +140,7 @@ func (e *Engine) load() error {
 	e.id, e.recorded.backupOf = state.Store, state.BackupOf
 	e.dir.Key, e.dir.Seed = state.DataKey, state.Seed
 	e.dir.LastNumber.Store(state.LastNumber)
-	e.counters.manifestBytes.Store(size)
+	e.counters.manifestBytes.Store(e.manifest.Bytes)
 	tables, err := listTables(e.dir, state)
 	if err != nil {
 		return err
@@ -176,7 +193,7 @@ func (e *Engine) create() error {
 	}
 	// Whoever made the folder may not have synced its name. Not being allowed
 	// to read the parent is no reason to refuse.
-	if err := e.dir.FS.SyncDir(filepath.Dir(e.dir.Path)); err != nil && !errors.Is(err, fs.ErrPermission) {
+	if err := e.dir.Folder.SyncParent(); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	return e.apply(edit{closing: true})
@@ -190,10 +207,11 @@ func Rekey(path string, config Config, newKey []byte) error {
 	if err := e.lockFolder(false); err != nil {
 		return err
 	}
-	defer e.lock.Close()
-	state, _, err := manifest.Load(e.dir, config.Key)
+	defer e.dir.Close()
+	state, err := e.manifest.Load()
 	if err == nil {
-		_, err = manifest.Save(e.dir, newKey, state)
+		e.manifest.Key = newKey
+		err = e.manifest.Save(state)
 	}
 	return err
 }

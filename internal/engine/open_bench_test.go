@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/dreydb/drey/internal/catalog"
-	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/row"
@@ -28,7 +27,11 @@ func simulatedRow(n uint64) *row.Row {
 // one of the tables that it names. It returns a row of that table.
 func simulateStore(b *testing.B, path string, config Config) *row.Row {
 	const present = simulatedTables / 2
-	dir := &files.Dir{FS: config.FS, Path: path, Packer: new(compress.Packer)}
+	dir, err := files.OpenDir(config.FS, path, config.Files)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer dir.Close()
 	dir.LastNumber.Store(present)
 	builder := table.NewBuilder(dir, config.Table, 0, false)
 	for i := range uint64(simulatedTableRows) {
@@ -52,7 +55,7 @@ func simulateStore(b *testing.B, path string, config Config) *row.Row {
 		base.Slices = append(base.Slices, tree.Slice{Table: &table.Table{Meta: meta}, Span: span, Share: 1})
 	}
 	state := &manifest.State{Store: seal.NewID(), LastNumber: simulatedTables, Closed: true, Tree: tree.New(base).Encode()}
-	if _, err := manifest.Save(dir, nil, state); err != nil {
+	if err := (&manifest.File{Dir: dir}).Save(state); err != nil {
 		b.Fatal(err)
 	}
 	return simulatedRow(present*simulatedTableRows + simulatedTableRows/2)

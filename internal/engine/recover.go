@@ -76,7 +76,7 @@ func (e *Engine) syncInPlace(unfinished []*blob.File) error {
 		names = append(names, segment.Name())
 	}
 	for _, name := range names {
-		file, err := e.dir.FS.OpenWritable(e.dir.Join(name))
+		file, err := e.dir.Folder.OpenWritable(name)
 		if err != nil {
 			return err
 		}

@@ -104,7 +104,7 @@ func (e *Engine) reviewReserve(commitBytes, directBytes int64) error {
 	}
 	want, stored := e.reserveBytes(commitBytes)
 	r.fileBytes.Store(max((stored+free)/64, minReserveBytes))
-	if free < want+commitBytes+directBytes {
+	if free < want+want/16+commitBytes+directBytes+minReserveBytes/2 {
 		e.refuseWrites()
 		return fmt.Errorf("%w: %s has %d bytes free, and the store keeps %d for deleting; delete keys or make room",
 			vfs.ErrNoSpace, e.dir.Path, free, want)
@@ -120,7 +120,7 @@ func (e *Engine) reviewReserve(commitBytes, directBytes int64) error {
 }
 
 func (e *Engine) freeBytes() int64 {
-	free, err := e.dir.FS.FreeBytes(e.dir.Path)
+	free, err := e.dir.Folder.FreeBytes()
 	if err != nil {
 		return vfs.Unlimited // then the writes themselves will tell
 	}

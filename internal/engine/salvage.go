@@ -16,6 +16,7 @@ import (
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
 	"github.com/dreydb/drey/internal/wal"
 )
@@ -84,7 +85,7 @@ type salvage struct {
 
 func (s *salvage) load() (err error) {
 	e := s.source
-	state, _, err := manifest.Load(e.dir, e.config.Key)
+	state, err := e.manifest.Load()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = combine(e.prepareFolder(false), err)
 	}
@@ -215,7 +216,7 @@ func (s *salvage) flush(ctx context.Context) error {
 	}
 	rewrite := tree.Rewrite{Rows: new(tree.Merged), Now: s.now}
 	rewrite.Rows.Reset(row.All)
-	rewrite.Rows.AddMemtable(s.batch.Snapshot())
+	rewrite.Rows.AddMemtable(s.batch.Snapshot(), table.Lazy)
 	run, err := s.target.write(ctx, s.source, rewrite)
 	if err == nil {
 		s.slices, s.batch = append(s.slices, run.Slices...), nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
 )
 
@@ -55,7 +56,7 @@ func (s *salvage) mergeRows(ctx context.Context, visit func(*row.Row) error) err
 	sources := []iter.Seq[*row.Row]{func(yield func(*row.Row) bool) {
 		var rows tree.Merged
 		rows.Reset(row.All)
-		rows.AddMemtable(logged)
+		rows.AddMemtable(logged, table.Lazy)
 		for r := rows.SeekGE(nil); r != nil && yield(r); {
 			r = rows.Next()
 		}

@@ -66,7 +66,7 @@ func (t *Txn) spill() error {
 
 	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: slices.Concat(w.spilled.Runs, store.view.tree().Runs), Private: true, Now: t.now}
 	rewrite.Rows.Reset(row.All)
-	rewrite.Rows.AddMemtable(own)
+	rewrite.Rows.AddMemtable(own, table.Lazy)
 	rewrite.CutAt = e.cutAt(w.own)
 	out, err := e.trees().Write(context.Background(), rewrite)
 	if err != nil {

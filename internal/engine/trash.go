@@ -86,7 +86,7 @@ func (e *Engine) sweep() {
 	if e.dir.LastNumber.Load() == 0 && e.check(e.dir.Sync()) != nil {
 		return
 	}
-	names, err := e.dir.FS.List(e.dir.Path)
+	names, err := e.dir.Folder.List()
 	if err != nil {
 		e.log(slog.LevelWarn, "cannot look for unused files", slog.Any("error", err))
 		return

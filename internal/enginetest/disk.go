@@ -2,6 +2,7 @@ package enginetest
 
 import (
 	"bytes"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 
@@ -25,33 +26,51 @@ type Disk struct {
 	Full atomic.Bool
 }
 
-// NewDisk returns an empty disk.
-func NewDisk() *Disk { return &Disk{FS: vfs.NewMemory()} }
-
-// Create implements [vfs.FS].
-func (d *Disk) Create(path string) (vfs.File, error) {
-	switch {
-	case strings.HasSuffix(path, string(files.Table)):
-		d.TablesCreated.Add(1)
-	case strings.HasSuffix(path, string(files.Values)):
-		d.ValueFilesCreated.Add(1)
-	}
-	return d.count(d.FS.Create, path)
-}
-
-// Open implements [vfs.FS].
-func (d *Disk) Open(path string) (vfs.File, error) { return d.count(d.FS.Open, path) }
-
-// OpenWritable implements [vfs.FS].
-func (d *Disk) OpenWritable(path string) (vfs.File, error) { return d.count(d.FS.OpenWritable, path) }
-
-func (d *Disk) count(open func(string) (vfs.File, error), path string) (vfs.File, error) {
-	inner, err := open(path)
+// OpenFolder implements [vfs.FS].
+func (d *Disk) OpenFolder(dir string) (vfs.Folder, error) {
+	inner, err := d.FS.OpenFolder(dir)
 	if err != nil {
 		return nil, err
 	}
-	d.OpenFiles.Add(1)
-	return &file{inner, d, path}, nil
+	return &folder{inner, d, dir}, nil
+}
+
+type folder struct {
+	vfs.Folder
+	disk *Disk
+	path string
+}
+
+func (f *folder) Create(name, model string) (vfs.File, error) {
+	switch {
+	case strings.HasSuffix(name, string(files.Table)):
+		f.disk.TablesCreated.Add(1)
+	case strings.HasSuffix(name, string(files.Values)):
+		f.disk.ValueFilesCreated.Add(1)
+	}
+	return f.count(func(name string) (vfs.File, error) { return f.Folder.Create(name, model) }, name)
+}
+
+func (f *folder) Open(name string) (vfs.File, error) { return f.count(f.Folder.Open, name) }
+
+func (f *folder) OpenWritable(name string) (vfs.File, error) {
+	return f.count(f.Folder.OpenWritable, name)
+}
+
+func (f *folder) Link(from vfs.Folder, name string) error {
+	if counted, ok := from.(*folder); ok {
+		from = counted.Folder
+	}
+	return f.Folder.Link(from, name)
+}
+
+func (f *folder) count(open func(string) (vfs.File, error), name string) (vfs.File, error) {
+	inner, err := open(name)
+	if err != nil {
+		return nil, err
+	}
+	f.disk.OpenFiles.Add(1)
+	return &file{inner, f.disk, filepath.Join(f.path, name)}, nil
 }
 
 type file struct {

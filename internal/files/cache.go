@@ -71,6 +71,14 @@ func (c *cache) put(key cacheKey, data []byte, limitBytes int64) {
 	}
 }
 
+func (c *cache) clear() {
+	if slots := c.slots.Load(); slots != nil {
+		for i := range *slots {
+			c.replace(&(*slots)[i], nil)
+		}
+	}
+}
+
 // victim picks an empty slot, or one that was not read since it was last spared.
 func victim(ways []atomic.Pointer[cacheEntry]) *atomic.Pointer[cacheEntry] {
 	for i := range ways {

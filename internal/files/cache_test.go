@@ -34,7 +34,11 @@ func TestCacheKeepsItsBoundAndNeverMixesUnits(t *testing.T) {
 }
 
 func TestReadersKeepWithinMappingsAndDescriptors(t *testing.T) {
-	dir := &Dir{FS: vfs.Disk, Path: t.TempDir(), Limits: Limits{Mappings: 2, MappedBytes: 99, Descriptors: 3}}
+	dir, err := OpenDir(vfs.Disk, t.TempDir(), Limits{Mappings: 2, MappedBytes: 99, Descriptors: 3})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer dir.Close()
 	var readers []*Reader
 	for i := range 9 {
 		w, err := dir.Create(Table)

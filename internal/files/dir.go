@@ -9,12 +9,17 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync/atomic"
+	"time"
 
 	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/wire"
 )
+
+// ManifestName is the one file that every store has. Each new file takes its
+// owner, group and mode.
+const ManifestName = "drey.manifest"
 
 // Kind is a kind of file, spelled as the ending of its name.
 type Kind string
@@ -64,17 +69,22 @@ type Limits struct {
 	MappedBytes int64
 	Descriptors int
 	CacheBytes  int64
+	// Trust is how long a verified unit may be read before it is verified
+	// again. Zero is a little under a minute.
+	Trust time.Duration
 }
 
 // Dir is a store's folder. Its fields are set once, before any other use, and
 // it is then safe for concurrent use.
 type Dir struct {
-	FS     vfs.FS
-	Path   string
+	Folder vfs.Folder
+	Path   string // that opened it, which is only for messages
 	Key    []byte // nil unless the store is encrypted
 	Seed   uint64 // of row.Hash
 	Packer *compress.Packer
 	Limits Limits
+	// OnStop, if set, is told once when a failed sync stops the folder.
+	OnStop func(error)
 
 	LastNumber   atomic.Uint64 // of the newest file
 	BytesWritten atomic.Int64
@@ -84,9 +94,26 @@ type Dir struct {
 	coldReads             atomic.Int32 // in Touch now
 	descriptors           descriptors
 	cache                 cache
+	trust                 trust
+	stopped               atomic.Pointer[error]
 }
 
-// Join returns the path of a file in the folder.
+// OpenDir opens an existing folder, with no key and no compression.
+func OpenDir(disk vfs.FS, path string, limits Limits) (*Dir, error) {
+	folder, err := disk.OpenFolder(path)
+	if err != nil {
+		return nil, err
+	}
+	return &Dir{Folder: folder, Path: path, Packer: new(compress.Packer), Limits: limits}, nil
+}
+
+// Close gives up the folder and any lock on it. Its files must be closed first.
+func (d *Dir) Close() {
+	d.trust.stop()
+	_ = d.Folder.Close() // the system frees the lock with the process in any case
+}
+
+// Join returns the path of a file in the folder, for a message.
 func (d *Dir) Join(name string) string { return filepath.Join(d.Path, name) }
 
 // MemoryBytes returns the heap that reading holds.
@@ -94,7 +121,7 @@ func (d *Dir) MemoryBytes() int64 { return d.cache.bytes.Load() + d.bitmapBytes.
 
 // Remove deletes a file. A missing one is no error.
 func (d *Dir) Remove(name string) error {
-	if err := d.FS.Remove(d.Join(name)); !errors.Is(err, fs.ErrNotExist) {
+	if err := d.Folder.Remove(name); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
@@ -102,25 +129,40 @@ func (d *Dir) Remove(name string) error {
 
 // Open opens a file that the manifest names, so a missing one is damage.
 func (d *Dir) Open(name string) (vfs.File, error) {
-	file, err := d.FS.Open(d.Join(name))
+	file, err := d.Folder.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, seal.Corruptf(d.Join(name), "the file is missing")
+		return nil, d.Missing(name)
 	}
 	return file, err
 }
 
-// ErrUnsynced marks a failure after which nobody knows what the disk holds. A
-// second sync could succeed and still not write what the first one lost, so
-// the store stops writing instead.
-var ErrUnsynced = errors.New("drey: a write to the disk could not be made durable")
+// Missing reports that a file which the store needs is not in the folder.
+func (d *Dir) Missing(name string) error { return seal.Corruptf(d.Join(name), "the file is missing") }
 
-// Unsynced marks err, if there is one, as ErrUnsynced.
-func Unsynced(err error) error {
-	if err == nil {
-		return nil
+// CheckSize verifies that a file is in the folder, with at least the given
+// size. A mapping or a descriptor would go on working without it.
+func (d *Dir) CheckSize(name string, want int64) error {
+	size, err := d.Folder.Size(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return d.Missing(name)
+	case err != nil:
+		return err
 	}
-	return fmt.Errorf("%w: %w", ErrUnsynced, err)
+	return d.compareSize(name, size, want)
+}
+
+func (d *Dir) compareSize(name string, size, want int64) error {
+	if size < want {
+		return seal.Corruptf(d.Join(name), "the file has %d bytes of %d", size, want)
+	}
+	return nil
 }
 
 // Sync makes the creation, renaming and removal of files durable.
-func (d *Dir) Sync() error { return Unsynced(d.FS.SyncDir(d.Path)) }
+func (d *Dir) Sync() error {
+	if err := d.Stopped(); err != nil {
+		return err
+	}
+	return d.Unsynced(d.Folder.Sync())
+}

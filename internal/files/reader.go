@@ -16,7 +16,7 @@ import (
 type Reader struct {
 	// Mapped is the whole file, or nil.
 	Mapped []byte
-	// Verified marks the units of Mapped that have passed their checksum.
+	// Verified marks the units of Mapped that have lately passed their checksum.
 	Verified Bitmap
 	seal.Sealer
 
@@ -45,7 +45,11 @@ func (r *Reader) Map(size int64, units int) error {
 		return err
 	}
 	defer file.Close()
-	if err := r.checkSize(file, size); err != nil {
+	actual, err := file.Size()
+	if err != nil {
+		return err
+	}
+	if err := r.dir.compareSize(r.name, actual, size); err != nil {
 		return err
 	}
 	count, bytes := r.dir.mappings.Add(1), r.dir.mappedBytes.Add(size)
@@ -53,6 +57,7 @@ func (r *Reader) Map(size int64, units int) error {
 		if mapping, err := file.Map(size); err == nil {
 			r.mapping, r.Mapped, r.Verified = mapping, mapping.Bytes(), make(Bitmap, units/32+1)
 			r.dir.bitmapBytes.Add(r.Verified.bytes())
+			r.dir.addMapped(r)
 			return nil
 		}
 	}
@@ -61,24 +66,8 @@ func (r *Reader) Map(size int64, units int) error {
 	return nil
 }
 
-func (r *Reader) checkSize(file vfs.File, want int64) error {
-	size, err := file.Size()
-	if err == nil && size < want {
-		return r.Corruptf("the file has %d bytes of %d", size, want)
-	}
-	return err
-}
-
-// CheckSize verifies that the file is still in the folder, with at least the
-// given size. A mapping would go on working without it.
-func (r *Reader) CheckSize(want int64) error {
-	file, err := r.dir.Open(r.name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return r.checkSize(file, want)
-}
+// CheckSize is Dir.CheckSize for the reader's file.
+func (r *Reader) CheckSize(want int64) error { return r.dir.CheckSize(r.name, want) }
 
 // Read returns a span of the file as it is stored: part of the mapping, or
 // else buf, which it replaces with new memory if that is too small.
@@ -159,16 +148,14 @@ func (r *Reader) Touch(offset, size int64) {
 // and reading cold ones page by page is 30 times slower than prefetching them.
 func cold(mapped []byte) bool {
 	const touches, diskLatency = 4, 15 * time.Microsecond
-	for i, start := 0, time.Since(epoch); i < touches; i++ {
+	for i, start := 0, vfs.Uptime(); i < touches; i++ {
 		runtime.KeepAlive(mapped[len(mapped)-1-i*(len(mapped)/touches)])
-		if time.Since(epoch)-start > diskLatency {
+		if vfs.Uptime()-start > diskLatency {
 			return true
 		}
 	}
 	return false
 }
-
-var epoch = time.Now()
 
 // Cached returns a unit that was given to Cache, if it is still there.
 func (r *Reader) Cached(unit int) []byte { return r.dir.cache.get(cacheKey{r.number, unit}) }
@@ -176,6 +163,7 @@ func (r *Reader) Cached(unit int) []byte { return r.dir.cache.get(cacheKey{r.num
 // Cache remembers a decoded unit, which must be heap that never changes.
 func (r *Reader) Cache(unit int, data []byte) {
 	r.dir.cache.put(cacheKey{r.number, unit}, data, r.dir.Limits.CacheBytes)
+	r.dir.startTimer()
 }
 
 // Close ends the mapping and closes the descriptor. Nothing may still be
@@ -183,28 +171,10 @@ func (r *Reader) Cache(unit int, data []byte) {
 func (r *Reader) Close() {
 	r.dir.descriptors.forget(r)
 	if r.mapping != nil {
+		r.dir.removeMapped(r)
 		r.dir.mappings.Add(-1)
 		r.dir.mappedBytes.Add(-int64(len(r.Mapped)))
 		r.dir.bitmapBytes.Add(-r.Verified.bytes())
 		_ = r.mapping.Close() // read-only, so nothing is lost if this fails
 	}
 }
-
-// Bitmap is a set of small numbers that is safe for concurrent use. Numbers
-// beyond its size are never in it.
-type Bitmap []atomic.Uint32
-
-// Has reports whether n is in the set.
-func (b Bitmap) Has(n int) bool {
-	word := uint(n) / 32
-	return word < uint(len(b)) && b[word].Load()&(1<<(uint(n)%32)) != 0
-}
-
-// Add puts n in the set.
-func (b Bitmap) Add(n int) {
-	if word := uint(n) / 32; word < uint(len(b)) {
-		b[word].Or(1 << (uint(n) % 32))
-	}
-}
-
-func (b Bitmap) bytes() int64 { return 4 * int64(len(b)) }

@@ -1,6 +1,8 @@
 package files
 
 import (
+	"cmp"
+
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/vfs"
 )
@@ -35,13 +37,18 @@ type Writer struct {
 	stride  int64 // of write-back
 	size    int64
 	started int64 // write-back has been asked for up to here
+
+	unsynced error // why a sync has failed
 }
 
 // Create starts a new file.
 func (d *Dir) Create(kind Kind) (*Writer, error) {
+	if err := d.Stopped(); err != nil {
+		return nil, err
+	}
 	ref := Ref{Number: d.LastNumber.Add(1), ID: seal.NewID()}
 	name := ref.Name(kind)
-	file, err := d.FS.Create(d.Join(name))
+	file, err := d.Folder.Create(name, ManifestName)
 	if err != nil {
 		return nil, err
 	}
@@ -94,8 +101,17 @@ func (w *Writer) StartWriteback() {
 // Truncate gives back the space past size. No Write may follow.
 func (w *Writer) Truncate(size int64) error { return w.file.Truncate(size) }
 
-// Sync makes all that was written durable.
-func (w *Writer) Sync() error { return Unsynced(w.file.Sync()) }
+// Allocate takes space for an empty file to reach size, without writing.
+func (w *Writer) Allocate(size int64) error { return w.file.Allocate(size) }
+
+// Sync makes all that was written durable. Once it has failed it always does.
+func (w *Writer) Sync() error {
+	if err := cmp.Or(w.unsynced, w.dir.Stopped()); err != nil {
+		return err
+	}
+	w.unsynced = w.dir.Unsynced(w.file.Sync())
+	return w.unsynced
+}
 
 // Close closes the file. Whether its bytes are safe is for Sync to say.
 func (w *Writer) Close() { _ = w.file.Close() }

@@ -14,19 +14,16 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/seal"
-	"github.com/dreydb/drey/internal/vfs"
 )
 
 // The manifest's name, and the name of its successor while that is written.
 const (
-	Name     = "drey.manifest"
+	Name     = files.ManifestName
 	NextName = "drey.manifest.next"
 )
 
@@ -51,44 +48,6 @@ const (
 	keyCheckBytes = 16
 )
 
-// Save replaces the folder's manifest, sealed under the user's key, and
-// returns its size. It first makes the files that state names durable in the
-// folder. After files.ErrUnsynced either manifest may be the one that lasts;
-// after any other error, the old one stands.
-func Save(dir *files.Dir, userKey []byte, state *State) (int64, error) {
-	data := encode(userKey, state)
-	if err := dir.Sync(); err != nil {
-		return 0, err
-	}
-	if err := writeNext(dir, data); err != nil {
-		_ = dir.Remove(NextName) // or else the next Save removes it
-		return 0, err
-	}
-	if err := dir.FS.Rename(dir.Join(NextName), dir.Join(Name)); errors.Is(err, vfs.ErrNoSpace) {
-		return 0, err
-	} else if err != nil {
-		return 0, files.Unsynced(err)
-	}
-	return int64(len(data)), dir.Sync()
-}
-
-func writeNext(dir *files.Dir, data []byte) error {
-	if err := dir.Remove(NextName); err != nil {
-		return err
-	}
-	file, err := dir.FS.Create(dir.Join(NextName))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	n, err := file.WriteAt(data, 0)
-	dir.BytesWritten.Add(int64(n))
-	if err != nil {
-		return err
-	}
-	return files.Unsynced(file.Sync())
-}
-
 func encode(userKey []byte, state *State) []byte {
 	id := seal.NewID()
 	data := make([]byte, headerBytes, headerBytes+len(state.Tree)+1024)
@@ -108,41 +67,23 @@ func keyCheck(userKey []byte, id seal.ID) []byte {
 	return seal.Derive(userKey, id, "drey key check")[:keyCheckBytes]
 }
 
-// Load reads the folder's manifest and returns it with its size. A folder
-// without one gives fs.ErrNotExist.
-func Load(dir *files.Dir, userKey []byte) (*State, int64, error) {
-	path := dir.Join(Name)
-	file, err := dir.FS.Open(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer file.Close()
-	size, err := file.Size()
-	if err != nil {
-		return nil, 0, err
-	}
-	if size > math.MaxInt32 {
-		return nil, 0, seal.Corruptf(path, "at %d bytes it is too large to be a manifest", size)
-	}
-	data := make([]byte, size)
-	n, err := file.ReadAt(data, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, 0, err
-	}
-	state, err := decode(path, data[:n], userKey)
-	return state, size, err
+// headerIntact reports whether data starts with a manifest's header. Every later
+// version keeps the header, so damage is not taken for one.
+func headerIntact(data []byte) bool {
+	return len(data) >= headerBytes && bytes.HasPrefix(data, []byte(magic)) &&
+		binary.LittleEndian.Uint64(data[checksumAt:]) == xxh3.Hash(data[:checksumAt])
 }
 
+func identityOf(header []byte) seal.ID { return seal.ID(header[identityAt:keyCheckAt]) }
+
 func decode(path string, data, userKey []byte) (*State, error) {
-	// Every later version keeps this header, so damage is not taken for one.
-	if len(data) < headerBytes || !bytes.HasPrefix(data, []byte(magic)) ||
-		binary.LittleEndian.Uint64(data[checksumAt:]) != xxh3.Hash(data[:checksumAt]) {
+	if !headerIntact(data) {
 		return nil, seal.Corruptf(path, "the header is cut short or fails its checksum")
 	}
 	if version := binary.LittleEndian.Uint32(data[versionAt:]); version != Version {
 		return nil, fmt.Errorf("%w: %s has version %d and this program reads version %d; use a newer Drey", ErrVersion, path, version, Version)
 	}
-	id := seal.ID(data[identityAt:keyCheckAt])
+	id := identityOf(data)
 	switch encrypted := data[encryptedAt] != 0; {
 	case encrypted && userKey == nil:
 		return nil, fmt.Errorf("%w: %s is encrypted and no key was given", ErrWrongKey, path)

@@ -1,8 +1,11 @@
 package memtable
 
 import (
+	"encoding/binary"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/dreydb/drey/internal/row"
 )
@@ -14,15 +17,16 @@ type ref uint32
 const (
 	wordBytes     = 4
 	wordBits      = 14
+	headerBytes   = 2 * wordBytes
 	minChunkBytes = 256
 	maxChunkBytes = wordBytes << wordBits
 	// A larger row gets a chunk of its own, so that little of a chunk is wasted.
 	maxSharedBytes = maxChunkBytes / 8
 )
 
-// arena stores each row as a link word and then the row's encoding. It holds
-// no pointers for the garbage collector to follow, and is never reused, so
-// what it lends stays valid.
+// arena stores each row as a checksum, a link word and the row's encoding. It
+// holds no pointers for the garbage collector to follow, and is never reused,
+// so what it lends stays valid.
 type arena struct {
 	chunks atomic.Pointer[[][]byte]
 
@@ -37,7 +41,7 @@ type arena struct {
 func (a *arena) end() ref { return max(ref(a.count<<wordBits+a.used/wordBytes), 1) }
 
 func (a *arena) append(encoded []byte) ref {
-	size := (wordBytes + len(encoded) + wordBytes - 1) &^ (wordBytes - 1)
+	size := (headerBytes + len(encoded) + wordBytes - 1) &^ (wordBytes - 1)
 	if size <= len(a.last)-a.used {
 		return a.place(encoded, size)
 	}
@@ -55,7 +59,8 @@ func (a *arena) append(encoded []byte) ref {
 
 func (a *arena) place(encoded []byte, size int) ref {
 	at := a.end()
-	copy(a.last[a.used+wordBytes:], encoded)
+	binary.LittleEndian.PutUint32(a.last[a.used:], checksum(encoded))
+	copy(a.last[a.used+headerBytes:], encoded)
 	a.used += size
 	return at
 }
@@ -82,10 +87,23 @@ func (a *arena) from(at ref) []byte {
 // link returns a row's link word. Keeping it beside the row saves a cache miss
 // on every read. Go aligns allocations of this size, and rows are whole words.
 func (a *arena) link(at ref) *atomic.Uint32 {
-	return (*atomic.Uint32)(unsafe.Pointer(&a.from(at)[0]))
+	return (*atomic.Uint32)(unsafe.Pointer(&a.from(at)[wordBytes]))
 }
 
-func (a *arena) row(at ref) []byte { return a.from(at)[wordBytes:] }
+func checksum(encoded []byte) uint32 { return uint32(xxh3.Hash(encoded)) }
+
+// checksum returns the checksum that a row had when it was added.
+func (a *arena) checksum(at ref) uint32 { return binary.LittleEndian.Uint32(a.from(at)) }
+
+// row returns the arena's bytes from the start of a row's encoding on.
+func (a *arena) row(at ref) []byte { return a.from(at)[headerBytes:] }
+
+// encoded returns just a row's encoding.
+func (a *arena) encoded(at ref) []byte {
+	var r row.Row
+	rest := a.row(at)
+	return rest[:r.Decode(rest)]
+}
 
 func (a *arena) key(at ref) []byte {
 	var r row.Row

@@ -8,8 +8,8 @@ import (
 
 const pinholesPerDelete = 8
 
-// RowCostBytes is about what the indexes add to each row.
-const RowCostBytes = 40
+// RowCostBytes is about what the arena and the indexes add to each row.
+const RowCostBytes = 44
 
 // DeleteCostBytes is what a range delete counts toward filling a memtable.
 // It is more than a fragment takes, because every range delete that is flushed

@@ -66,27 +66,34 @@ func (it *Iterator) enter(leaf *node) {
 	}
 }
 
-// advance moves in a direction, 1 or -1, to the next key that the snapshot sees.
-func (it *Iterator) advance(direction int) *row.Row {
-	for {
+// step moves in a direction, 1 or -1, to the next key that the snapshot sees. It
+// returns the key's first row and the version that counts, or zeros at the end.
+func (it *Iterator) step(direction int) (first, version ref) {
+	for version == 0 {
 		it.position += direction
 		if (it.position < 0 || it.position >= it.order.count()) && !it.changeLeaf(direction) {
-			return nil
+			return 0, 0
 		}
-		version := it.snapshot.version(it.leaf.keys[it.order.slot(it.position)])
-		if version == 0 {
-			continue
-		}
-		it.row.Decode(it.snapshot.table.arena.row(version))
-		it.jump = nil
-		if f := it.snapshot.deletes.find(it.row.Key); f != nil && version < f.at {
-			it.row.Payload, it.row.Kind = nil, row.Tombstone
-			if !f.refilled {
-				it.jump = f
-			}
-		}
-		return &it.row
+		first = it.leaf.keys[it.order.slot(it.position)]
+		version = it.snapshot.version(first)
 	}
+	return first, version
+}
+
+func (it *Iterator) advance(direction int) *row.Row {
+	_, version := it.step(direction)
+	if version == 0 {
+		return nil
+	}
+	it.row.Decode(it.snapshot.table.arena.row(version))
+	it.jump = nil
+	if f := it.snapshot.deletes.find(it.row.Key); f != nil && version < f.at {
+		it.row.Payload, it.row.Kind = nil, row.Tombstone
+		if !f.refilled {
+			it.jump = f
+		}
+	}
+	return &it.row
 }
 
 // changeLeaf climbs to the nearest branch with a child in the given direction,

@@ -173,7 +173,8 @@ const PlainKeyStart = shortHeader
 
 // Iterator walks rows in key order. Each move returns the row it lands on,
 // valid until the next move, or nil at the end or after a failure. The row's
-// bytes stay valid for as long as their source is held. Next may only follow
+// bytes stay valid for as long as their source is held, unless the iterator says
+// otherwise. Next may only follow
 // SeekGE or Next, and Prev only SeekLT or Prev, each having found a row.
 type Iterator interface {
 	SeekGE(key []byte) *Row
@@ -181,4 +182,21 @@ type Iterator interface {
 	Next() *Row
 	Prev() *Row
 	Err() error
+}
+
+// Each yields the rows of a batch, which is their encodings one after another.
+// It reports false if it comes to one that is malformed.
+func Each(batch []byte, yield func(*Row) bool) (wellFormed bool) {
+	var r Row
+	for len(batch) > 0 {
+		size := r.Decode(batch)
+		if size == 0 {
+			return false
+		}
+		if !yield(&r) {
+			break
+		}
+		batch = batch[size:]
+	}
+	return true
 }

@@ -7,6 +7,7 @@ package seal
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/fips140"
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
@@ -46,12 +47,23 @@ func NewKey() []byte {
 	return key
 }
 
+// CheckEncryption returns why this process cannot encrypt or decrypt, or nil.
+// Nothing here may be given a key unless it can.
+func CheckEncryption() error {
+	if fips140.Enforced() {
+		return errors.New("drey: encryption is not available under GODEBUG=fips140=only, " +
+			"which forbids AES-GCM with nonces that the program chooses; use fips140=on")
+	}
+	return nil
+}
+
 // Derive returns a key that serves one purpose in one file.
 func Derive(key []byte, id ID, purpose string) []byte {
 	return must(hkdf.Key(sha256.New, key, id[:], purpose, KeyBytes))
 }
 
-// must is for the constructors that fail only on a wrong key size.
+// must is for the constructors that fail only on a wrong key size, or where
+// CheckEncryption does.
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)

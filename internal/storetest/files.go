@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -15,14 +14,15 @@ import (
 	"testing"
 
 	"github.com/dreydb/drey/internal/vfs"
+	"github.com/dreydb/drey/internal/vfs/vfstest"
 )
 
 // FS returns the disk that holds the store's files.
-func (s *Store) FS() vfs.FS {
+func (s *Store) FS() vfstest.Paths {
 	if s.Disk != nil {
-		return s.Disk.FS
+		return vfstest.Paths{FS: s.Disk.FS}
 	}
-	return vfs.Disk
+	return vfstest.Paths{FS: vfs.Disk}
 }
 
 // Paths returns the store's files whose names end in suffix.
@@ -36,11 +36,7 @@ func (s *Store) Paths(suffix string) (paths []string) {
 }
 
 // ReadFile returns the bytes of a file.
-func (s *Store) ReadFile(path string) []byte {
-	file := Need(s.FS().Open(path))(s.T)
-	defer file.Close()
-	return Need(io.ReadAll(io.NewSectionReader(file, 0, Need(file.Size())(s.T))))(s.T)
-}
+func (s *Store) ReadFile(path string) []byte { return Need(s.FS().ReadFile(path))(s.T) }
 
 // FilesContain reports whether any of the store's files holds text.
 func (s *Store) FilesContain(text string) bool {

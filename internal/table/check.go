@@ -118,7 +118,7 @@ func (t *Table) checkIndexed(it *Iterator) error {
 		return it.reader.Corruptf("the hash index does not find key %q", key)
 	}
 	if it.index == 0 || it.index == it.count-1 {
-		number, err := it.reader.findBlock(key)
+		number, err := it.reader.findBlock(key, Lazy)
 		if err == nil && number != it.number {
 			return it.reader.Corruptf("the block index does not find key %q", key)
 		}

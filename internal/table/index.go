@@ -117,17 +117,17 @@ func searchNode(node, key []byte) (child int, ok bool) {
 }
 
 // findBlock returns the data block that key belongs in.
-func (r *reader) findBlock(key []byte) (int, error) {
-	group, err := r.descend(r.rootBlock, key, r.rootBlock-r.dataBlocks)
+func (r *reader) findBlock(key []byte, access Access) (int, error) {
+	group, err := r.descend(r.rootBlock, key, r.rootBlock-r.dataBlocks, access)
 	if err != nil {
 		return 0, err
 	}
-	child, err := r.descend(r.dataBlocks+group, key, r.dataBlocks-group*fanOut)
+	child, err := r.descend(r.dataBlocks+group, key, r.dataBlocks-group*fanOut, access)
 	return group*fanOut + child, err
 }
 
-func (r *reader) descend(block int, key []byte, children int) (int, error) {
-	node, err := r.block(block, Lazy)
+func (r *reader) descend(block int, key []byte, children int, access Access) (int, error) {
+	node, err := r.block(block, access)
 	if err != nil {
 		return 0, err
 	}

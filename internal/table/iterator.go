@@ -67,7 +67,7 @@ func (it *Iterator) seek(key []byte) (ok bool) {
 		return false
 	}
 	it.untilPrefetch, it.prefetchBlocks = blocksBeforePrefetch, minPrefetchBlocks
-	number, err := it.reader.findBlock(key)
+	number, err := it.reader.findBlock(key, it.access)
 	if it.err = err; err != nil || !it.enter(number) {
 		return false
 	}
@@ -189,13 +189,3 @@ func (it *Iterator) AtBlockStart() bool { return it.index == 0 }
 
 // Skip passes over rows of Rest. Next must follow.
 func (it *Iterator) Skip(rows int) { it.index += rows }
-
-// Position estimates the share of the table that lies before key.
-func (t *Table) Position(key []byte) (float64, error) {
-	var it Iterator
-	it.Reset(t, Lazy)
-	if !it.seek(key) {
-		return 0, it.err
-	}
-	return (float64(it.number) + float64(it.index)/float64(it.count)) / float64(it.reader.dataBlocks), nil
-}

@@ -55,7 +55,7 @@ func (l *layout) appendFooter(dst []byte) []byte {
 type Access bool
 
 const (
-	// Lazy verifies a mapped unit once, and caches the others.
+	// Lazy verifies a mapped unit once in a while, and caches the others.
 	Lazy Access = false
 	// Strict verifies every unit afresh and caches nothing. Whatever copies
 	// rows to a new file reads this way, or it could bless damage with a new

@@ -99,7 +99,7 @@ func (w *blockWalk) skipTo(key []byte) {
 	if w.footerErr != nil {
 		return
 	}
-	if number, err := w.findBlock(key); err == nil {
+	if number, err := w.findBlock(key, Lazy); err == nil {
 		if offset, _, err := w.locate(number); err == nil {
 			w.number, w.offset = number, offset
 		}

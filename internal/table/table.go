@@ -8,7 +8,7 @@
 //	footer
 //
 // Blocks and pages are the table's units. Each is sealed by itself, and is
-// verified the first time it is touched. Blocks may be compressed, and are
+// verified when it is touched, unless it lately was. Blocks may be compressed, and are
 // found by number through the directory.
 package table
 

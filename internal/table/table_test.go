@@ -24,12 +24,11 @@ func noError(t *testing.T, err error) {
 // build writes a table whose keys share a prefix of the given size. A packed
 // one is compressed and encrypted. It has fewer rows if it fills up.
 func build(t *testing.T, packed bool, count, prefix, valueBytes int) (*Table, []row.Row) {
-	dir := &files.Dir{FS: vfs.NewMemory(), Path: "/store", Packer: new(compress.Packer),
-		Limits: files.Limits{Mappings: 1, MappedBytes: 1 << 30, Descriptors: 1, CacheBytes: 8 << 20}}
+	dir, err := files.OpenDir(vfs.NewMemory(), "/", files.Limits{Mappings: 1, MappedBytes: 1 << 30, Descriptors: 1, CacheBytes: 8 << 20})
+	noError(t, err)
 	if packed {
 		dir.Key, dir.Packer = make([]byte, seal.KeyBytes), compress.NewPacker(compress.S2, 0)
 	}
-	noError(t, dir.FS.MakeDir(dir.Path))
 	b := NewBuilder(dir, Limits{BlockBytes: MaxBlockBytes, TableBytes: maxFileBytes, Rows: count, BufferBytes: 1 << 20}, 0, false)
 	rows := make([]row.Row, count)
 	for i := range rows {
@@ -120,7 +119,7 @@ func TestATableEndsAtItsLastBlockNumber(t *testing.T) {
 func TestCheckCatchesEveryFlippedByte(t *testing.T) {
 	for _, packed := range []bool{false, true} {
 		table, _ := build(t, packed, 6, 0, 1000)
-		file, err := table.dir.FS.OpenWritable(table.dir.Join(table.Name()))
+		file, err := table.dir.Folder.OpenWritable(table.Name())
 		noError(t, err)
 		flip := func(at int64) {
 			table.Close()

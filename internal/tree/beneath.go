@@ -13,10 +13,8 @@ import (
 // Every question has a safe answer for when a read fails, so damage to an old
 // table does not stop new commits from being flushed.
 type beneath struct {
-	tree Tree
-	// fileBytesPerRowByte allows for indexes and compression.
-	fileBytesPerRowByte float64
-	hasLargeValues      bool
+	tree           Tree
+	hasLargeValues bool
 
 	puts, tombstones sampler
 	rows             Merged
@@ -24,12 +22,9 @@ type beneath struct {
 
 func (b *beneath) reset(runs []*Run) {
 	b.tree.Runs = runs
-	fileBytes, rowBytes := int64(0), int64(1)
 	for s := range b.tree.Slices() {
-		fileBytes, rowBytes = fileBytes+s.Table.FileBytes, rowBytes+s.Table.RowBytes
 		b.hasLargeValues = b.hasLargeValues || valuable(s.Table)
 	}
-	b.fileBytesPerRowByte = min(float64(fileBytes)/float64(rowBytes), 2)
 }
 
 // sampler picks every row at first and ever fewer later, so that a small
@@ -65,12 +60,27 @@ func (b *beneath) hiddenBy(r *row.Row, hash uint64) int64 {
 	if weight == 0 {
 		return 0
 	}
-	var hidden row.Row
-	found, _, _ := b.tree.Get(r.Key, hash, &hidden)
-	if !found || hidden.Kind == row.Tombstone {
-		return 0
+	return weight * b.bytesOf(r.Key, hash)
+}
+
+// bytesOf estimates the disk space that key's newest value takes.
+func (b *beneath) bytesOf(key []byte, hash uint64) int64 {
+	var found row.Row
+	for _, run := range b.tree.Runs {
+		if t := run.tableFor(key); t != nil {
+			ok, err := t.Get(key, hash, &found)
+			switch {
+			case err != nil, ok && found.Kind == row.Tombstone:
+				return 0
+			case ok:
+				return t.Footprint(&found) + valueBytes(&found)
+			}
+		}
+		if _, deleted := run.Around(key); deleted {
+			break
+		}
 	}
-	return weight * (int64(float64(hidden.Size())*b.fileBytesPerRowByte) + valueBytes(&hidden))
+	return 0
 }
 
 // valuable reports whether a table's large values are too much of its weight

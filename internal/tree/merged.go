@@ -69,12 +69,17 @@ func (m *Merged) add(deletes row.Deletes) *source {
 	return s
 }
 
-// AddMemtable adds a source that is older than those so far.
-func (m *Merged) AddMemtable(snapshot memtable.Snapshot) {
+// AddMemtable adds a source that is older than those so far. With Strict access,
+// the bytes of its rows are valid only until the next move.
+func (m *Merged) AddMemtable(snapshot memtable.Snapshot, access table.Access) {
 	if snapshot.Empty() || m.span.Empty() {
 		return
 	}
 	s := m.add(snapshot.Deletes())
+	if access == table.Strict {
+		s.rows = memtable.NewStrictIterator(snapshot)
+		return
+	}
 	if s.mem == nil {
 		s.mem = new(memtable.Iterator)
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
@@ -56,7 +55,7 @@ func (m *modelled) flush(id uint64) {
 	}
 	rows := new(Merged)
 	rows.Reset(row.All)
-	rows.AddMemtable(mem.Snapshot())
+	rows.AddMemtable(mem.Snapshot(), table.Lazy)
 	out, err := m.config.Write(m.Context(), Rewrite{Rows: rows, Older: m.tree.Runs})
 	m.noError(err)
 	out.Run.ID = id
@@ -136,11 +135,10 @@ func liveRows(r *row.Row, move func() *row.Row) (list []string) {
 func TestNoChangeOfShapeChangesTheRows(t *testing.T) {
 	sunk, dropped := 0, 0
 	for seed := range uint64(6) {
-		dir := &files.Dir{FS: vfs.NewMemory(), Path: "/store", Packer: new(compress.Packer),
-			Limits: files.Limits{Mappings: 1 << 20, MappedBytes: 1 << 30, Descriptors: 8}}
+		dir, err := files.OpenDir(vfs.NewMemory(), "/", files.Limits{Mappings: 1 << 20, MappedBytes: 1 << 30, Descriptors: 8})
 		sizes := Sizes{Table: table.Limits{BlockBytes: 128, TableBytes: 4096, Rows: 16, BufferBytes: 4096}, MemtableBytes: 1024, LargeValueBytes: 99, StepBytes: 500}
 		m := modelled{t, Config{Dir: dir, Sizes: sizes}, rand.New(rand.NewPCG(seed, 1)), New(), map[string]string{}}
-		m.noError(dir.FS.MakeDir(dir.Path))
+		m.noError(err)
 		for id := range uint64(30) {
 			m.flush(id + 1)
 			if next := m.tree.DropCovered(); next != m.tree {

@@ -17,12 +17,13 @@ import (
 
 	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/vfs/faulty"
+	"github.com/dreydb/drey/internal/vfs/vfstest"
 )
 
 // A sandbox is an empty directory on one of the disks.
 type sandbox struct {
 	*testing.T
-	vfs.FS
+	vfstest.Paths
 	dir string
 }
 
@@ -33,7 +34,7 @@ func onEveryDisk(t *testing.T, test func(sandbox)) {
 		"faulty": faulty.New(faulty.Options{}),
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := sandbox{t, disk, filepath.Join(t.TempDir(), "store")}
+			s := sandbox{t, vfstest.Paths{FS: disk}, filepath.Join(t.TempDir(), "store")}
 			s.ok(s.MakeDir(s.dir))
 			test(s)
 		})
@@ -41,6 +42,15 @@ func onEveryDisk(t *testing.T, test func(sandbox)) {
 }
 
 func (s sandbox) path(names ...string) string { return filepath.Join(s.dir, filepath.Join(names...)) }
+
+func (s sandbox) openFolder(names ...string) vfs.Folder {
+	s.Helper()
+	s.ok(s.MakeDir(s.path(names...)))
+	folder, err := s.OpenFolder(s.path(names...))
+	s.ok(err)
+	s.Cleanup(func() { _ = folder.Close() })
+	return folder
+}
 
 func (s sandbox) ok(err error) {
 	s.Helper()
@@ -150,21 +160,25 @@ func TestMissingAndExistingPaths(t *testing.T) {
 	onEveryDisk(t, func(s sandbox) {
 		s.put("a", "1")
 		s.put("b", "2")
+		s.ok(s.MakeDir(s.path("d")))
+		s.put("d/a", "3")
+		here, there := s.openFolder(), s.openFolder("d")
 		a, missing, orphan := s.path("a"), s.path("missing"), s.path("missing", "f")
 		for _, err := range []error{
 			errorOf(s.Open(missing)), errorOf(s.OpenWritable(missing)), errorOf(s.Create(orphan)),
 			errorOf(s.List(missing)), errorOf(s.Lock(missing, true)), errorOf(s.Lock(missing, false)),
 			s.Remove(missing), s.SyncDir(missing),
-			s.Rename(missing, a), s.Rename(a, orphan), s.Link(missing, s.path("c")), s.Link(a, orphan),
+			s.Rename(missing, a), s.Rename(a, orphan), there.Link(here, "missing"), errorOf(here.Size("missing")),
 		} {
 			s.fails(err, fs.ErrNotExist)
 		}
-		for _, err := range []error{errorOf(s.Create(a)), s.Link(s.path("b"), a), s.MakeDir(a), s.Remove(s.dir)} {
+		for _, err := range []error{errorOf(s.Create(a)), here.Link(there, "a"), s.MakeDir(a)} {
 			s.fails(err, fs.ErrExist)
 		}
-		s.fails(errorOf(s.List(a)), nil)
+		s.fails(errorOf(s.OpenFolder(a)), nil)
 		s.fails(errorOf(s.OpenWritable(s.dir)), nil)
-		s.lists("a", "b")
+		s.fails(s.Remove(s.dir), nil)
+		s.lists("a", "b", "d")
 		s.holds("a", "1")
 	})
 }
@@ -197,18 +211,18 @@ func TestRenameLinkAndRemove(t *testing.T) {
 		s.put("new", "new")
 		s.put("old", "old")
 		s.ok(s.Rename(s.path("new"), s.path("old")))
-		s.ok(s.Link(s.path("old"), s.path("link")))
+		s.ok(s.openFolder("d").Link(s.openFolder(), "old"))
 		s.ok(s.SyncDir(s.dir))
-		s.lists("link", "old")
+		s.lists("d", "old")
 
-		f, err := s.OpenWritable(s.path("link"))
+		f, err := s.OpenWritable(s.path("d", "old"))
 		s.ok(err)
 		s.ok(errorOf(f.WriteAt([]byte("er"), 3)))
 		s.ok(f.Close())
 		s.holds("old", "newer")
 		s.ok(s.Remove(s.path("old")))
-		s.holds("link", "newer")
-		s.lists("link")
+		s.holds("d/old", "newer")
+		s.lists("d")
 	})
 }
 
@@ -219,14 +233,38 @@ func TestDirectories(t *testing.T) {
 		s.ok(s.MakeDir(s.path("a", "b")))
 		s.fails(s.MakeDir(s.path("a", "b", "f", "c")), nil)
 		s.fails(s.Rename(s.path("a"), s.path("a", "b", "c")), nil)
-		s.fails(s.Rename(s.path("a", "b", "f"), s.path("a")), nil)
+		s.fails(s.openFolder().Rename(filepath.Join("a", "b", "f"), "a"), nil)
 		s.ok(s.Rename(s.path("a"), s.path("z")))
 		s.lists("z")
 		s.holds("z/b/f", "deep")
-		for _, name := range []string{"z/b/f", "z/b", "z"} {
-			s.ok(s.Remove(s.path(name)))
+	})
+}
+
+func TestFolderStaysItselfWhenAnotherTakesItsPath(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows lets nobody rename an open folder")
+	}
+	onEveryDisk(t, func(s sandbox) {
+		folder := s.openFolder("d")
+		s.put("d/old", "ours")
+		s.ok(s.Rename(s.path("d"), s.path("aside")))
+		s.ok(s.MakeDir(s.path("d")))
+		s.put("d/old", "theirs")
+
+		f, err := folder.Create("new", "old")
+		s.ok(err)
+		s.ok(errors.Join(errorOf(f.WriteAt([]byte("newer"), 0)), f.Close(), folder.Rename("new", "old")))
+		s.ok(errors.Join(folder.Sync(), folder.SyncParent(), folder.Lock(false)))
+		s.holds("aside/old", "newer")
+		s.fails(errorOf(s.Lock(s.path("aside"), true)), vfs.ErrLocked)
+		if size, err := folder.Size("old"); size != 5 || err != nil {
+			s.Errorf("the size is %d, %v", size, err)
 		}
-		s.lists()
+		s.ok(folder.Remove("old"))
+		if names, err := folder.List(); len(names) != 0 || err != nil {
+			s.Errorf("the folder lists %q, %v", names, err)
+		}
+		s.holds("d/old", "theirs")
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/bits"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,22 +23,15 @@ const (
 
 type disk struct{}
 
-func (disk) Create(path string) (File, error) {
-	return openFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL)
-}
+func (d disk) MakeDir(dir string) error { return d.makeDir(filepath.Clean(dir), dirPerm) }
 
-func (disk) Open(path string) (File, error)         { return openFile(path, os.O_RDONLY) }
-func (disk) OpenWritable(path string) (File, error) { return openFile(path, os.O_RDWR) }
-func (disk) Remove(path string) error               { return markNoSpace(os.Remove(path)) }
-func (disk) Link(from, to string) error             { return markNoSpace(os.Link(from, to)) }
-func (d disk) MakeDir(dir string) error             { return d.makeDir(filepath.Clean(dir), dirPerm) }
-
-// Rename waits a moment for a file that is in use. On Windows a virus scanner,
-// or an Open that is about to find the store locked, may be holding the
-// manifest, and a failure to replace that would stop the store.
-func (disk) Rename(from, to string) error {
-	const patience = 2 * time.Second
-	return markNoSpace(repeatWhile(isInUse, patience, func() error { return os.Rename(from, to) }))
+func (d disk) SyncDir(dir string) error {
+	folder, err := d.OpenFolder(dir)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	return folder.Sync()
 }
 
 // repeatWhile calls again after a passing failure, with naps that add up to about patience.
@@ -58,7 +50,7 @@ func (d disk) makeDir(dir string, perm fs.FileMode) error {
 	if isDir(dir) {
 		// A process killed below leaves an empty directory that is not yet
 		// durable. More often the parent is not ours, and may refuse a sync.
-		if _, err := readNames(dir, 1); errors.Is(err, io.EOF) {
+		if isEmpty(dir) {
 			_ = d.SyncDir(parent)
 		}
 		return nil
@@ -69,7 +61,7 @@ func (d disk) makeDir(dir string, perm fs.FileMode) error {
 		}
 	}
 	if err := os.Mkdir(dir, perm); err != nil && !isDir(dir) {
-		return markNoSpace(err)
+		return classify(err)
 	}
 	// The right to add to a directory does not bring the right to open it.
 	if err := d.SyncDir(parent); !errors.Is(err, fs.ErrPermission) {
@@ -83,88 +75,26 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (disk) List(dir string) ([]string, error) {
-	names, err := readNames(dir, -1)
+// isEmpty reports whether a directory can be read and holds nothing.
+func isEmpty(dir string) bool {
+	f, err := os.Open(dir)
 	if err != nil {
-		return nil, err
+		return false
+	}
+	defer f.Close()
+	_, err = f.Readdirnames(1)
+	return errors.Is(err, io.EOF)
+}
+
+// sortedNames reads all of an open directory, and closes it.
+func sortedNames(dir *os.File) ([]string, error) {
+	defer dir.Close()
+	names, err := dir.Readdirnames(-1)
+	if err != nil {
+		return nil, classify(err)
 	}
 	slices.Sort(names)
 	return names, nil
-}
-
-func readNames(dir string, limit int) ([]string, error) {
-	f, err := os.OpenFile(dir, openDirFlags, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return f.Readdirnames(limit)
-}
-
-func (f *diskFile) Map(size int64) (Mapping, error) {
-	if bits.UintSize < 64 {
-		return nil, pathError("map", f.path, errors.ErrUnsupported)
-	}
-	fileSize, err := f.Size()
-	if err != nil {
-		return nil, err
-	}
-	// A page beyond the end would fault when touched, far from the cause.
-	if err := checkMapSize(size, fileSize); err != nil {
-		return nil, pathError("map", f.path, err)
-	}
-	m := &diskMapping{path: f.path}
-	if size > 0 {
-		if m.data, err = f.mapBytes(int(size)); err != nil {
-			return nil, pathError("map", f.path, err)
-		}
-	}
-	return m, nil
-}
-
-func checkMapSize(size, fileSize int64) error {
-	switch {
-	case size < 0:
-		return fs.ErrInvalid
-	case size > fileSize:
-		return io.ErrUnexpectedEOF
-	}
-	return nil
-}
-
-type diskMapping struct {
-	path string
-	data []byte
-}
-
-var pageBytes = int64(os.Getpagesize())
-
-func (m *diskMapping) Bytes() []byte { return m.data }
-
-func (m *diskMapping) Prefetch(offset, length int64) {
-	if start, end := clampSpan(offset, length, int64(len(m.data))); start < end {
-		prefetchPages(m.data[start&^(pageBytes-1) : end])
-	}
-}
-
-func (m *diskMapping) Close() error {
-	data := m.data
-	if data == nil {
-		return nil
-	}
-	m.data = nil // the address may soon be another mapping's
-	return pathError("unmap", m.path, unmapBytes(data))
-}
-
-// clampSpan returns the part of a span that lies within size bytes.
-func clampSpan(offset, length, size int64) (start, end int64) {
-	if length <= 0 || offset >= size {
-		return 0, 0
-	}
-	if offset < 0 {
-		return 0, max(0, min(offset+length, size))
-	}
-	return offset, offset + min(length, size-offset)
 }
 
 // pathError names the operation and path behind err, unless it is nil.
@@ -172,13 +102,19 @@ func pathError(op, path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return markNoSpace(&fs.PathError{Op: op, Path: path, Err: err})
+	return classify(&fs.PathError{Op: op, Path: path, Err: err})
 }
 
-// markNoSpace makes the system's errors for a full disk or quota match ErrNoSpace.
-func markNoSpace(err error) error {
-	if err != nil && isNoSpace(err) {
+// classify makes the system's errors match ErrNoSpace or ErrShortage where they
+// mean that.
+func classify(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case isNoSpace(err):
 		return fmt.Errorf("%w: %w", ErrNoSpace, err)
+	case isShortage(err):
+		return fmt.Errorf("%w: %w", ErrShortage, err)
 	}
 	return err
 }

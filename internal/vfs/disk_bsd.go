@@ -2,7 +2,11 @@
 
 package vfs
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
 
 // syncData uses fsync, since FreeBSD's fdatasync does not promise the metadata
 // that is needed to find the bytes again.
@@ -14,3 +18,6 @@ func syncAll(fd int) error { return unix.Fsync(fd) }
 // reads ahead. Sequential reads still trigger the kernel's own readahead.
 func startWriteback(int, int64, int64) {}
 func prefetchFile(int, int64, int64)   {}
+
+// allocate is missing from some of these systems, and ZFS refuses it on the rest.
+func allocate(int, int64) error { return errors.ErrUnsupported }

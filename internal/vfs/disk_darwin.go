@@ -31,3 +31,8 @@ func prefetchFile(fd int, offset, length int64) {
 	defer pinner.Unpin()
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_RDADVISE, int(uintptr(unsafe.Pointer(advice))))
 }
+
+func allocate(fd int, size int64) error {
+	request := unix.Fstore_t{Flags: unix.F_ALLOCATEALL, Posmode: unix.F_PEOFPOSMODE, Length: size}
+	return unix.FcntlFstore(uintptr(fd), unix.F_PREALLOCATE, &request)
+}

@@ -16,3 +16,5 @@ func startWriteback(fd int, offset, length int64) {
 func prefetchFile(fd int, offset, length int64) {
 	_ = unix.Fadvise(fd, offset, length, unix.FADV_WILLNEED)
 }
+
+func allocate(fd int, size int64) error { return unix.Fallocate(fd, 0, 0, size) }

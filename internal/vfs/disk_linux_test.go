@@ -25,7 +25,7 @@ func TestStoreIsPrivate(t *testing.T) {
 		t.Fatal(err)
 	}
 	path := filepath.Join(dir, "f")
-	f, err := Disk.Create(path)
+	f, err := openFolder(t, Disk, dir).Create("f", "model")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,5 +37,25 @@ func TestStoreIsPrivate(t *testing.T) {
 	}
 	if flags, err := unix.FcntlInt(uintptr(f.(*diskFile).fd), unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC == 0 {
 		t.Errorf("a child process would inherit the file: flags %#x, %v", flags, err)
+	}
+}
+
+func TestOnlyWhatHasRunOutIsTransient(t *testing.T) {
+	for errno, want := range map[unix.Errno]bool{
+		unix.EMFILE: true, unix.ENFILE: true, unix.ENOMEM: true, unix.ENOSPC: true, unix.EIO: false, unix.EROFS: false,
+	} {
+		if err := (&diskFile{path: "f"}).wrap("sync", errno); IsTransient(err) != want {
+			t.Errorf("%v became %v", errno, err)
+		}
+	}
+}
+
+func TestMappingsOfTheWholeProcessAreBounded(t *testing.T) {
+	claimed := 0
+	for ; claimed <= maxMappings && claimMapping(1); claimed++ {
+		defer releaseMapping(1)
+	}
+	if claimed != maxMappings {
+		t.Errorf("%d mappings were allowed, want %d", claimed, maxMappings)
 	}
 }

@@ -7,18 +7,25 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 )
+
+func openFolder(t *testing.T, disk FS, dir string) Folder {
+	t.Helper()
+	folder, err := disk.OpenFolder(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = folder.Close() })
+	return folder
+}
 
 const lockHolderEnv = "DREY_TEST_HOLD_LOCK"
 
 func TestLockEndsWithItsProcess(t *testing.T) {
 	if dir := os.Getenv(lockHolderEnv); dir != "" {
-		lock, err := Disk.Lock(dir, false)
-		fmt.Println(err)
+		fmt.Println(openFolder(t, Disk, dir).Lock(false))
 		_, _ = io.Copy(io.Discard, os.Stdin) // until killed, or the parent is gone
-		_ = lock.Close()
 		return
 	}
 
@@ -33,21 +40,19 @@ func TestLockEndsWithItsProcess(t *testing.T) {
 	if line, _ := bufio.NewReader(stdout).ReadString('\n'); line != "<nil>\n" {
 		t.Fatalf("the other process could not lock: %q", line)
 	}
-	if _, err := Disk.Lock(dir, true); !errors.Is(err, ErrLocked) {
+	if err := openFolder(t, Disk, dir).Lock(true); !errors.Is(err, ErrLocked) {
 		t.Errorf("while another process holds the lock: %v", err)
 	}
 	_ = holder.Process.Kill()
 	_ = holder.Wait()
-	lock, err := Disk.Lock(dir, false)
-	if err != nil {
+	if err := openFolder(t, Disk, dir).Lock(false); err != nil {
 		t.Fatalf("after the holder was killed: %v", err)
 	}
-	_ = lock.Close()
 }
 
 func TestOverwritesAndReadsDoNotAllocate(t *testing.T) {
 	for dir, disk := range map[string]FS{t.TempDir(): Disk, "": NewMemory()} {
-		f, err := disk.Create(filepath.Join(dir, "f"))
+		f, err := openFolder(t, disk, dir).Create("f", "model")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
-	openDirFlags = unix.O_RDONLY | unix.O_DIRECTORY
-
 	// maxTransferBytes keeps one call under the 2 GiB that macOS and FreeBSD refuse.
 	maxTransferBytes = 1 << 30
 
@@ -29,26 +28,6 @@ const (
 type diskFile struct {
 	fd   int
 	path string
-}
-
-func openFile(path string, flags int) (File, error) {
-	f, err := openDescriptor(path, flags)
-	if err != nil {
-		return nil, err
-	}
-	return f, nil
-}
-
-func openDescriptor(path string, flags int) (*diskFile, error) {
-	f := &diskFile{path: path}
-	err := uninterrupted(func() (err error) {
-		f.fd, err = unix.Open(path, flags|unix.O_CLOEXEC, filePerm)
-		return err
-	})
-	if err != nil {
-		return nil, pathError("open", path, err)
-	}
-	return f, nil
 }
 
 // uninterrupted repeats call for as long as a signal cuts it short.
@@ -113,6 +92,10 @@ func (f *diskFile) Truncate(size int64) error {
 	return f.wrap("truncate", uninterrupted(func() error { return unix.Ftruncate(f.fd, size) }))
 }
 
+func (f *diskFile) Allocate(size int64) error {
+	return f.wrap("allocate", uninterrupted(func() error { return allocate(f.fd, size) }))
+}
+
 func (f *diskFile) Sync() error {
 	return f.wrap("sync", uninterrupted(func() error { return syncData(f.fd) }))
 }
@@ -164,52 +147,13 @@ func prefetchPages(data []byte) {
 	}
 }
 
-func (disk) SyncDir(dir string) error {
-	f, err := openDescriptor(dir, openDirFlags)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	err = uninterrupted(func() error { return syncAll(f.fd) })
-	if errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
-		return nil // some network and FUSE file systems have no such operation
-	}
-	return f.wrap("sync", err)
-}
-
-// Lock uses flock, whose locks belong to a descriptor and not to a process,
-// so two claims from one process conflict as well.
-func (disk) Lock(dir string, shared bool) (io.Closer, error) {
-	f, err := openDescriptor(dir, openDirFlags)
-	if err != nil {
-		return nil, err
-	}
-	how := unix.LOCK_EX
-	if shared {
-		how = unix.LOCK_SH
-	}
-	if err := uninterrupted(func() error { return unix.Flock(f.fd, how|unix.LOCK_NB) }); err != nil {
-		_ = f.Close()
-		if errors.Is(err, unix.EWOULDBLOCK) {
-			err = ErrLocked
-		}
-		return nil, pathError("lock", dir, err)
-	}
-	return diskLock{f}, nil
-}
-
-type diskLock struct{ dir *diskFile }
-
-// Close unlocks first, because a child process between fork and exec holds a
-// copy of the descriptor, which would keep the lock alive.
-func (l diskLock) Close() error {
-	_ = unix.Flock(l.dir.fd, unix.LOCK_UN)
-	return l.dir.Close()
-}
-
-// isInUse is never so here: an open file may be renamed or replaced.
-func isInUse(error) bool { return false }
-
 func isNoSpace(err error) bool {
 	return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
 }
+
+func isShortage(err error) bool {
+	var errno unix.Errno
+	return errors.As(err, &errno) && slices.Contains(shortages, errno)
+}
+
+var shortages = []unix.Errno{unix.EMFILE, unix.ENFILE, unix.ENOMEM, unix.ENOBUFS, unix.EAGAIN, unix.ENOLCK}

@@ -4,44 +4,43 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
 
-const openDirFlags = os.O_RDONLY
-
-// diskFile takes ReadAt and Close from os.File as they are.
+// diskFile takes Close from os.File as it is.
 type diskFile struct {
 	*os.File
 	path string
 }
 
-func openFile(path string, flags int) (File, error) {
-	f, err := os.OpenFile(path, flags, filePerm)
-	if err != nil {
-		return nil, markNoSpace(err)
-	}
-	return &diskFile{f, path}, nil
+func (f *diskFile) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(p, offset)
+	return n, classify(err)
 }
 
 func (f *diskFile) WriteAt(p []byte, offset int64) (int, error) {
 	n, err := f.File.WriteAt(p, offset)
-	return n, markNoSpace(err)
+	return n, classify(err)
 }
 
 func (f *diskFile) Size() (int64, error) {
 	info, err := f.Stat()
 	if err != nil {
-		return 0, err
+		return 0, classify(err)
 	}
 	return info.Size(), nil
 }
 
-func (f *diskFile) Truncate(size int64) error { return markNoSpace(f.File.Truncate(size)) }
+func (f *diskFile) Truncate(size int64) error { return classify(f.File.Truncate(size)) }
+
+// Allocate moves the end of the file, for which Windows takes the space at once.
+func (f *diskFile) Allocate(size int64) error { return f.Truncate(size) }
 
 // Sync is FlushFileBuffers, which refuses a file that is not open for writing.
-func (f *diskFile) Sync() error { return markNoSpace(f.File.Sync()) }
+func (f *diskFile) Sync() error { return classify(f.File.Sync()) }
 
 // Windows takes neither hint for a file handle.
 func (*diskFile) StartWriteback(int64, int64) {}
@@ -68,7 +67,7 @@ func unmapBytes(data []byte) error {
 	return windows.UnmapViewOfFile(uintptr(unsafe.Pointer(&data[0])))
 }
 
-var prefetchVirtualMemory = windows.NewLazySystemDLL("kernel32.dll").NewProc("PrefetchVirtualMemory")
+var prefetchVirtualMemory = kernel32.NewProc("PrefetchVirtualMemory")
 
 func prefetchPages(data []byte) {
 	if prefetchVirtualMemory.Find() != nil {
@@ -82,27 +81,18 @@ func prefetchPages(data []byte) {
 	_, _, _ = prefetchVirtualMemory.Call(uintptr(windows.CurrentProcess()), 1, uintptr(unsafe.Pointer(&span)), 0)
 }
 
-// SyncDir flushes a handle to the directory, which must have write access.
-func (disk) SyncDir(dir string) error {
-	f, err := os.OpenFile(dir, os.O_WRONLY|windows.O_FILE_FLAG_BACKUP_SEMANTICS, filePerm)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	err = f.Sync()
-	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, windows.ERROR_INVALID_FUNCTION) ||
-		errors.Is(err, windows.ERROR_ACCESS_DENIED) {
-		return nil // not every file system or network share flushes directories
-	}
-	return markNoSpace(err)
-}
-
-// isInUse knows the errors for moving an open file, and for replacing one.
-func isInUse(err error) bool {
-	return errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_ACCESS_DENIED)
-}
-
 func isNoSpace(err error) bool {
 	return errors.Is(err, windows.ERROR_DISK_FULL) || errors.Is(err, windows.ERROR_HANDLE_DISK_FULL) ||
 		errors.Is(err, windows.ERROR_DISK_QUOTA_EXCEEDED)
+}
+
+func isShortage(err error) bool {
+	var errno windows.Errno
+	return errors.As(err, &errno) && slices.Contains(shortages, errno)
+}
+
+var shortages = []windows.Errno{
+	windows.ERROR_TOO_MANY_OPEN_FILES, windows.ERROR_NOT_ENOUGH_MEMORY, windows.ERROR_OUTOFMEMORY,
+	windows.ERROR_NO_SYSTEM_RESOURCES, windows.ERROR_NONPAGED_SYSTEM_RESOURCES, windows.ERROR_PAGED_SYSTEM_RESOURCES,
+	windows.ERROR_WORKING_SET_QUOTA, windows.ERROR_PAGEFILE_QUOTA, windows.ERROR_COMMITMENT_LIMIT, windows.ERROR_NOT_ENOUGH_QUOTA,
 }

@@ -2,4 +2,4 @@
 
 package vfs
 
-func (disk) FreeBytes(string) (int64, error) { return Unlimited, nil }
+func (*diskFolder) FreeBytes() (int64, error) { return Unlimited, nil }

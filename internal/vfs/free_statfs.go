@@ -4,10 +4,10 @@ package vfs
 
 import "golang.org/x/sys/unix"
 
-func (disk) FreeBytes(dir string) (int64, error) {
+func (d *diskFolder) FreeBytes() (int64, error) {
 	var stat unix.Statfs_t
-	if err := unix.Statfs(dir, &stat); err != nil {
-		return 0, pathError("statfs", dir, err)
+	if err := unix.Fstatfs(d.fd, &stat); err != nil {
+		return 0, pathError("statfs", d.path, err)
 	}
 	return freeBytes(&stat), nil
 }

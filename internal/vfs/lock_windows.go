@@ -3,7 +3,6 @@ package vfs
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,10 +15,11 @@ import (
 // A reader may find no such file, in a backup say, and must not make one. So
 // it also holds a named event, which a writer looks for. Each side makes its
 // own mark before it looks for the other's, so they cannot both succeed.
-func (disk) Lock(dir string, shared bool) (io.Closer, error) {
+func (d *diskFolder) Lock(shared bool) error {
+	dir := d.resolved
 	event, err := readersEventName(dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	lock := &diskLock{}
 	if shared {
@@ -29,9 +29,10 @@ func (disk) Lock(dir string, shared bool) (io.Closer, error) {
 	}
 	if err != nil {
 		_ = lock.Close()
-		return nil, pathError("lock", dir, err)
+		return pathError("lock", d.path, err)
 	}
-	return lock, nil
+	d.lock = lock
+	return nil
 }
 
 // readersEventName is the same for every path that leads to dir.

@@ -1,8 +1,8 @@
 package vfs
 
 import (
-	"io"
-	"io/fs"
+	"errors"
+	"path/filepath"
 	"sync"
 
 	"github.com/dreydb/drey/internal/vfs/dirtree"
@@ -26,9 +26,39 @@ func (m *memory) locked(op, path string, run func() error) error {
 	return pathError(op, path, run())
 }
 
-func (m *memory) Create(path string) (file File, err error) {
-	err = m.locked("open", path, func() error {
-		entry, err := m.root.Free(path)
+func (m *memory) MakeDir(dir string) error {
+	return m.locked("mkdir", dir, func() error {
+		return m.root.MakeDir(dir, dirtree.Entry[contents].Set)
+	})
+}
+
+func (m *memory) OpenFolder(dir string) (folder Folder, err error) {
+	err = m.locked("open", dir, func() error {
+		node, err := m.root.Dir(dir)
+		if err == nil {
+			folder = &memoryFolder{fs: m, node: node, path: dir}
+		}
+		return err
+	})
+	return folder, err
+}
+
+func (m *memory) SyncDir(dir string) error {
+	_, err := m.OpenFolder(dir)
+	return err
+}
+
+type memoryFolder struct {
+	fs     *memory
+	node   *memoryNode
+	path   string
+	locked bool
+}
+
+func (d *memoryFolder) Create(name, _ string) (file File, err error) {
+	path := filepath.Join(d.path, name)
+	err = d.fs.locked("open", path, func() error {
+		entry, err := d.node.Free(name)
 		if err == nil {
 			node := &memoryNode{}
 			entry.Set(node)
@@ -39,12 +69,13 @@ func (m *memory) Create(path string) (file File, err error) {
 	return file, err
 }
 
-func (m *memory) Open(path string) (File, error)         { return m.open(path, false) }
-func (m *memory) OpenWritable(path string) (File, error) { return m.open(path, true) }
+func (d *memoryFolder) Open(name string) (File, error)         { return d.open(name, false) }
+func (d *memoryFolder) OpenWritable(name string) (File, error) { return d.open(name, true) }
 
-func (m *memory) open(path string, writable bool) (file File, err error) {
-	err = m.locked("open", path, func() error {
-		node, err := m.root.File(path)
+func (d *memoryFolder) open(name string, writable bool) (file File, err error) {
+	path := filepath.Join(d.path, name)
+	err = d.fs.locked("open", path, func() error {
+		node, err := d.node.File(name)
 		if err == nil {
 			file = &memoryFile{contents: &node.Value, path: path, writable: writable}
 		}
@@ -53,9 +84,17 @@ func (m *memory) open(path string, writable bool) (file File, err error) {
 	return file, err
 }
 
-func (m *memory) Remove(path string) error {
-	return m.locked("remove", path, func() error {
-		entry, err := m.root.Removable(path)
+func (d *memoryFolder) Size(name string) (int64, error) {
+	file, err := d.Open(name)
+	if err != nil {
+		return 0, err
+	}
+	return file.Size()
+}
+
+func (d *memoryFolder) Remove(name string) error {
+	return d.fs.locked("remove", filepath.Join(d.path, name), func() error {
+		entry, err := d.node.Removable(name)
 		if err == nil {
 			entry.Set(nil)
 		}
@@ -63,9 +102,9 @@ func (m *memory) Remove(path string) error {
 	})
 }
 
-func (m *memory) Rename(from, to string) error {
-	return m.locked("rename "+from, to, func() error {
-		source, target, err := m.root.Renamable(from, to)
+func (d *memoryFolder) Rename(from, to string) error {
+	return d.fs.locked("rename "+from+" to", filepath.Join(d.path, to), func() error {
+		source, target, err := d.node.Renamable(from, to)
 		if err == nil && source.Node != target.Node {
 			source.Set(nil)
 			target.Set(source.Node)
@@ -74,13 +113,17 @@ func (m *memory) Rename(from, to string) error {
 	})
 }
 
-func (m *memory) Link(from, to string) error {
-	return m.locked("link "+from, to, func() error {
-		node, err := m.root.File(from)
+func (d *memoryFolder) Link(from Folder, name string) error {
+	return d.fs.locked("link", filepath.Join(d.path, name), func() error {
+		source, ok := from.(*memoryFolder)
+		if !ok || source.fs != d.fs {
+			return errors.ErrUnsupported
+		}
+		node, err := source.node.File(name)
 		if err != nil {
 			return err
 		}
-		target, err := m.root.Free(to)
+		target, err := d.node.Free(name)
 		if err == nil {
 			target.Set(node)
 		}
@@ -88,60 +131,32 @@ func (m *memory) Link(from, to string) error {
 	})
 }
 
-func (m *memory) MakeDir(dir string) error {
-	return m.locked("mkdir", dir, func() error {
-		return m.root.MakeDir(dir, dirtree.Entry[contents].Set)
-	})
+func (d *memoryFolder) List() ([]string, error) {
+	d.fs.mu.Lock()
+	defer d.fs.mu.Unlock()
+	return d.node.Names(), nil
 }
 
-func (m *memory) List(dir string) (names []string, err error) {
-	err = m.locked("list", dir, func() error {
-		node, err := m.root.Dir(dir)
-		if err == nil {
-			names = node.Names()
-		}
-		return err
-	})
-	return names, err
-}
+func (*memoryFolder) Sync() error               { return nil }
+func (*memoryFolder) SyncParent() error         { return nil }
+func (*memoryFolder) FreeBytes() (int64, error) { return Unlimited, nil }
 
-func (m *memory) FreeBytes(string) (int64, error) { return Unlimited, nil }
-
-func (m *memory) SyncDir(dir string) error {
-	return m.locked("sync", dir, func() error {
-		_, err := m.root.Dir(dir)
-		return err
-	})
-}
-
-func (m *memory) Lock(dir string, shared bool) (lock io.Closer, err error) {
-	err = m.locked("lock", dir, func() error {
-		node, err := m.root.Dir(dir)
-		if err != nil {
-			return err
-		}
-		if !node.TryLock(shared) {
+func (d *memoryFolder) Lock(shared bool) error {
+	return d.fs.locked("lock", d.path, func() error {
+		if !d.node.TryLock(shared) {
 			return ErrLocked
 		}
-		lock = &memoryLock{fs: m, dir: node, path: dir}
+		d.locked = true
 		return nil
 	})
-	return lock, err
 }
 
-type memoryLock struct {
-	fs   *memory
-	dir  *memoryNode // nil once closed
-	path string
-}
-
-func (l *memoryLock) Close() error {
-	return l.fs.locked("close", l.path, func() error {
-		if l.dir == nil {
-			return fs.ErrClosed
-		}
-		l.dir.Unlock()
-		l.dir = nil
-		return nil
-	})
+func (d *memoryFolder) Close() error {
+	d.fs.mu.Lock()
+	defer d.fs.mu.Unlock()
+	if d.locked {
+		d.node.Unlock()
+		d.locked = false
+	}
+	return nil
 }

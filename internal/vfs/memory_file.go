@@ -109,6 +109,9 @@ func (f *memoryFile) Truncate(size int64) error {
 	return nil
 }
 
+// Allocate does nothing, since the heap has no limit to find.
+func (f *memoryFile) Allocate(int64) error { return nil }
+
 func (f *memoryFile) Sync() error {
 	f.mu.RLock()
 	defer f.mu.RUnlock()

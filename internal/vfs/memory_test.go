@@ -7,18 +7,18 @@ import (
 
 func TestMemoryRootHasThreeNames(t *testing.T) {
 	disk := NewMemory()
-	if _, err := disk.Create("f"); err != nil {
+	if _, err := openFolder(t, disk, "").Create("f", ""); err != nil {
 		t.Fatal(err)
 	}
 	for _, root := range []string{"", ".", "/"} {
-		if names, err := disk.List(root); err != nil || !slices.Equal(names, []string{"f"}) {
+		if names, err := openFolder(t, disk, root).List(); err != nil || !slices.Equal(names, []string{"f"}) {
 			t.Errorf("%q lists %q, %v", root, names, err)
 		}
 	}
 }
 
 func TestMemoryFileRarelyMoves(t *testing.T) {
-	f, err := NewMemory().Create("f")
+	f, err := openFolder(t, NewMemory(), "").Create("f", "")
 	if err != nil {
 		t.Fatal(err)
 	}

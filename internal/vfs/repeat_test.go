@@ -28,17 +28,18 @@ func TestOnlyPassingFailuresAreRepeated(t *testing.T) {
 }
 
 func TestRenameReplacesAFileThatIsBrieflyOpen(t *testing.T) {
-	from, to := filepath.Join(t.TempDir(), "from"), filepath.Join(t.TempDir(), "to")
+	dir := t.TempDir()
+	folder, from, to := openFolder(t, Disk, dir), filepath.Join(dir, "from"), filepath.Join(dir, "to")
 	if err := errors.Join(os.WriteFile(from, []byte("new"), filePerm), os.WriteFile(to, nil, filePerm)); err != nil {
 		t.Fatal(err)
 	}
-	held, err := Disk.Open(to)
+	held, err := folder.Open("to")
 	if err != nil {
 		t.Fatal(err)
 	}
 	closed := make(chan error)
 	time.AfterFunc(10*time.Millisecond, func() { closed <- held.Close() })
-	renameErr := Disk.Rename(from, to)
+	renameErr := folder.Rename("from", "to")
 	data, err := os.ReadFile(to)
 	if err := errors.Join(renameErr, err, <-closed); err != nil || string(data) != "new" {
 		t.Errorf("the file holds %q: %v", data, err)

@@ -23,8 +23,7 @@ func TestReplayTellsATearFromDamage(t *testing.T) {
 		"unsynced": {spoil(2), "ab", nil},
 		"reused":   {func(w *Writer, _ []int64) error { w.Reuse(seal.ID{1}); return nil }, "", nil},
 	} {
-		dir := &files.Dir{FS: vfs.NewMemory(), Path: "/store"}
-		err := dir.FS.MakeDir(dir.Path)
+		dir, err := files.OpenDir(vfs.NewMemory(), "/", files.Limits{})
 		w, createErr := Create(dir)
 		if createErr != nil {
 			t.Fatal(createErr)

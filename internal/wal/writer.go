@@ -55,6 +55,7 @@ func (s Segment) marker() uint32 { return binary.LittleEndian.Uint32(s.Use[4:]) 
 type Writer struct {
 	Segment Segment
 
+	dir       *files.Dir
 	synced    atomic.Int64
 	fileBytes atomic.Int64
 
@@ -72,7 +73,7 @@ func Create(dir *files.Dir) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{Segment: Segment{File: out.Ref, Use: out.Ref.ID}, out: out}, nil
+	return &Writer{Segment: Segment{File: out.Ref, Use: out.Ref.ID}, dir: dir, out: out}, nil
 }
 
 // Reuse empties the segment by giving it a new identity, under which none of
@@ -168,7 +169,7 @@ func (w *Writer) writeLast(last int) error {
 }
 
 func (w *Writer) writeAccepted(size int) error {
-	w.lost = files.Unsynced(w.out.Write(w.pending[:size]))
+	w.lost = w.dir.Unsynced(w.out.Write(w.pending[:size]))
 	w.pending = append(w.pending[:0], w.pending[size:]...)
 	return w.lost
 }
@@ -204,6 +205,3 @@ func (w *Writer) Sync(end int64) error {
 
 // Close closes the file without syncing it.
 func (w *Writer) Close() { w.out.Close() }
-
-// Discard removes a segment that no manifest names.
-func (w *Writer) Discard() { w.out.Discard() }

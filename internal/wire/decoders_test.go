@@ -55,11 +55,10 @@ func okOrCorrupt(t *testing.T, err error) {
 
 // folder returns a folder in memory, which holds one file if it is named.
 func folder(name string, data []byte) *files.Dir {
-	dir := &files.Dir{FS: vfs.NewMemory(), Path: "/store", Packer: new(compress.Packer),
-		Limits: files.Limits{Mappings: 4, MappedBytes: 1 << 30, Descriptors: 4, CacheBytes: 1 << 16}}
-	must(0, dir.FS.MakeDir(dir.Path))
+	limits := files.Limits{Mappings: 4, MappedBytes: 1 << 30, Descriptors: 4, CacheBytes: 1 << 16}
+	dir := must(files.OpenDir(vfs.NewMemory(), "/", limits))
 	if name != "" {
-		file := must(dir.FS.Create(dir.Join(name)))
+		file := must(dir.Folder.Create(name, ""))
 		defer file.Close()
 		must(file.WriteAt(data, 0))
 	}
@@ -149,14 +148,14 @@ func FuzzLogSegment(f *testing.F) {
 func FuzzManifestState(f *testing.F) {
 	const identityAt, headerBytes = 16, 56
 	dir := folder("", nil)
-	must(manifest.Save(dir, nil, &manifest.State{Logs: make([]wal.Segment, 2), Values: make([]manifest.ValueFile, 2), Tree: []byte{0}}))
+	must(0, (&manifest.File{Dir: dir}).Save(&manifest.State{Logs: make([]wal.Segment, 2), Values: make([]manifest.ValueFile, 2), Tree: []byte{0}}))
 	saved := contents(dir, manifest.Name)
 	sealer := seal.New(nil, seal.ID(saved[identityAt:]))
 	f.Add(saved[headerBytes : len(saved)-sealer.Overhead()])
 	f.Fuzz(func(t *testing.T, body []byte) {
 		dir := folder(manifest.Name, sealer.Seal(append(saved[:headerBytes:headerBytes], body...), headerBytes, headerBytes))
 		guard(t, body, func() {
-			_, _, err := manifest.Load(dir, nil)
+			_, err := (&manifest.File{Dir: dir}).Load()
 			okOrCorrupt(t, err)
 		})
 	})

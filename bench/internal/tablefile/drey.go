@@ -5,7 +5,6 @@ import (
 	"iter"
 
 	"github.com/dreydb/drey/bench/internal/result"
-	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/row"
@@ -23,7 +22,10 @@ func init() {
 		Open: func(path string) (Format, error) {
 			const defaultMemory = 128 << 20
 			config := engine.NewConfig(defaultMemory)
-			dir := &files.Dir{FS: config.FS, Path: path, Packer: &compress.Packer{}, Limits: config.Files}
+			dir, err := files.OpenDir(config.FS, path, config.Files)
+			if err != nil {
+				return nil, err
+			}
 			config.Table.BlockBytes = blockBytes
 			return &dreyTables{dir: dir, builder: table.NewBuilder(dir, config.Table, 0, false)}, nil
 		},
@@ -141,5 +143,6 @@ func (t *dreyTables) Close() (err error) {
 	for len(t.trees) > 0 {
 		err = errors.Join(err, t.DropLast())
 	}
+	t.dir.Close()
 	return err
 }

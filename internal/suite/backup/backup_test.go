@@ -20,6 +20,7 @@ import (
 	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/vfs/faulty"
+	"github.com/dreydb/drey/internal/vfs/vfstest"
 )
 
 // backupVariants is the options that change what is in the files.
@@ -352,7 +353,7 @@ func TestBackupAfterRekey(t *testing.T) {
 // backupNames returns the paths of a folder's files that end in one of the suffixes.
 func backupNames(t *testing.T, disk vfs.FS, dir string, suffixes ...string) (paths []string) {
 	t.Helper()
-	for _, name := range storetest.Need(disk.List(dir))(t) {
+	for _, name := range storetest.Need(vfstest.Paths{FS: disk}.List(dir))(t) {
 		if slices.Contains(suffixes, filepath.Ext(name)) {
 			paths = append(paths, filepath.Join(dir, name))
 		}

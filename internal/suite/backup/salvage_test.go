@@ -174,7 +174,7 @@ func TestSalvageSaysWhereOlderValuesShow(t *testing.T) {
 		salvageRows(t, db, "new")
 	})
 	c, file := c.without("new101")
-	got := c.wantDamage(file, "stale /outer/inner key000099\x00..key000104")
+	got := c.wantDamage(file, "stale /outer/inner key000099\x00..key000102\x00")
 	storetest.WantEqual(t, "the older value shows", strings.Contains(got[storetest.Place{Bucket: "outer/inner", Key: "key000101"}], "old101"), true)
 }
 

@@ -181,7 +181,7 @@ func TestMissingOrSwappedFileIsErrCorrupt(t *testing.T) {
 				for range 2 {
 					read, checked := readAllAndCheck(t, s, 300, 200)
 					storetest.WantAllErrors(t, []error{read, checked}, drey.ErrCorrupt)
-					_ = s.FS().Link(paths[0], paths[1]) // for the second round
+					_ = s.FS().WriteFile(paths[1], s.ReadFile(paths[0])) // for the second round
 				}
 			})
 		}

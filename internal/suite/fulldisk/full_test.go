@@ -11,6 +11,7 @@ import (
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/storetest"
+	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
@@ -249,11 +250,18 @@ func TestRefusingALargeValueOrTransactionKeepsTheReserve(t *testing.T) {
 	}
 }
 
-// overstating is a disk that claims more room than it gives, as under a quota.
+// overstating is a disk that claims more room than it gives, though not plenty.
 type overstating struct{ *faulty.Disk }
 
-func (d overstating) FreeBytes(path string) (int64, error) {
-	free, err := d.Disk.FreeBytes(path)
+type overstatingFolder struct{ vfs.Folder }
+
+func (d overstating) OpenFolder(dir string) (vfs.Folder, error) {
+	folder, err := d.Disk.OpenFolder(dir)
+	return overstatingFolder{folder}, err
+}
+
+func (f overstatingFolder) FreeBytes() (int64, error) {
+	free, err := f.Folder.FreeBytes()
 	return free + 100<<20, err
 }
 

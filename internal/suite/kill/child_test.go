@@ -95,21 +95,31 @@ func (d *stallingDisk) moment() {
 	}
 }
 
-func (d *stallingDisk) Create(path string) (vfs.File, error) {
-	d.moment()
-	defer d.moment()
-	return d.FS.Create(path)
+type stallingFolder struct {
+	vfs.Folder
+	*stallingDisk
 }
 
-func (d *stallingDisk) Rename(from, to string) error {
-	d.moment()
-	defer d.moment()
-	return d.FS.Rename(from, to)
+func (d *stallingDisk) OpenFolder(dir string) (vfs.Folder, error) {
+	folder, err := d.FS.OpenFolder(dir)
+	return stallingFolder{folder, d}, err
 }
 
-func (d *stallingDisk) Remove(path string) error {
-	defer d.moment()
-	return d.FS.Remove(path)
+func (f stallingFolder) Create(name, model string) (vfs.File, error) {
+	f.moment()
+	defer f.moment()
+	return f.Folder.Create(name, model)
+}
+
+func (f stallingFolder) Rename(from, to string) error {
+	f.moment()
+	defer f.moment()
+	return f.Folder.Rename(from, to)
+}
+
+func (f stallingFolder) Remove(name string) error {
+	defer f.moment()
+	return f.Folder.Remove(name)
 }
 
 // child is a running child process, which ends with the test if not before.

@@ -23,6 +23,9 @@ type Node[T any] struct {
 	Value    T
 	Children map[string]*Node[T] // nil for a file
 
+	// Removed is set on a directory that has lost its name, and so takes no more.
+	Removed bool
+
 	locks     int
 	exclusive bool // meaningful while there are locks
 }
@@ -53,7 +56,7 @@ func (e Entry[T]) Set(node *Node[T]) {
 }
 
 func split(path string) []string {
-	names := strings.Split(filepath.Clean(path), string(filepath.Separator))
+	names := strings.Split(filepath.Clean(path[len(filepath.VolumeName(path)):]), string(filepath.Separator))
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" || name == "." })
 }
 
@@ -93,6 +96,20 @@ func (n *Node[T]) existing(path string) (Entry[T], error) {
 // Dir finds a directory.
 func (n *Node[T]) Dir(path string) (*Node[T], error) { return n.descend(split(path)) }
 
+// Parent finds the directory under n that holds child, or returns nil.
+func (n *Node[T]) Parent(child *Node[T]) *Node[T] {
+	for _, name := range n.Names() {
+		next := n.Children[name]
+		if next == child {
+			return n
+		}
+		if parent := next.Parent(child); parent != nil {
+			return parent
+		}
+	}
+	return nil
+}
+
 // File finds a file.
 func (n *Node[T]) File(path string) (*Node[T], error) {
 	entry, err := n.existing(path)
@@ -105,8 +122,11 @@ func (n *Node[T]) File(path string) (*Node[T], error) {
 // Free finds a name that is not yet taken.
 func (n *Node[T]) Free(path string) (Entry[T], error) {
 	entry, err := n.entry(path)
-	if entry.Node != nil {
+	switch {
+	case entry.Node != nil:
 		err = fs.ErrExist
+	case err == nil && entry.Dir.Removed:
+		err = fs.ErrNotExist
 	}
 	return entry, err
 }

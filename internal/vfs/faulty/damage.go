@@ -75,12 +75,13 @@ func (d *Disk) TruncateFile(path string, size int64) error {
 	})
 }
 
-// RemoveFile removes one name, even of a file that is in use.
+// RemoveFile removes one name, even of a file or an empty folder that is in use.
 func (d *Disk) RemoveFile(path string) error {
 	return d.behind("remove", path, func() error {
 		e, err := d.root.Removable(path)
 		if err == nil {
 			d.set(e, nil)
+			e.Node.Removed = true
 			record(e.Dir, nameChange{node: e.Node, from: e.Name, durable: true})
 		}
 		return err

@@ -1,8 +1,9 @@
 // Package faulty is a simulated disk that does all that a real one may: it
 // loses power, tears writes, fails calls and fills up. Only tests import it.
 //
-// Every call of a vfs.FS or vfs.File method, hints aside, is one step. The same
-// seed and the same steps give the same faults and the same images.
+// Every call of a vfs.FS, vfs.Folder or vfs.File method is one step, but for
+// hints, FreeBytes and closing a folder. The same seed and the same steps give
+// the same faults and the same images.
 package faulty
 
 import (
@@ -35,6 +36,9 @@ type Kind string
 const (
 	Create       Kind = "create"
 	Open         Kind = "open"
+	OpenFolder   Kind = "open folder"
+	Stat         Kind = "stat"
+	Allocate     Kind = "allocate"
 	OpenWritable Kind = "open writable"
 	Remove       Kind = "remove"
 	Rename       Kind = "rename"
@@ -58,7 +62,7 @@ type Op struct {
 	Kind           Kind
 	Path           string // for an open file, the path that opened it
 	To             string // of Rename and Link
-	Offset, Length int64  // of Read and Write; Length alone of Truncate and Map
+	Offset, Length int64  // of Read and Write; Length alone of Truncate, Allocate and Map
 	Data           []byte // of Write; valid only during the hook
 }
 
@@ -69,11 +73,15 @@ type Options struct {
 	// mapped, to truncate one that is mapped or open elsewhere, and to sync one
 	// opened for reading. An exclusive Lock leaves vfs.LockName behind.
 	Windows bool
+	// Quota makes the capacity a quota, of which FreeBytes knows nothing.
+	Quota bool
+	// NoAllocate makes a file system that cannot take space without writing.
+	NoAllocate bool
 }
 
 // Usage is what is held on a disk at one moment.
 type Usage struct {
-	OpenFiles, Mappings, Locks int
+	OpenFiles, OpenFolders, Mappings, Locks int
 	// Bytes includes removed files that are still open or mapped. It excludes
 	// the unwritten end of a file that Truncate has grown.
 	Bytes int64

@@ -113,6 +113,22 @@ func (h *handle) Truncate(size int64) error {
 	})
 }
 
+func (h *handle) Allocate(size int64) error {
+	d := h.disk
+	return h.attempt(&Op{Kind: Allocate, Length: size}, func(fault error) error {
+		switch {
+		case fault != nil:
+			return fault
+		case d.options.NoAllocate:
+			return errors.ErrUnsupported
+		case d.capacity > 0 && d.usage.Bytes+size-h.file.allocated > d.capacity:
+			return vfs.ErrNoSpace
+		}
+		d.allocate(h.file, max(h.file.allocated, size))
+		return nil
+	})
+}
+
 func (h *handle) Sync() error {
 	op := Op{Kind: Sync}
 	return h.attempt(&op, func(fault error) error {

@@ -1,0 +1,241 @@
+package faulty
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+
+	"github.com/dreydb/drey/internal/vfs"
+)
+
+// A folder is an open directory. Its steps carry the path that opened it.
+type folder struct {
+	disk *Disk
+	node *node
+	path string
+
+	opened, locked bool
+	lockFile       *inode // on Windows
+}
+
+// OpenFolder implements vfs.FS.
+func (d *Disk) OpenFolder(dir string) (opened vfs.Folder, err error) {
+	err = d.step(Op{Kind: OpenFolder, Path: dir}, func() error {
+		n, err := d.root.Dir(dir)
+		if err == nil {
+			d.usage.OpenFolders++
+			opened = &folder{disk: d, node: n, path: dir, opened: true}
+		}
+		return err
+	})
+	return opened, err
+}
+
+// MakeDir implements vfs.FS. It makes nothing durable but the new directories.
+func (d *Disk) MakeDir(dir string) error {
+	return d.step(Op{Kind: MakeDir, Path: dir}, func() error { return d.root.MakeDir(dir, d.addDurably) })
+}
+
+// SyncDir implements vfs.FS.
+func (d *Disk) SyncDir(dir string) error {
+	return d.step(Op{Kind: SyncDir, Path: dir}, func() error {
+		n, err := d.root.Dir(dir)
+		if err == nil {
+			syncNames(n)
+		}
+		return err
+	})
+}
+
+func syncNames(dir *node) { dir.Value = state{synced: maps.Clone(dir.Children)} }
+
+func (f *folder) join(name string) string { return filepath.Join(f.path, name) }
+
+func (f *folder) Create(name, _ string) (file vfs.File, err error) {
+	d := f.disk
+	err = d.step(Op{Kind: Create, Path: f.join(name)}, func() error {
+		e, err := f.node.Free(name)
+		if err == nil {
+			n := d.newFile()
+			d.add(e, n)
+			file = d.newHandle(n, f.join(name), true)
+		}
+		return err
+	})
+	return file, err
+}
+
+func (f *folder) Open(name string) (vfs.File, error)         { return f.open(Open, name) }
+func (f *folder) OpenWritable(name string) (vfs.File, error) { return f.open(OpenWritable, name) }
+
+func (f *folder) open(kind Kind, name string) (file vfs.File, err error) {
+	err = f.disk.step(Op{Kind: kind, Path: f.join(name)}, func() error {
+		n, err := f.node.File(name)
+		if err == nil {
+			file = f.disk.newHandle(n, f.join(name), kind == OpenWritable)
+		}
+		return err
+	})
+	return file, err
+}
+
+func (f *folder) Size(name string) (size int64, err error) {
+	err = f.disk.step(Op{Kind: Stat, Path: f.join(name)}, func() error {
+		n, err := f.node.File(name)
+		if err == nil {
+			size = int64(len(n.Value.file.cache.bytes))
+		}
+		return err
+	})
+	return size, err
+}
+
+func (f *folder) Remove(name string) error {
+	d := f.disk
+	return d.step(Op{Kind: Remove, Path: f.join(name)}, func() error {
+		e, err := f.node.Removable(name)
+		if err != nil {
+			return err
+		}
+		if d.pinned(e.Node) {
+			return ErrInUse
+		}
+		d.set(e, nil)
+		record(e.Dir, nameChange{id: d.newID(), node: e.Node, from: e.Name})
+		return nil
+	})
+}
+
+func (f *folder) Rename(from, to string) error {
+	d := f.disk
+	return d.step(Op{Kind: Rename, Path: f.join(from), To: f.join(to)}, func() error {
+		source, target, err := f.node.Renamable(from, to)
+		if err != nil || source.Node == target.Node {
+			return err
+		}
+		if d.pinned(source.Node) || d.pinned(target.Node) {
+			return ErrInUse
+		}
+		d.set(target, source.Node)
+		d.set(source, nil)
+		change := nameChange{id: d.newID(), node: source.Node, to: target.Name, replaces: target.Node != nil}
+		if source.Dir == target.Dir {
+			change.from = source.Name
+		} else {
+			record(source.Dir, nameChange{id: change.id, node: source.Node, from: source.Name})
+		}
+		record(target.Dir, change)
+		return nil
+	})
+}
+
+func (f *folder) Link(from vfs.Folder, name string) error {
+	source, ok := from.(*folder)
+	if !ok || source.disk != f.disk {
+		return errors.ErrUnsupported
+	}
+	return f.link(source, name, name)
+}
+
+func (f *folder) link(source *folder, from, to string) error {
+	d := f.disk
+	return d.step(Op{Kind: Link, Path: source.join(from), To: f.join(to)}, func() error {
+		n, err := source.node.File(from)
+		if err != nil {
+			return err
+		}
+		e, err := f.node.Free(to)
+		if err == nil {
+			d.add(e, n)
+		}
+		return err
+	})
+}
+
+func (f *folder) List() (names []string, err error) {
+	err = f.disk.step(Op{Kind: List, Path: f.path}, func() error {
+		names = f.node.Names()
+		return nil
+	})
+	return names, err
+}
+
+func (f *folder) Sync() error {
+	return f.disk.step(Op{Kind: SyncDir, Path: f.path}, func() error {
+		syncNames(f.node)
+		return nil
+	})
+}
+
+func (f *folder) SyncParent() error {
+	return f.disk.step(Op{Kind: SyncDir, Path: filepath.Dir(f.path)}, func() error {
+		if parent := f.disk.root.Parent(f.node); parent != nil {
+			syncNames(parent)
+		}
+		return nil
+	})
+}
+
+// quotaDiskBytes is what a disk with a quota says is free.
+const quotaDiskBytes = 1 << 40
+
+// FreeBytes is what is left of the capacity. Like a hint, it is not a step.
+func (f *folder) FreeBytes() (free int64, _ error) {
+	d := f.disk
+	d.locked(func() {
+		switch {
+		case d.capacity == 0:
+			free = vfs.Unlimited
+		case d.options.Quota:
+			free = quotaDiskBytes
+		default:
+			free = max(d.capacity-d.usage.Bytes, 0)
+		}
+	})
+	return free, nil
+}
+
+func (f *folder) Lock(shared bool) error {
+	d := f.disk
+	return d.step(Op{Kind: Lock, Path: f.path}, func() error {
+		if !f.node.TryLock(shared) {
+			return vfs.ErrLocked
+		}
+		d.usage.Locks++
+		f.locked = true
+		if d.options.Windows {
+			f.holdLockFile(shared)
+		}
+		return nil
+	})
+}
+
+// holdLockFile holds nothing if a reader finds no lock file.
+func (f *folder) holdLockFile(shared bool) {
+	if e, err := f.node.Free(vfs.LockName); err == nil && !shared {
+		f.disk.add(e, f.disk.newFile())
+	}
+	if n, err := f.node.File(vfs.LockName); err == nil {
+		f.lockFile = n.Value.file
+		f.lockFile.handles++
+	}
+}
+
+func (f *folder) Close() error {
+	d := f.disk
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if f.opened {
+		d.usage.OpenFolders--
+	}
+	if f.lockFile != nil {
+		f.lockFile.handles--
+		d.reclaim(f.lockFile)
+	}
+	if f.locked {
+		f.node.Unlock()
+		d.usage.Locks--
+	}
+	f.opened, f.locked, f.lockFile = false, false, nil
+	return nil
+}
