@@ -1,6 +1,7 @@
 package drey
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -58,7 +59,7 @@ func (b Bucket) Get(key []byte) ([]byte, error) {
 	if value == nil && err == nil {
 		return nil, ErrNotFound
 	}
-	return value, err
+	return txn.Lend(value), err
 }
 
 // Has reports whether key has a value, without reading it.
@@ -130,9 +131,9 @@ func (b Bucket) Expire(key []byte, at time.Time) error {
 	if err != nil {
 		return err
 	}
-	value, err := b.Get(key)
-	if err != nil {
-		return err
+	value, err := txn.GetVerified(txn.Key(b.number, key))
+	if value == nil {
+		return cmp.Or(err, ErrNotFound)
 	}
 	if at.IsZero() {
 		return b.Put(key, value)

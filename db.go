@@ -98,13 +98,15 @@ const (
 	Optimistic
 )
 
+var engineModes = [...]engine.Mode{Read: engine.Read, Write: engine.Write, Optimistic: engine.Optimistic}
+
 // Begin starts a transaction that the caller must end, with [Tx.Commit] or
 // [Tx.Rollback]. The commit of an optimistic one may fail with [ErrConflict].
 func (db *DB) Begin(mode Mode) (Tx, error) {
 	if mode < Read || mode > Optimistic {
 		return Tx{}, fmt.Errorf("drey: mode %d is none of Read, Write and Optimistic", mode)
 	}
-	txn, err := db.engine.Begin(engine.Mode(mode))
+	txn, err := db.engine.Begin(engineModes[mode])
 	if err != nil {
 		return Tx{}, err
 	}

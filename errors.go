@@ -7,6 +7,8 @@ import (
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/vfs"
+	"github.com/dreydb/drey/internal/watch"
+	"github.com/dreydb/drey/internal/wire"
 )
 
 // Errors to test for with [errors.Is]. Most come wrapped, with the file, key or
@@ -34,7 +36,7 @@ var (
 	// ErrTxDone means that a handle was used after its transaction ended.
 	ErrTxDone = engine.ErrTxDone
 	// ErrLagged means that a watcher fell too far behind, and has ended.
-	ErrLagged = engine.ErrLagged
+	ErrLagged = watch.ErrLagged
 
 	// ErrLocked means that the store is open elsewhere.
 	ErrLocked = vfs.ErrLocked
@@ -43,7 +45,7 @@ var (
 	// ErrCorrupt means that a file is damaged, missing or tampered with.
 	ErrCorrupt = seal.ErrCorrupt
 	// ErrVersion means that a newer Drey wrote the store. It is left untouched.
-	ErrVersion = manifest.ErrVersion
+	ErrVersion = wire.ErrVersion
 	// ErrWrongKey means that the encryption key is wrong, missing, or given for
 	// a store that has none.
 	ErrWrongKey = manifest.ErrWrongKey

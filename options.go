@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/lend"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/vfs"
 )
@@ -78,13 +80,31 @@ func configure(dir string, opts *Options) (path string, config engine.Config, er
 	config.NoSync, config.ReadOnly, config.Preload = o.NoSync, o.ReadOnly, o.Preload
 	config.Compression = [...]compress.Method{compress.None, compress.S2, compress.Zstd}[o.Compression]
 	config.Key, config.Now, config.Logger = bytes.Clone(o.EncryptionKey), o.Now, o.Logger
+	config.CheckBytes, err = checkBytes()
+	if err != nil {
+		return "", config, err
+	}
 	if o.InMemory {
 		config.FS, config.BackupFS = vfs.NewMemory(), vfs.Disk
 		return filepath.Join(string(filepath.Separator), "memory"), config, nil
 	}
-	// Files are opened long after Open, when the working folder may be another.
+	// Messages may come long after Open, when the working folder may be another.
 	path, err = absolute(dir)
 	return path, config, err
+}
+
+// checkBytes reports whether misuse of lent bytes is to fault at once.
+func checkBytes() (bool, error) {
+	const variable = "DREY_CHECK_BYTES"
+	setting := os.Getenv(variable)
+	if setting == "" {
+		return lend.CheckedByDefault, nil
+	}
+	check, err := strconv.ParseBool(setting)
+	if err != nil {
+		return false, fmt.Errorf("drey: %s is %q; set it to 1 or 0", variable, setting)
+	}
+	return check, nil
 }
 
 // absolute is filepath.Abs, but takes ".." after a symbolic link as the system

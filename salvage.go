@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/salvage"
 )
 
 // Salvage copies all that can be read of the damaged store in the folder from
@@ -58,17 +59,17 @@ type DamageKind int
 const (
 	// KeysLost means that keys in the range may be missing. No value is wrong
 	// for it.
-	KeysLost = DamageKind(engine.KeysLost)
+	KeysLost = DamageKind(salvage.KeysLost)
 	// KeysStale means that keys in the range may be missing, may hold older
 	// values, or may be back after having been deleted.
-	KeysStale = DamageKind(engine.KeysStale)
+	KeysStale = DamageKind(salvage.KeysStale)
 	// CommitsLost means that recent commits are missing from the log. They may
 	// have changed any key or bucket. Later commits were kept.
-	CommitsLost = DamageKind(engine.CommitsLost)
+	CommitsLost = DamageKind(salvage.CommitsLost)
 	// BucketsStale means that buckets may have older names, places or sequences,
 	// may be missing if they have no keys left, or may be back, empty.
-	BucketsStale = DamageKind(engine.BucketsStale)
+	BucketsStale = DamageKind(salvage.BucketsStale)
 	// BucketRenamed means that the bucket had lost its name, and was given one
 	// in a child of the root that is called "lost+found".
-	BucketRenamed = DamageKind(engine.BucketRenamed)
+	BucketRenamed = DamageKind(salvage.BucketRenamed)
 )

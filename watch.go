@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/watch"
 )
 
 // ChangeKind is what a commit did.
@@ -29,7 +29,7 @@ type Change struct {
 
 // Watcher reports the changes to a range of keys. It is safe for concurrent use.
 type Watcher struct {
-	changes *engine.Watcher
+	changes *watch.Watcher
 }
 
 // Watch follows the keys in r, in the bucket at the given path and not in its
@@ -59,13 +59,18 @@ func (db *DB) Watch(r Range, bucket ...string) (*Watcher, error) {
 // Next returns the next change, and waits for one until ctx ends.
 func (w *Watcher) Next(ctx context.Context) (Change, error) {
 	c, err := w.changes.Next(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return Change{}, err
-	case c.Kind == engine.KeyPut:
-		return Change{Kind: KeyPut, Key: c.Key, Value: c.Value, Expiry: expiryTime(c.Expiry), Last: c.Last}, nil
 	}
-	return Change{Kind: ChangeKind(c.Kind), Key: c.Key, Range: Range(c.Range), Last: c.Last}, nil
+	change := Change{Kind: changeKinds[c.Kind], Key: c.Key, Value: c.Value, Range: Range(c.Range), Last: c.Last}
+	if c.Kind == watch.KeyPut {
+		change.Expiry = expiryTime(c.Expiry)
+	}
+	return change, nil
+}
+
+var changeKinds = [...]ChangeKind{
+	watch.KeyPut: KeyPut, watch.KeyDeleted: KeyDeleted, watch.RangeDeleted: RangeDeleted, watch.BucketDeleted: BucketDeleted,
 }
 
 // Close ends the watcher. Like closing the store, it wakes Next with [ErrClosed].

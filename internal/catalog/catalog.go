@@ -70,6 +70,16 @@ func Parse(src []byte) (Bucket, error) {
 	return b, nil
 }
 
+// Split returns the bucket that a row's key starts with, or 0, and the rest.
+func Split(key []byte) (Bucket, []byte) {
+	for size := 1; size <= min(len(key), Bucket(1<<63).Size()); size++ {
+		if number, err := Parse(key[:size]); err == nil {
+			return number, key[size:]
+		}
+	}
+	return 0, key
+}
+
 // Span is the catalog's own rows.
 var Span = row.Span{Start: []byte{0}, End: Root.Append(nil)}
 

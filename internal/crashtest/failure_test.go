@@ -25,6 +25,8 @@ var failures = []failure{
 	{name: "a full disk", err: vfs.ErrNoSpace, lasting: true, fills: true},
 	{name: "a dead disk", err: faulty.ErrIO, lasting: true},
 	{name: "one ErrNoSpace", err: vfs.ErrNoSpace},
+	{name: "one shortage", err: vfs.ErrShortage},
+	{name: "a shortage that lasts a while", err: vfs.ErrShortage, lasting: true},
 }
 
 func (f failure) String() string { return fmt.Sprintf("%s at step %d", f.name, f.step) }
@@ -136,10 +138,15 @@ func (r *run) heal() error {
 	var err error
 	switch {
 	case r.store == nil:
+	case r.stopped() && vfs.IsTransient(r.fault):
+		return errors.New("a transient failure has stopped the store")
 	case r.stopped():
 		err = inOrder(r.read, r.close)
-	default:
+	case !vfs.IsTransient(r.fault):
 		err = r.commit() // is told of any failure in the background
+	default:
+		r.fault = nil
+		err = r.commit()
 	}
 	if r.fault = nil; err != nil {
 		return err
@@ -148,5 +155,6 @@ func (r *run) heal() error {
 }
 
 func TestFailureOfEveryCall(t *testing.T) {
-	forSeeds(t, 8, func(s scenario) error { return failEverywhere(s, failures[(s.seed+s.seed/4)%4]) })
+	kinds := uint64(len(failures))
+	forSeeds(t, 2*kinds, func(s scenario) error { return failEverywhere(s, failures[(s.seed+s.seed/kinds)%kinds]) })
 }

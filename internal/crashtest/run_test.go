@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,6 +39,7 @@ type run struct {
 
 	mu sync.Mutex // guards the rest
 	model
+	inDoubt    int // the commit whose manifest may or may not last, or 0
 	doing      activity
 	previous   faulty.Op
 	seals      seals
@@ -156,6 +158,7 @@ func (r *run) open() (err error) {
 	rewritten := r.store.Stats().BackgroundError == nil
 	r.locked(func() {
 		r.keepUpTo(number)
+		r.inDoubt = 0
 		r.acknowledge(number, rewritten)
 	})
 	return nil
@@ -205,7 +208,10 @@ func (r *run) compact() error {
 	return r.durably(func() error { return r.store.Compact(context.Background()) })
 }
 
-func (r *run) stopped() bool { return errors.Is(r.store.Stats().BackgroundError, files.ErrUnsynced) }
+func (r *run) stopped() bool {
+	err := r.store.Stats().BackgroundError
+	return err != nil && strings.Contains(err.Error(), "writing has stopped")
+}
 
 func (r *run) close() error {
 	if r.store == nil {
@@ -240,9 +246,22 @@ func (r *run) abandon() {
 	}
 }
 
+// begin starts a transaction that may write. A store that lets one in has saved
+// a manifest without the commit whose own was in doubt.
+func (r *run) begin(mode engine.Mode) (*engine.Txn, error) {
+	txn, err := r.store.Begin(mode)
+	r.locked(func() {
+		if err == nil && r.inDoubt > 0 {
+			r.keepUpTo(r.inDoubt - 1)
+			r.inDoubt = 0
+		}
+	})
+	return txn, err
+}
+
 // commit makes the changes in one transaction.
 func (r *run) commit(changes ...change) error {
-	txn, err := r.store.Begin(engine.Write)
+	txn, err := r.begin(engine.Write)
 	if err != nil {
 		return r.excuse(err)
 	}
@@ -263,11 +282,17 @@ func (r *run) finish(txn *engine.Txn, all, remaining []change) error {
 			r.acknowledge(number, !r.noSync)
 			r.secrets = [][]byte{r.secret}
 			r.unswept = false
-		case !errors.Is(err, files.ErrUnsynced):
+		case errors.Is(err, manifest.ErrInDoubt) && saysInDoubt(err):
+			r.inDoubt = number
+		case !saysInDoubt(err):
 			r.keepUpTo(number - 1) // a failure that does not say otherwise leaves nothing
 		}
 	})
 	return r.excuse(err)
+}
+
+func saysInDoubt(err error) bool {
+	return strings.Contains(err.Error(), "the commit may or may not have taken effect")
 }
 
 func write(txn *engine.Txn, changes []change) error {

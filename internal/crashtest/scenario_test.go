@@ -70,7 +70,7 @@ func (s scenario) config(disk *faulty.Disk, secret []byte) engine.Config {
 	c.Table = table.Limits{BlockBytes: 256, Rows: s.tableRows, TableBytes: 4096, BufferBytes: 4096}
 	c.Files = files.Limits{Mappings: s.mappings, MappedBytes: 1 << 20, Descriptors: 4, CacheBytes: s.cacheBytes}
 	c.MemtableBytes, c.LargeValueBytes, c.ValueFileBytes, c.StepBytes = s.memtableBytes, largeValueBytes, 4096, 1024
-	c.BatchBytes, c.SpillBytes, c.RideBytes, c.PointedBytes = batchBytes, 2048, rideBytes, 8192
+	c.BatchBytes, c.SpillBytes, c.InlineBytes, c.PointedBytes = batchBytes, 2048, rideBytes, 8192
 	return c
 }
 

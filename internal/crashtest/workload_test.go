@@ -155,7 +155,7 @@ func (r *run) smallCommit() error { return r.commit(r.changes(1 + r.random.IntN(
 
 // readingCommit scans between its writes, and so prunes the dead rows it passes.
 func (r *run) readingCommit() error {
-	txn, err := r.store.Begin(pick(r.random, engine.Write, engine.Optimistic))
+	txn, err := r.begin(pick(r.random, engine.Write, engine.Optimistic))
 	if err != nil {
 		return r.excuse(err)
 	}
@@ -176,7 +176,7 @@ func (r *run) readingCommit() error {
 
 // optimisticCommit lets much happen between a transaction's writes and its commit.
 func (r *run) optimisticCommit() error {
-	txn, err := r.store.Begin(engine.Optimistic)
+	txn, err := r.begin(engine.Optimistic)
 	if err != nil {
 		return r.excuse(err)
 	}
@@ -191,7 +191,7 @@ func (r *run) optimisticCommit() error {
 }
 
 func (r *run) rollback() error {
-	txn, err := r.store.Begin(engine.Write)
+	txn, err := r.begin(engine.Write)
 	if err != nil {
 		return r.excuse(err)
 	}

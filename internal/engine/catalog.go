@@ -45,7 +45,8 @@ func (t *Txn) NewBucket() (catalog.Bucket, error) {
 		reads := t.reads
 		t.reads = nil
 		number, err := t.Number(catalog.LastKey)
-		if t.reads = reads; err != nil {
+		t.reads = reads
+		if err != nil {
 			return 0, err
 		}
 		last.CompareAndSwap(0, uint64(max(number, catalog.Root)))

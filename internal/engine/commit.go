@@ -1,75 +1,37 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/dreydb/drey/internal/catalog"
-	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/fault"
+	"github.com/dreydb/drey/internal/journal"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/tree"
+	"github.com/dreydb/drey/internal/watch"
 )
 
-// Invariants of a commit:
+// A commit keeps these invariants:
 //
 //  1. Commits are put in order under the writer lock. Each enters the log, then
 //     the memtable, then the latest view, and the lock is given up before the
 //     sync, so the next writer runs while the disk works.
 //  2. Nothing fails between the log and the latest view, and a commit that the
 //     log refuses changes nothing.
-//  3. A value file is in the manifest before the log points into it. Values are
-//     synced together with their record, and before it counts as durable. A
-//     crash may keep the record alone, so recovery verifies them.
+//  3. A value file is in the manifest before the log points into it.
 //  4. Readers and watchers see a commit once it is durable. A writer sees it at
 //     once, so however that writer ends, it waits until what it saw is durable.
 //     An unsynced commit waits only for those before it that were to be synced.
 
 var errManagedCommit = errors.New("drey: Commit was called inside a transaction's function; return nil from it instead")
 
-func (e *Engine) beginWriting(mode Mode) (t *Txn, err error) {
-	switch {
-	case e.closing.Load():
-		return nil, ErrClosed
-	case e.config.ReadOnly:
-		return nil, e.errReadOnly()
-	case mode == Write:
-		e.lockWriter()
-		e.payDebt()
-		t = e.pin(&e.views.latest)
-	default:
-		t = e.beginOptimistic()
-	}
-	t.mode, t.unsynced = mode, e.config.NoSync
-	started := false
-	defer func() { // also if the user's clock panics
-		if !started {
-			err = combine(err, t.Rollback())
-			t = nil
-		}
-	}()
-	if e.closing.Load() {
-		return t, ErrClosed
-	}
-	if err := e.stopped(); err != nil {
-		return t, err
-	}
-	if err := e.settler.takeFailure(); err != nil {
-		return t, err
-	}
-	e.sweepOnce.Do(e.sweep)
-	if e.reserve.reviewAt.Load() == 0 && !e.reserve.short.Load() {
-		_ = e.reviewReserve(0, 0) // to size this transaction's files; a refusal is for its commit
-	}
-	t.started = e.clock()
-	t.now, started = t.started.UnixMilli(), true
-	return t, nil
-}
-
-func (e *Engine) errReadOnly() error {
-	return fmt.Errorf("%w store: %s was opened with Options.ReadOnly", ErrReadOnly, e.dir.Path)
-}
+// SkipSync lets the commit return without waiting for the disk.
+func (t *Txn) SkipSync() { t.unsynced = true }
 
 // Commit ends the transaction, and keeps its writes unless it returns an error.
 func (t *Txn) Commit() error {
@@ -77,25 +39,133 @@ func (t *Txn) Commit() error {
 		return errManagedCommit
 	}
 	if err := t.err; err != nil || t.writes == nil || t.mode == Optimistic && t.writes.onlyPrunes() {
-		return combine(err, t.Rollback())
+		return fault.Combine(err, t.Rollback())
 	}
-	locked := t.mode == Write
-	seq, err := t.sequence(&locked)
+	seq, err := t.putInOrder()
 	if err != nil {
-		if t.writes.onlyPrunes() && t.engine.stopped() == nil {
+		if t.writes.onlyPrunes() && t.engine.journal.Err() == nil {
 			err = nil // its user wrote nothing, and so has lost nothing
 		}
-		return combine(err, t.end(t.view.seq, locked))
+		return fault.Combine(err, t.Rollback())
 	}
-	return uncertain(t.end(seq, locked))
+	if err := t.end(seq); err != nil {
+		return inDoubt(err)
+	}
+	return nil
 }
 
-// uncertain says of a commit's failed sync what that means for the commit.
-func uncertain(err error) error {
-	if errors.Is(err, files.ErrUnsynced) {
-		return fmt.Errorf("%w; the commit may or may not be there after reopening", err)
+// inDoubt says of a commit's failed sync what that means for the commit.
+func inDoubt(err error) error {
+	return fmt.Errorf("%w; the commit may or may not have taken effect", err)
+}
+
+// putInOrder gives the transaction's writes their place among the commits, and
+// returns its number. It leaves the writer lock held.
+func (t *Txn) putInOrder() (seq uint64, err error) {
+	defer t.unguard(debug.SetPanicOnFault(true), &err)
+	if err := t.listValueFiles(); err != nil {
+		return 0, err
 	}
-	return err
+	if err := t.takeTurn(); err != nil {
+		return 0, err
+	}
+	if err := t.checkStore(); err != nil {
+		return 0, err
+	}
+	if err := t.admitCommit(); err != nil {
+		return 0, err
+	}
+	t.recordLastBucket()
+	if t.writes.large {
+		return t.commitSpilled()
+	}
+	if t.mode == Write {
+		t.pruneHinted()
+	}
+	if err := t.retryIfFull(t.appendToLog); err != nil {
+		return 0, err
+	}
+	return t.applyToMemtable(), nil
+}
+
+// listValueFiles puts the value files that the transaction points into in the
+// manifest. One that does not go through the log must sync them too.
+func (t *Txn) listValueFiles() error {
+	e, w := t.engine, t.writes
+	if len(w.holds) == 0 {
+		return nil
+	}
+	if w.large {
+		if err := e.journal.Values.Sync(); err != nil {
+			return e.reserve.Observe(err)
+		}
+	}
+	return e.reserve.Observe(e.files.Values.List(w.holds))
+}
+
+// takeTurn makes an optimistic transaction the writer, unless it has a conflict.
+func (t *Txn) takeTurn() error {
+	if t.locked {
+		return nil
+	}
+	e := t.engine
+	t.unpinned(func() { // so that it keeps no space from a writer who is making room
+		e.writer.lock()
+		t.locked = true
+		e.catchUp()
+	})
+	if !e.conflicts.validate(t) {
+		return ErrConflict
+	}
+	return nil
+}
+
+// checkStore fails if something has gone wrong since the transaction began.
+func (t *Txn) checkStore() error {
+	e := t.engine
+	return cmp.Or(e.flusher.resume(), e.files.Prepare(), t.writes.holds.Unsynced())
+}
+
+// recordLastBucket is done under the writer lock, so that the number never goes back.
+func (t *Txn) recordLastBucket() {
+	if w := t.writes; w.firstBucket != 0 {
+		w.append(row.Inline, catalog.LastKey, catalog.Bucket(t.engine.lastBucket.Load()).Append(nil), row.Never)
+	}
+}
+
+func (t *Txn) appendToLog() error {
+	e, w := t.engine, t.writes
+	if err := e.flusher.makeRoom(w.weight); err != nil {
+		return e.reserve.Observe(err)
+	}
+	record := journal.Record{Seq: e.views.Last() + 1, Rows: w.batch, Sync: !t.unsynced, PointsAtValues: len(w.holds) > 0}
+	return e.reserve.Observe(e.journal.Append(record))
+}
+
+// applyToMemtable finishes a commit that is in the log, and cannot fail.
+func (t *Txn) applyToMemtable() (seq uint64) {
+	const manyRows = 128
+	e, w := t.engine, t.writes
+	if !t.unsynced && w.weight-int64(len(w.batch)) >= manyRows*memtable.RowCostBytes {
+		e.journal.StartSync()
+	}
+	e.views.add(e.flusher.apply(w), t.unsynced)
+	seq = e.views.Last()
+	e.merges.Throttle.Charge(w.weight + w.pointedBytes)
+	e.conflicts.record(seq, w, nil)
+	if e.watchers.Active() {
+		t.tellWatchers(e.views.pinInternal(&e.views.latest), nil)
+	}
+	return seq
+}
+
+// tellWatchers hands the hub a commit, whose view after has pinned. The hub works
+// on it in end, outside the writer lock.
+func (t *Txn) tellWatchers(after *Txn, spilled *tree.Tree) {
+	after.now, t.watched = t.now, after
+	t.engine.watchers.Enqueue(&watch.Commit{
+		Seq: after.view.seq, Batch: t.writes.batch, Spilled: spilled, FirstBucket: t.writes.firstBucket, After: after.snapshot(),
+	})
 }
 
 // Rollback ends the transaction and drops its writes. It fails only if the
@@ -105,120 +175,60 @@ func (t *Txn) Rollback() error {
 		t.release()
 		return nil
 	}
-	return t.end(t.view.seq, t.mode == Write)
+	return t.end(t.view.seq)
 }
 
-// end lets the next writer in, and waits until commit seq is durable.
-func (t *Txn) end(seq uint64, locked bool) (err error) {
+// end lets the next writer in, and waits until commit seq is visible.
+func (t *Txn) end(seq uint64) error {
 	e := t.engine
-	if locked {
-		e.writer.Unlock()
-	}
+	t.unlock()
 	if t.reads != nil {
-		e.history.leave(t)
+		e.conflicts.leave(t)
 	}
-	if w := t.writes; w != nil {
-		if w.spilled != nil {
-			e.discardTables(w.spilled, tree.New())
-		}
-		e.releaseHolds(w.holds)
-		w.recycle()
-		t.heldBytes.Store(0)
+	if t.watched != nil {
+		e.watchers.Deliver()
+		t.watched.release()
 	}
-	err = e.await(seq, t.unsynced)
+	if t.writes != nil {
+		t.dropWrites()
+	}
+	err := e.awaitVisible(seq, t.unsynced)
 	t.release()
 	return err
 }
 
-// sequence gives the transaction's writes their place among the commits.
-func (t *Txn) sequence(locked *bool) (seq uint64, err error) {
-	defer t.unguard(debug.SetPanicOnFault(true), &err)
-	e, w := t.engine, t.writes
-	if err := e.secureValues(w.holds, w.large); err != nil {
-		return 0, err
+func (t *Txn) unlock() {
+	if t.locked {
+		t.locked = false
+		t.engine.writer.Unlock()
 	}
-	if !*locked {
-		e.lockWriter()
-		*locked = true
-		e.payDebt()
-		if !e.history.validate(t) {
-			e.counters.conflicts.Add(1)
-			return 0, ErrConflict
-		}
-	}
-	if err := e.stopped(); err != nil {
-		return 0, err
-	}
-	if err := e.admitWrites(w, 0); err != nil {
-		return 0, err
-	}
-	if w.firstBucket != 0 {
-		// Written under the lock, so that the stored number never goes back.
-		w.append(row.Inline, catalog.LastKey, catalog.Bucket(e.lastBucket.Load()).Append(nil), row.Never)
-	}
-	if w.large {
-		return t.commitSpilled()
-	}
-	if t.mode == Write {
-		t.followHint()
-	}
-	err = t.insist(func() (err error) {
-		seq, err = t.commitLogged()
-		return err
-	})
-	return seq, err
 }
 
-// commitLogged commits through the log, under the writer lock.
-func (t *Txn) commitLogged() (seq uint64, err error) {
-	e, w := t.engine, t.writes
-	if err := e.makeRoom(w.weight); err != nil {
-		return 0, e.check(err)
+// dropWrites gives up what is left of the write set.
+func (t *Txn) dropWrites() {
+	w := t.writes
+	if w.spilled != nil {
+		t.discardTables(w.spilled, tree.New())
 	}
-	if t.unsynced {
-		// It will be visible at once, and with it every commit before it.
-		if err := e.makeDurable(e.journal.promised.Load()); err != nil {
-			return 0, err
-		}
-	}
-	log := e.journal.log.Load()
 	if len(w.holds) > 0 {
-		e.journal.pointing.Store(true)
+		t.engine.files.Values.Release(w.holds)
 	}
-	if err := e.check(log.Append(w.batch, !t.unsynced)); err != nil {
-		return 0, err
-	}
-	const manyRows = 128
-	if !t.unsynced && !e.config.Manual && w.weight-int64(len(w.batch)) >= manyRows*memtable.RowCostBytes {
-		e.syncEarly(log)
-	}
-	active := &e.active
-	if active.table == nil {
-		active.table = memtable.New(e.dir.Seed, active.expectedKeys)
-	}
-	active.table.Apply(w.batch)
-	active.pointedBytes += w.pointedBytes
-	w.holds = active.holds.take(w.holds)
-	e.owe(w.weight + w.pointedBytes)
-
-	if seq = e.views.latest.Load().seq + 1; !t.unsynced {
-		e.journal.promised.Store(seq)
-	}
-	e.views.sequence(active.table.Snapshot(), t.unsynced)
-	e.announce(t, seq, nil)
-	return seq, nil
+	w.recycle()
+	t.heldBytes.Store(0)
 }
 
-// SkipSync lets the commit return without waiting for the disk.
-func (t *Txn) SkipSync() { t.unsynced = true }
-
-// announce tells optimistic transactions and watchers of a commit that is in
-// the latest view. Whoever arrives too late to be told has that view.
-func (e *Engine) announce(t *Txn, seq uint64, spilled *tree.Tree) {
-	if e.history.open.Load() > 0 {
-		e.history.record(seq, t.writes, spilled, e.config.ConflictBytes)
+// awaitVisible returns once readers see commit seq. It is then durable too, unless
+// both it and the caller are unsynced.
+func (e *Engine) awaitVisible(seq uint64, unsynced bool) error {
+	needed := seq
+	if unsynced {
+		needed = min(seq, e.journal.Promised())
 	}
-	if e.watchers.count.Load() > 0 {
-		e.notifyWatchers(t.writes, spilled)
+	if err := e.journal.WaitDurable(needed); err != nil {
+		return err
 	}
+	for e.views.visible.Load().seq < seq {
+		runtime.Gosched() // its committer is between the two views
+	}
+	return nil
 }

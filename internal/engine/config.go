@@ -8,6 +8,7 @@ import (
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
+	"github.com/dreydb/drey/internal/version"
 	"github.com/dreydb/drey/internal/vfs"
 )
 
@@ -19,6 +20,7 @@ type Config struct {
 	NoSync      bool
 	ReadOnly    bool
 	Preload     bool
+	CheckBytes  bool // any misuse of lent bytes faults; see package lend
 	Compression compress.Method
 	Key         []byte
 	Now         func() time.Time // nil is time.Now
@@ -29,10 +31,10 @@ type Config struct {
 	// BatchBytes is the most that a transaction commits through the log. A
 	// larger one spills, a table for each SpillBytes of memory.
 	BatchBytes, SpillBytes int64
-	// RideBytes of large values go through the log with their transaction, for
+	// InlineBytes of large values go through the log with their transaction, for
 	// one sync in place of two. If it has more, writing them twice would cost
 	// more than that saves, and all go to a value file.
-	RideBytes int64
+	InlineBytes int64
 	// PointedBytes of such values fill a memtable. That bounds recovery, and the
 	// garbage that no flush has measured yet.
 	PointedBytes int64
@@ -45,6 +47,8 @@ type Config struct {
 	// after the last one the store counts as idle.
 	FlushAge, IdleAge time.Duration
 	SlowWait          time.Duration // worth a warning
+	// VerifyEvery is how often a store that is being written looks for its files.
+	VerifyEvery time.Duration
 	// Manual starts no goroutine. A flush then runs when a commit needs room,
 	// and all else when Step is called, so that a test replays exactly.
 	Manual bool
@@ -81,7 +85,7 @@ func NewConfig(memoryBytes int64) Config {
 		},
 		BatchBytes:      scale / 32,
 		SpillBytes:      scale / 16,
-		RideBytes:       32 * kib,
+		InlineBytes:     32 * kib,
 		PointedBytes:    64 * mib,
 		ConflictBytes:   int(scale / 128),
 		BacklogBytes:    scale / 16,
@@ -89,8 +93,32 @@ func NewConfig(memoryBytes int64) Config {
 		FlushAge:        5 * time.Second,
 		IdleAge:         time.Second,
 		SlowWait:        10 * time.Second,
+		VerifyEvery:     400 * time.Millisecond,
 	}
 }
+
+// location returns where the store at path is, for package version.
+func (c *Config) location(path string) version.Location {
+	return version.Location{FS: c.FS, Path: path, Key: c.Key, Limits: c.Files, Packer: compress.NewPacker(c.Compression, c.CompressorBytes)}
+}
+
+// sizes returns Sizes, with no goroutines for a Manual engine.
+func (c *Config) sizes() tree.Sizes {
+	s := c.Sizes
+	s.Table.Overlap = s.Table.Overlap && !c.Manual
+	return s
+}
+
+// clock reads the clock for expiry.
+func (c *Config) clock() time.Time {
+	if c.Now != nil {
+		return c.Now()
+	}
+	return time.Now()
+}
+
+// now is clock in Unix milliseconds.
+func (c *Config) now() int64 { return c.clock().UnixMilli() }
 
 func floorPowerOfTwo(n int64) int64 {
 	for n&(n-1) != 0 {

@@ -4,6 +4,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/prefetch"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
@@ -18,7 +19,7 @@ import (
 type Cursor struct {
 	txn        *Txn
 	generation uint64
-	edits      uint64 // of the transaction, that the cursor has allowed for
+	edits      uint64 // how many of the transaction's edits the cursor has allowed for
 
 	key, body []byte
 	kind      row.Kind
@@ -36,7 +37,7 @@ type Cursor struct {
 	prefix   int // bytes at the start of every key, which the user does not see
 	buf      []byte
 	rows     tree.Merged
-	runs     int // of the store, among the sources
+	runs     int // how many of the sources are runs of the store
 }
 
 type place uint8
@@ -95,7 +96,7 @@ func (c *Cursor) Key() []byte {
 	if c.place != onRow || !c.txn.Is(c.generation) {
 		return nil
 	}
-	return c.key[c.prefix:len(c.key):len(c.key)]
+	return c.txn.Lend(c.key[c.prefix:len(c.key):len(c.key)])
 }
 
 // Value returns the current value, or nil.
@@ -103,7 +104,7 @@ func (c *Cursor) Value() []byte {
 	if c.place != onRow || !c.txn.Is(c.generation) || c.kind != row.Inline && !c.resolve() {
 		return nil
 	}
-	return c.body
+	return c.txn.Lend(c.body)
 }
 
 // resolve replaces the row's payload with its value.
@@ -120,13 +121,13 @@ func (c *Cursor) resolve() (ok bool) {
 // undisturbed reports whether the transaction is open, and has neither written
 // nor failed since the cursor last looked.
 func (c *Cursor) undisturbed() bool {
-	return c.txn.generation.Load() == c.generation && c.txn.edits == c.edits
+	return c.txn.generation.Load() == c.generation && c.txn.edits.count == c.edits
 }
 
 func (c *Cursor) unguard(previous bool, ok *bool) {
 	debug.SetPanicOnFault(previous)
 	if recovered := recover(); recovered != nil {
-		_ = c.txn.Fail(faultError(recovered))
+		_ = c.txn.Fail(fault.Error(recovered))
 		*ok = c.stop()
 	}
 }
@@ -163,7 +164,7 @@ func (c *Cursor) moveUnguarded(how motion, from []byte) bool {
 		if c.taken > 0 {
 			c.rows.Skip(c.taken)
 		}
-		return c.land(c.rows.Next(), c.key, true)
+		return c.moveToLive(c.rows.Next(), c.key, true)
 	case c.place == onRow && backward:
 		return c.seek(true, c.key)
 	case c.place == onRow:
@@ -181,51 +182,43 @@ func (c *Cursor) moveUnguarded(how motion, from []byte) bool {
 // after one write elsewhere, as when a loop changes each row that it visits.
 func (c *Cursor) mayGoOn() bool {
 	t := c.txn
-	if t.edits == c.edits {
+	if t.edits.count == c.edits {
 		return true
 	}
-	if t.edits != c.edits+1 || t.writes.lastKey == nil {
+	if t.edits.count != c.edits+1 || t.edits.lastKey == nil {
 		return false
 	}
-	key := t.writes.lastKey
+	key := t.edits.lastKey
 	if c.span.Contains(key) && (c.backward && row.Less(key, c.key) || !c.backward && row.Less(c.key, key)) {
 		return false
 	}
-	c.edits, c.current = t.edits, false
+	c.edits, c.current = t.edits.count, false
 	return true
 }
 
 func (c *Cursor) seek(backward bool, from []byte) bool {
-	if !c.current || c.edits != c.txn.edits {
+	if !c.current || c.edits != c.txn.edits.count {
 		c.gatherSources()
 	}
-	if c.backward = backward; c.runs > 1 {
-		c.txn.waste(time.Duration(c.runs-1)*seekCost, from)
+	c.backward = backward
+	if c.runs > 1 {
+		c.txn.noteWaste(time.Duration(c.runs-1)*seekCost, from)
 	}
 	if backward {
-		return c.land(c.rows.SeekLT(from), from, false)
+		return c.moveToLive(c.rows.SeekLT(from), from, false)
 	}
-	return c.land(c.rows.SeekGE(from), from, false)
+	return c.moveToLive(c.rows.SeekGE(from), from, false)
 }
 
 func (c *Cursor) gatherSources() {
-	t := c.txn
-	c.rows.Reset(c.span)
-	if w := t.writes; w != nil {
-		if c.rows.AddMemtable(w.index(), table.Lazy); w.spilled != nil {
-			c.rows.AddRuns(w.spilled.Runs, table.Lazy)
-		}
-	}
-	c.rows.AddMemtable(t.view.active, table.Lazy)
-	c.rows.AddMemtable(t.view.frozen, table.Lazy)
-	others := c.rows.Sources()
-	c.rows.AddRuns(t.view.tree().Runs, table.Lazy)
-	c.runs, c.edits, c.current = c.rows.Sources()-others, t.edits, true
+	sources := c.txn.snapshot()
+	c.runs = sources.Rows(&c.rows, c.span, table.Lazy)
+	c.edits, c.current = c.txn.edits.count, true
 }
 
-// land goes on from r to the first live row. The move began at from, which is
+// moveToLive goes on from r to the first live row. The move began at from, which is
 // the row before if it was a step.
-func (c *Cursor) land(r *row.Row, from []byte, stepped bool) bool {
+func (c *Cursor) moveToLive(r *row.Row, from []byte, stepped bool) bool {
 	t := c.txn
 	for r != nil && !r.Live(t.now) {
 		c.rows.Passed++
@@ -237,11 +230,12 @@ func (c *Cursor) land(r *row.Row, from []byte, stepped bool) bool {
 	if c.rows.Passed > 0 || t.reads != nil {
 		c.noteGap(r, from, stepped)
 	} else if c.runs > 1 {
-		t.waste(rowCost, from)
+		t.noteWaste(rowCost, from)
 	}
 	c.rest, c.taken = nil, 0
 	if r == nil {
-		if c.place = afterLast; c.backward {
+		c.place = afterLast
+		if c.backward {
 			c.place = beforeFirst
 		}
 		return false
@@ -258,8 +252,8 @@ func (c *Cursor) land(r *row.Row, from []byte, stepped bool) bool {
 func (c *Cursor) noteGap(r *row.Row, from []byte, stepped bool) {
 	t, passed := c.txn, c.rows.Passed
 	c.rows.Passed = 0
-	t.waste(time.Duration(passed)*rowCost, from)
-	if passed < hollowRows && t.reads == nil {
+	t.noteWaste(time.Duration(passed)*rowCost, from)
+	if passed < pruneRows && t.reads == nil {
 		return
 	}
 	// The gap holds no live key, and what was read is the gap and r.
@@ -270,18 +264,20 @@ func (c *Cursor) noteGap(r *row.Row, from []byte, stepped bool) {
 			gap.Start, read.Start = row.Successor(r.Key), r.Key
 		}
 	} else {
-		if gap.Start, read.Start = from, from; stepped {
+		gap.Start, read.Start = from, from
+		if stepped {
 			gap.Start = row.Successor(from)
 		}
 		if r != nil {
 			gap.End, read.End = r.Key, row.Successor(r.Key)
 		}
 	}
-	if read = read.Intersect(c.span); t.reads != nil && !read.Empty() {
+	gap, read = gap.Intersect(c.span), read.Intersect(c.span)
+	if t.reads != nil && !read.Empty() {
 		t.reads.add(read.Clone())
 	}
-	if gap = gap.Intersect(c.span); passed >= hollowRows && !gap.Empty() {
+	if passed >= pruneRows && !gap.Empty() {
 		t.prune(gap)
-		c.edits, c.current = t.edits, false
+		c.edits, c.current = t.edits.count, false
 	}
 }

@@ -1,196 +1,196 @@
-// Package engine runs a store: transactions, commits, recovery and background
-// work, over one space of keys.
+// Package engine puts a store's parts together, and runs its transactions over
+// one space of keys.
 //
-// A Put follows this path: Txn.Put adds it to the write set (writes.go);
-// Txn.Commit appends that to the log and the memtable (commit.go); the journal
-// syncs the log and publishes a new view (journal.go); a flush turns the
-// memtable into a run (flush.go); and merges fold that into the base
-// (settle.go). A Get pins a view (views.go) and asks its memtables and then
-// its runs (txn.go).
+// Each part owns its state and its lock, and none knows of this package:
 //
-// Locks are taken in this order: writer, merging, flushing or spilling, editing,
-// and then the small ones inside the parts. Of those, the value stream's comes
-// before the reserve's, and both before the ledger's. Readers take none of them.
+//	version.Set      the set of files, and the manifest
+//	journal.Journal  the log, the value log, and syncing in groups
+//	merge.Scheduler  merges, and slowing writers when they fall behind
+//	space.Reserve    the room to get out of a full disk
+//	watch.Hub        watchers
+//
+// What is left here is views (views.go), transactions (txn.go) and the order of
+// a commit (commit.go), with flushes (flush.go) and spills (spill.go), which work
+// on the memtables of those. open.go connects the parts, and background.go lists
+// all work that no caller waits for.
+//
+// A Put adds a row to the write set (writes.go). Commit appends that to the log
+// and the memtable, and waits for the log's sync. A flush later turns the memtable
+// into a run, and merges bring that down into the base. A Get pins a view, and
+// asks its memtables and then its runs (get.go).
+//
+// Locks are taken in this order, and readers take none: the writer lock, the
+// scheduler's, the flusher's or the spill lock, the journal's, the reserve's, the
+// set's, and last that of the views.
 package engine
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
-	"github.com/dreydb/drey/internal/files"
-	"github.com/dreydb/drey/internal/manifest"
+	"github.com/dreydb/drey/internal/background"
+	"github.com/dreydb/drey/internal/backup"
+	"github.com/dreydb/drey/internal/check"
+	"github.com/dreydb/drey/internal/journal"
 	"github.com/dreydb/drey/internal/memtable"
+	"github.com/dreydb/drey/internal/merge"
 	"github.com/dreydb/drey/internal/row"
-	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/snapshot"
+	"github.com/dreydb/drey/internal/space"
+	"github.com/dreydb/drey/internal/version"
 	"github.com/dreydb/drey/internal/vfs"
+	"github.com/dreydb/drey/internal/watch"
 )
 
 // Errors that callers tell apart.
 var (
-	ErrClosed   = errors.New("drey: store is closed")
+	ErrClosed   = watch.ErrClosed
 	ErrTxDone   = errors.New("drey: transaction has ended")
 	ErrReadOnly = errors.New("drey: read-only")
 	ErrConflict = errors.New("drey: transaction conflicts with a later commit; run it again")
-	ErrLagged   = errors.New("drey: watcher fell too far behind; read the range again and watch anew")
 )
 
 // Engine is an open store. It is safe for concurrent use.
 type Engine struct {
-	// These do not change after Open.
-	config   Config
-	id       seal.ID
-	dir      *files.Dir
-	manifest manifest.File
+	// Every Get reads these.
+	life  lifetime
+	seed  uint64 // of row.Hash
+	views views
 
-	// These parts guard themselves.
-	views    views
-	journal  journal
-	ledger   ledger
-	stream   valueStream
-	history  history
-	watchers watchers
-	trash    trash
-	reserve  reserve
-	settler  settler
-	counters counters
+	config Config
+	log    *slog.Logger
+
+	files     *version.Set
+	journal   *journal.Journal
+	merges    *merge.Scheduler
+	reserve   *space.Reserve
+	watchers  *watch.Hub
+	flusher   *flusher
+	tasks     []task
+	conflicts conflicts
+
+	// lastVerified is when the folder was last looked at for its files.
+	lastVerified background.Moment
 
 	// writer admits one write transaction, or one optimistic commit.
-	writer sync.Mutex
-	active generation    // guarded by writer
-	debt   time.Duration // that writers have yet to sleep; guarded by writer
-	// shuttingDown is set once no commit can follow, and all are visible.
-	shuttingDown bool
-
-	// flushing is held for the whole of a flush.
-	flushing sync.Mutex
-	frozen   *generation // guarded by flushing
-
-	// editing is held while the manifest changes.
-	editing  sync.Mutex
-	recorded recorded // guarded by editing
-
-	spilling   sync.Mutex // one transaction at a time has the memory to spill
-	sweepOnce  sync.Once
-	lastBucket atomic.Uint64 // 0 until a transaction asks
-
-	// hollow is a span where a reader met many dead rows and no live one.
-	hollow atomic.Pointer[row.Span]
-
-	// broken is why the store has stopped writing for good, if it has.
-	broken atomic.Pointer[error]
-	halted chan struct{} // closed once broken is set
-
-	closing   atomic.Bool
-	life      context.Context // ends when Close begins
-	endLife   context.CancelFunc
-	admission sync.Mutex     // orders additions to work before closing
-	work      sync.WaitGroup // all but transactions that Close waits for
-	closeOnce sync.Once
+	writer writerLock
+	// spilling lets one transaction at a time have the memory to spill.
+	spilling sync.Mutex
+	// lastBucket is the last number given to a bucket, or 0 until one is asked for.
+	lastBucket atomic.Uint64
+	// pruneHint is a span where a reader met many dead rows and no live one.
+	pruneHint atomic.Pointer[row.Span]
 }
 
-// generation is a memtable, and what must last until it is flushed.
-type generation struct {
-	table        *memtable.Table // nil until the first commit
-	expectedKeys int
-	logs         []logFile
-	holds        holds // the value files that it points into
-	pointedBytes int64
-	// last is set if no more commits are expected soon, so that its log file
-	// is not worth keeping for reuse.
-	last bool
-}
-
-// now reads the clock, in Unix milliseconds.
-func (e *Engine) now() int64 { return e.clock().UnixMilli() }
-
-func (e *Engine) clock() time.Time {
-	if e.config.Now != nil {
-		return e.config.Now()
-	}
-	return time.Now()
-}
-
-// check acts on a failed write: it spends the reserve if the disk is full, and
-// stops all writing if the disk's state is unknown. It returns err.
-func (e *Engine) check(err error) error {
-	if err == nil {
-		return nil
-	}
-	if errors.Is(err, vfs.ErrNoSpace) {
-		e.spendReserve()
-	}
-	if errors.Is(err, files.ErrUnsynced) {
-		if e.broken.CompareAndSwap(nil, &err) {
-			close(e.halted)
-			e.log(slog.LevelError, "writing has stopped", slog.Any("error", err))
+// Sync makes every commit so far durable.
+func (e *Engine) Sync() error {
+	return e.life.call(context.Background(), func(context.Context) error {
+		// A transaction that holds the lock has resumed, or will have to.
+		if e.journal.Err() != nil && e.writer.TryLock() {
+			defer e.writer.Unlock()
+			if err := e.flusher.resume(); err != nil {
+				return err
+			}
 		}
-	}
-	return err
+		if err := e.journal.WaitDurable(e.views.Last()); err != nil {
+			return err
+		}
+		return e.files.Dir.Stopped()
+	})
 }
 
-// stopped returns why the store has stopped writing, or nil.
-func (e *Engine) stopped() error {
-	if err := e.broken.Load(); err != nil {
-		return *err
-	}
-	return nil
+// Compact flushes, merges everything into one run, and reclaims the garbage.
+func (e *Engine) Compact(ctx context.Context) error {
+	return e.life.call(ctx, func(ctx context.Context) error {
+		if e.config.ReadOnly {
+			return e.errReadOnly()
+		}
+		if err := e.files.Prepare(); err != nil {
+			return err
+		}
+		if err := e.writer.lockUntil(ctx); err != nil {
+			return err
+		}
+		if err := e.flusher.drain(e.writer.Unlock); err != nil {
+			return err
+		}
+		return e.merges.Compact(ctx)
+	})
 }
 
-func (e *Engine) log(level slog.Level, message string, attrs ...slog.Attr) {
-	if e.config.Logger != nil {
-		e.config.Logger.LogAttrs(context.Background(), level, "drey: "+message, append(attrs, slog.String("store", e.dir.Path))...)
-	}
+// Check verifies every checksum afresh, and that the files agree with each other.
+func (e *Engine) Check(ctx context.Context) error {
+	return e.life.call(ctx, func(ctx context.Context) error {
+		if err := e.files.CheckManifest(); err != nil {
+			return err
+		}
+		if err := e.journal.Verify(); err != nil {
+			return err
+		}
+		held := e.views.pinInternal(&e.views.latest)
+		defer held.release()
+		// At time 0 nothing has lapsed, so the values of lapsed rows are verified too.
+		rows := held.snapshot()
+		return check.Run(ctx, e.files.Dir, held.view.version, &rows)
+	})
 }
 
-// warnIfSlow logs a hint unless its result is called soon.
-func (e *Engine) warnIfSlow(waiter string) (done func() bool) {
-	if e.config.Logger == nil {
-		return func() bool { return true }
-	}
-	return time.AfterFunc(e.config.SlowWait, func() {
-		e.log(slog.LevelWarn, waiter+" is still waiting for an open transaction; inside a transaction's function use tx, not db",
-			slog.Duration("waited", e.config.SlowWait))
-	}).Stop
-}
+// Backup makes the folder at path a closed store with what a reader sees now.
+// It takes no lock that a commit holds for long, and does not flush.
+func (e *Engine) Backup(ctx context.Context, path string) error { return e.backUp(ctx, path, false) }
 
-func (e *Engine) lockWriter() {
-	if !e.writer.TryLock() {
-		defer e.warnIfSlow("a write")()
-		e.writer.Lock()
-	}
-}
+// Checkpoint is Backup through hard links, where they can be made.
+func (e *Engine) Checkpoint(path string) error { return e.backUp(context.Background(), path, true) }
 
-// admit registers work that Close must wait for. The caller ends it with
-// e.work.Done.
-func (e *Engine) admit() error {
-	e.admission.Lock()
-	defer e.admission.Unlock()
-	if e.closing.Load() {
-		return ErrClosed
+func (e *Engine) backUp(ctx context.Context, path string, link bool) error {
+	to := e.config.location(path)
+	to.Packer = e.files.Dir.Packer
+	if e.config.BackupFS != nil {
+		to.FS = e.config.BackupFS
 	}
-	e.work.Add(1)
-	return nil
-}
-
-// call runs a long operation that ends early if ctx does or the store closes.
-func (e *Engine) call(ctx context.Context, operation func(context.Context) error) error {
-	if err := e.admit(); err != nil {
+	source := backup.Source{Set: e.files, Sizes: e.config.sizes(), Pin: e.pinVisible, FinishValues: e.journal.Values.Finish}
+	return e.life.call(ctx, func(ctx context.Context) error {
+		err := backup.Run(ctx, source, to, link)
+		switch {
+		case errors.Is(err, vfs.ErrLocked) && to.FS == e.config.FS && path == e.files.Dir.Path:
+			return fmt.Errorf("drey: %s is the store itself; choose another folder for its backup", path)
+		case errors.Is(err, memtable.ErrAltered):
+			e.flusher.hurry() // which repairs the rows, for the next backup
+		}
 		return err
+	})
+}
+
+// pinVisible returns what a reader sees now, until release is called.
+func (e *Engine) pinVisible() (rows snapshot.Snapshot, release func()) {
+	held := e.views.pinInternal(&e.views.visible)
+	held.readClock()
+	return held.snapshot(), held.release
+}
+
+// Watch follows the keys from start up to end, where an empty side is open, in
+// whichever bucket path names.
+func (e *Engine) Watch(path []string, start, end []byte) (w *watch.Watcher, err error) {
+	err = e.life.call(context.Background(), func(context.Context) error {
+		var since uint64
+		w, since, err = e.watchers.Subscribe(path, start, end)
+		if err != nil {
+			return err
+		}
+		// A transaction begun after Watch must see all that the watcher does not.
+		return e.awaitVisible(since, true)
+	})
+	if err != nil && w != nil {
+		w.Close()
+		w = nil
 	}
-	defer e.work.Done()
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	inner, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(e.life, cancel)()
-	err := guarded(func() error { return operation(inner) })
-	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		return ErrClosed
-	}
-	return err
+	return w, err
+}
+
+func (e *Engine) errReadOnly() error {
+	return fmt.Errorf("%w store: %s was opened with Options.ReadOnly", ErrReadOnly, e.files.Dir.Path)
 }

@@ -2,164 +2,310 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/dreydb/drey/internal/background"
 	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/catalog"
+	"github.com/dreydb/drey/internal/fault"
+	"github.com/dreydb/drey/internal/journal"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
+	"github.com/dreydb/drey/internal/version"
+	"github.com/dreydb/drey/internal/vfs"
 )
 
-// makeRoom readies the memtable and the log for a commit of the given weight,
-// under the writer lock.
-func (e *Engine) makeRoom(weight int64) error {
-	log := e.journal.log.Load()
+// flusher owns the two memtables. The active one takes commits until it is full or
+// old. It is then frozen, and a flush turns it into the newest run. There is never
+// a third: freezing first finishes the flush before.
+type flusher struct {
+	engine *Engine
+	worker *background.Worker
+
+	// unflushed is when the oldest thing was written that is not being flushed.
+	unflushed background.Moment
+	// due is set when the active memtable is to be frozen at the first chance.
+	due atomic.Bool
+	// recovering is set while the frozen memtable is one that a crash left.
+	recovering atomic.Bool
+	flushes    atomic.Int64
+
+	active generation // guarded by the writer lock
+
+	mu     sync.Mutex // held for the whole of a flush
+	frozen *generation
+}
+
+// generation is a memtable, and what must last until it is flushed.
+type generation struct {
+	table        *memtable.Table // nil until the first commit
+	expectedKeys int
+	holds        version.Holds // the value files that it points into
+	pointedBytes int64
+
+	// These are set when it is frozen.
+	log        *journal.Sealed
+	expectMore bool // commits are likely to follow soon
+}
+
+func newFlusher(e *Engine) *flusher {
+	return &flusher{engine: e, worker: background.NewWorker("flush", e.log)}
+}
+
+// makeRoom readies the memtable and the log for a commit of the given weight. It
+// needs the writer lock.
+func (f *flusher) makeRoom(weight int64) error {
+	j := f.engine.journal
 	switch {
-	case log == nil && e.settler.recovering.Load():
+	case !j.IsOpen() && f.recovering.Load():
 		// A new segment may not follow one that a crash has torn.
-		if err := e.flushFrozen(); err != nil {
+		if err := f.flushFrozen(); err != nil {
 			return err
 		}
-	case log == nil:
-	case log.Spoiled() || e.active.full(weight, log.End(), &e.config):
-		if err := e.freeze(false); err != nil {
-			return err
-		}
-		e.flushInBackground()
-	default:
+	case !j.IsOpen():
+	case f.fits(weight):
 		return nil
+	default:
+		if err := f.freeze(true); err != nil {
+			return err
+		}
+		f.worker.Wake()
 	}
-	return e.openLog()
-}
-
-func (g *generation) full(weight, logBytes int64, c *Config) bool {
-	return g.table != nil && (max(g.table.Bytes(), logBytes)+weight > c.MemtableBytes || g.pointedBytes >= c.PointedBytes)
-}
-
-// freeze sets the active memtable aside to be flushed, under the writer lock.
-// It first finishes the flush before, so there are never more than two.
-func (e *Engine) freeze(last bool) error {
-	e.flushing.Lock()
-	defer e.flushing.Unlock()
-	if err := e.flushLocked(); err != nil {
+	if err := j.Open(); err != nil {
 		return err
 	}
-	log := e.journal.log.Load()
-	if log == nil {
-		return nil
-	}
-	// Even with NoSync, a segment is durable before the next is written, or a
-	// power cut could keep a later commit and lose an earlier one. This also
-	// makes every commit in the memtable visible before it is flushed.
-	if !e.shuttingDown {
-		if err := e.makeDurable(e.views.latest.Load().seq); err != nil {
-			return err
-		}
-	}
-	frozen := e.active
-	frozen.last = last
-	e.frozen, e.active = &frozen, generation{}
-	if !last && frozen.table != nil {
-		e.active.expectedKeys = frozen.table.Keys()
-	}
-	e.journal.log.Store(nil)
-	e.journal.previousEnd = log.End()
-	e.views.rebase(func(v *view) { v.frozen, v.active = v.active, memtable.Snapshot{} })
+	f.due.Store(false)
+	f.unflushed.Set() // all that is older is being flushed
+	f.worker.Wake()
 	return nil
 }
 
-func (e *Engine) flushInBackground() {
-	if e.config.Manual || e.admit() != nil {
-		return // the next freeze, or Close, does it
-	}
-	go func() {
-		defer e.work.Done()
-		e.settler.note(e, "flush", e.flushFrozen())
-	}()
+func (f *flusher) fits(weight int64) bool {
+	g, config := &f.active, &f.engine.config
+	full := g.table != nil && (g.table.Bytes()+weight > config.MemtableBytes || g.pointedBytes >= config.PointedBytes)
+	return !full && !f.due.Load() && f.engine.journal.Fits(weight, config.MemtableBytes)
 }
 
-// flushNow puts every commit so far in a table, under the writer lock.
-func (e *Engine) flushNow(last bool) error {
-	if err := e.freeze(last); err != nil {
+// apply adds a commit to the active memtable, and returns that as it then is. It
+// needs the writer lock.
+func (f *flusher) apply(w *writeSet) memtable.Snapshot {
+	g := &f.active
+	if g.table == nil {
+		g.table = memtable.New(f.engine.seed, g.expectedKeys)
+	}
+	g.table.Apply(w.batch)
+	g.pointedBytes += w.pointedBytes
+	w.holds = g.holds.Take(w.holds)
+	return g.table.Snapshot()
+}
+
+// noteUnflushed records that there is something for a flush to finish.
+func (f *flusher) noteUnflushed() {
+	if f.unflushed.SetIfUnset() {
+		f.worker.Wake()
+	}
+}
+
+// hurry asks for a flush as soon as can be.
+func (f *flusher) hurry() {
+	f.due.Store(true)
+	f.worker.Wake()
+}
+
+// freeze sets the active memtable aside to be flushed. It needs the writer lock.
+func (f *flusher) freeze(expectMore bool) error {
+	e := f.engine
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := f.flushLocked(); err != nil || !e.journal.IsOpen() {
 		return err
 	}
-	return e.flushFrozen()
+	// Commits become visible before they are frozen. Close is spared the sync if
+	// they all are, since it flushes at once. If the sync fails for want of
+	// something, the flush makes them durable in its place.
+	if !e.life.closing.Load() || e.views.visible.Load().seq < e.views.Last() {
+		if err := e.journal.WaitDurable(e.views.Last()); err != nil && e.files.Dir.Stopped() != nil {
+			return err
+		}
+	}
+	frozen := f.active
+	frozen.log, frozen.expectMore = e.journal.Rotate(), expectMore
+	f.frozen, f.active = &frozen, generation{}
+	if expectMore && frozen.table != nil {
+		f.active.expectedKeys = frozen.table.Keys()
+	}
+	e.views.freeze()
+	return nil
 }
 
-func (e *Engine) flushFrozen() error {
-	e.flushing.Lock()
-	defer e.flushing.Unlock()
-	return e.flushLocked()
+// flushAll puts every commit so far in a table. It needs the writer lock.
+func (f *flusher) flushAll() error {
+	if err := f.freeze(true); err != nil {
+		return err
+	}
+	return f.flushFrozen()
+}
+
+// resume gets over a transient failure of the log, if there has been one, by
+// flushing all that the log may have lost. It needs the writer lock.
+func (f *flusher) resume() error {
+	e := f.engine
+	if e.journal.Err() == nil {
+		return nil
+	}
+	if err := f.flushAll(); err != nil {
+		return err
+	}
+	e.journal.Resume()
+	return e.journal.WaitDurable(e.views.Last())
+}
+
+// drain flushes all that is in memory, and gives up the log and the value log, which
+// leaves the store as Open would find it. It needs the writer lock, and calls
+// unlock, before the long part, once it no longer does.
+func (f *flusher) drain(unlock func()) (err error) {
+	e := f.engine
+	err = f.resume()
+	if err == nil {
+		err = f.freeze(false)
+	}
+	if err == nil {
+		f.unflushed.Unset()
+		f.due.Store(false)
+	}
+	unlock()
+	if err != nil {
+		return err
+	}
+	// The flush goes on after a failure here, and then copies the values in doubt.
+	valuesErr := e.reserve.Observe(e.journal.Values.Finish())
+	err = f.flushFrozen()
+	if err == nil {
+		err = e.journal.DropSpare()
+	}
+	if err == nil && e.files.Stale() {
+		err = e.files.Apply(version.Edit{})
+	}
+	if err != nil {
+		f.unflushed.SetIfUnset()
+	}
+	e.merges.Worker.Wake() // the store may now count as idle
+	return fault.Combine(e.reserve.Observe(err), valuesErr)
+}
+
+// step is the background.Task of flushing.
+func (f *flusher) step(context.Context) (worked bool, wait time.Duration, err error) {
+	const poll = 10 * time.Millisecond // since giving up the writer lock wakes nobody
+	e := f.engine
+	if err := f.flushFrozen(); err != nil {
+		return false, 0, err
+	}
+	age := e.config.FlushAge
+	if e.reserve.Full() {
+		age = min(age, 10*poll) // deletes free nothing until they are flushed
+	}
+	if wait := f.unflushed.Until(age); wait > 0 && !f.due.Load() && e.journal.Err() == nil {
+		return false, wait, nil
+	}
+	if !e.writer.TryLock() {
+		f.due.Store(true) // so the next commit freezes the memtable, if writers never pause
+		return false, poll, nil
+	}
+	if err := f.drain(e.writer.Unlock); err != nil {
+		return false, 0, err
+	}
+	f.worker.Succeeded()
+	return true, 0, nil
+}
+
+func (f *flusher) flushFrozen() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.flushLocked()
 }
 
 // flushLocked turns the frozen memtable, if there is one, into the newest run.
 // After a failure it stays frozen, for whoever next needs room to try again.
-func (e *Engine) flushLocked() error {
-	if err := e.stopped(); err != nil || e.frozen == nil {
+func (f *flusher) flushLocked() error {
+	e := f.engine
+	if err := e.files.Dir.Stopped(); err != nil || f.frozen == nil {
 		return err
 	}
-	var out *tree.Output
-	if err := guarded(func() (err error) {
-		out, err = e.writeFrozen()
+	flush := func() error { return e.reserve.Observe(fault.Guard(f.writeAndInstall)) }
+	reserved := e.reserve.Held() > 0
+	err := flush()
+	if reserved && errors.Is(err, vfs.ErrNoSpace) {
+		err = flush() // in the room of the reserve, which that failure released
+	}
+	if err != nil {
 		return err
-	}); err != nil {
-		return e.check(err)
 	}
-	if err := e.applyOutput(out, edit{newRuns: []*tree.Run{&out.Run}, flushed: e.frozen}); err != nil {
-		return err
-	}
-	e.log(slog.LevelDebug, "flushed", slog.Int("tables", len(out.Run.Slices)))
-	if e.settler.recovering.Load() {
-		// Nothing points past the durable part of a value file any more.
-		for _, a := range e.frozen.holds {
-			a.file.Finish()
-		}
-		e.settler.recovering.Store(false)
-	}
-	e.frozen = nil
-	e.counters.flushes.Add(1)
+	f.frozen = nil
+	f.recovering.Store(false)
+	f.flushes.Add(1)
+	f.worker.Succeeded()
 	return nil
 }
 
-func (e *Engine) writeFrozen() (*tree.Output, error) {
-	held := e.hold()
-	defer held.release()
-	v := held.view
-	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: v.tree().Runs}
-	if v.frozen.Expiring {
-		rewrite.Now = e.now()
-	}
-	if !v.frozen.Empty() {
-		rewrite.CutAt = e.cutAt(e.frozen.table)
-	}
-	if e.settler.recovering.Load() {
-		// The page cache may show bytes that a failed sync never wrote.
-		rewrite.Moves = func(from *blob.File, p blob.Pointer) bool { return p.End() > from.Size() }
-	}
-	rewrite.Rows.Reset(row.All)
-	rewrite.Rows.AddMemtable(v.frozen, table.Lazy)
-	return e.trees().Write(context.Background(), rewrite)
-}
-
-// rest flushes all that is in memory and gives up the log and the open value
-// file, leaving the store as Open would find it. It takes over the writer lock,
-// and unlocks it before the long part.
-func (e *Engine) rest() error {
-	e.settler.unflushedSince.Store(0)
-	err := e.freeze(true)
-	e.writer.Unlock()
-	if err == nil {
-		err = e.finishStream()
-	}
-	if err == nil {
-		err = e.flushFrozen()
-	}
-	if err == nil {
-		err = e.dropUnused()
+func (f *flusher) writeAndInstall() error {
+	e, g := f.engine, f.frozen
+	out, err := f.writeRun(g.table)
+	if errors.Is(err, memtable.ErrAltered) {
+		e.log.Error("drey: flushing from the log in place of memory", slog.Any("error", err))
+		out, err = f.writeRunFromLog(g.log)
 	}
 	if err != nil {
-		e.settler.noteUnflushed()
+		return err
 	}
-	return err
+	edit := version.Edit{Cause: version.Flush, NewRuns: []*tree.Run{&out.Run}, NewValues: out.Values, Released: g.holds}
+	if err := e.journal.Retire(g.log, edit, g.expectMore); err != nil {
+		return err
+	}
+	e.log.Debug("drey: flushed", slog.Int("tables", len(out.Run.Slices)))
+	return nil
+}
+
+// writeRunFromLog is for a memtable whose rows the user has altered.
+func (f *flusher) writeRunFromLog(log *journal.Sealed) (*tree.Output, error) {
+	replayed, err := f.engine.journal.Replay(log)
+	if err != nil {
+		return nil, err
+	}
+	return f.writeRun(replayed)
+}
+
+// writeRun writes a memtable, which is nil if it took no commit, as a run for the
+// top of the tree.
+func (f *flusher) writeRun(rows *memtable.Table) (*tree.Output, error) {
+	e := f.engine
+	if rows == nil {
+		return new(tree.Output), nil
+	}
+	held := e.views.pinInternal(&e.views.latest)
+	defer held.release()
+	source := snapshot.Snapshot{Frozen: rows.Snapshot()}
+	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: held.view.tables.Tree().Runs, CutAt: e.config.cutAt(rows)}
+	if source.Frozen.Expiring {
+		rewrite.Now = e.config.now()
+	}
+	// After a crash or a failed sync, the page cache may show values that are not on disk.
+	rewrite.Moves = func(from *blob.File, p blob.Pointer) bool { return p.End() > from.Size() }
+	source.Rows(rewrite.Rows, row.All, table.Strict)
+	return e.reserve.Tree().Write(context.Background(), rewrite)
+}
+
+// cutAt keeps the catalog out of a sizeable table. A sequence that changes with
+// every commit would else make each table of a sorted load overlap the rest.
+func (c *Config) cutAt(rows *memtable.Table) []byte {
+	if rows.Bytes() < c.MemtableBytes/4 {
+		return nil
+	}
+	return catalog.Span.End
 }

@@ -26,13 +26,15 @@ func spanBytes(s row.Span) int { return 48 + len(s.Start) + len(s.End) }
 // add adds a span, which the set keeps.
 func (set *spanSet) add(s row.Span) {
 	set.spans = append(set.spans, s)
-	if set.bytes += spanBytes(s); set.bytes > set.limit {
+	set.bytes += spanBytes(s)
+	if set.bytes > set.limit {
 		set.shrink()
 	}
 }
 
 func (set *spanSet) shrink() {
-	for set.spans = set.spans.Union(); ; {
+	set.spans = set.spans.Union()
+	for {
 		set.bytes = 0
 		for _, s := range set.spans {
 			set.bytes += spanBytes(s)
@@ -48,9 +50,11 @@ func (set *spanSet) shrink() {
 	}
 }
 
-// history is the recent commits that open optimistic transactions have not seen.
-type history struct {
-	open atomic.Int64 // len(started), and those about to be
+// conflicts is the recent commits that open optimistic transactions have not seen.
+type conflicts struct {
+	limitBytes int          // of a read set, and of the commits kept here
+	found      atomic.Int64 // for Stats
+	open       atomic.Int64 // len(started), and those about to be
 
 	mu      sync.Mutex
 	started map[*Txn]uint64 // the seq of each one's view
@@ -65,41 +69,42 @@ type committed struct {
 	wrote spanSet
 }
 
-func (e *Engine) beginOptimistic() *Txn {
-	h := &e.history
-	h.open.Add(1) // before the view, so that every commit is in that or is recorded
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	t := e.pin(&e.views.latest)
-	t.reads = &spanSet{limit: e.config.ConflictBytes}
-	if h.started == nil {
-		h.started = map[*Txn]uint64{}
+// enter starts an optimistic transaction on the latest view.
+func (cs *conflicts) enter(vs *views) *Txn {
+	cs.open.Add(1) // before the view, so that every commit is in that or is recorded
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	t := vs.pin(&vs.latest)
+	t.reads = &spanSet{limit: cs.limitBytes}
+	if cs.started == nil {
+		cs.started = map[*Txn]uint64{}
 	}
-	h.started[t] = t.view.seq
+	cs.started[t] = t.view.seq
 	return t
 }
 
-func (h *history) leave(t *Txn) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+func (cs *conflicts) leave(t *Txn) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
 	t.reads = nil
-	delete(h.started, t)
-	if h.open.Add(-1) == 0 {
-		h.commits, h.bytes, h.trimAt = nil, 0, 0
+	delete(cs.started, t)
+	if cs.open.Add(-1) == 0 {
+		cs.commits, cs.bytes, cs.trimAt = nil, 0, 0
 	}
 }
 
 // validate reports whether t may commit, under the writer lock, and forgets t.
-func (h *history) validate(t *Txn) bool {
+func (cs *conflicts) validate(t *Txn) bool {
 	read := t.reads.spans.Union()
-	defer h.leave(t)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, c := range slices.Backward(h.commits) {
-		if c.seq <= t.view.seq {
+	defer cs.leave(t)
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range slices.Backward(cs.commits) {
+		if c.seq <= cs.started[t] {
 			break
 		}
 		if slices.ContainsFunc(c.wrote.spans, read.Overlaps) {
+			cs.found.Add(1)
 			return false
 		}
 	}
@@ -107,8 +112,11 @@ func (h *history) validate(t *Txn) bool {
 }
 
 // record remembers a commit, under the writer lock.
-func (h *history) record(seq uint64, w *writeSet, spilled *tree.Tree, limitBytes int) {
-	wrote := spanSet{limit: limitBytes / 2}
+func (cs *conflicts) record(seq uint64, w *writeSet, spilled *tree.Tree) {
+	if cs.open.Load() == 0 {
+		return
+	}
+	wrote := spanSet{limit: cs.limitBytes / 2}
 	if spilled == nil {
 		for r := range w.rows {
 			if r.Kind == row.RangeDelete {
@@ -127,36 +135,36 @@ func (h *history) record(seq uint64, w *writeSet, spilled *tree.Tree, limitBytes
 			}
 		}
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.commits, h.bytes = append(h.commits, committed{seq, wrote}), h.bytes+wrote.bytes
-	if len(h.commits) >= h.trimAt || h.bytes > 2*limitBytes {
-		h.trim(limitBytes)
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.commits, cs.bytes = append(cs.commits, committed{seq, wrote}), cs.bytes+wrote.bytes
+	if len(cs.commits) >= cs.trimAt || cs.bytes > 2*cs.limitBytes {
+		cs.trim()
 	}
 }
 
 // trim drops the commits that all have seen. If the rest are too large, it
 // makes one of the older half, which only a slow transaction has not seen.
-func (h *history) trim(limitBytes int) {
-	oldest := h.commits[len(h.commits)-1].seq
-	for _, seq := range h.started {
+func (cs *conflicts) trim() {
+	oldest := cs.commits[len(cs.commits)-1].seq
+	for _, seq := range cs.started {
 		oldest = min(oldest, seq)
 	}
-	h.commits = slices.DeleteFunc(h.commits, func(c committed) bool { return c.seq <= oldest })
-	h.bytes = 0
-	for i, c := range slices.Backward(h.commits) {
-		if h.bytes+c.wrote.bytes <= limitBytes {
-			h.bytes += c.wrote.bytes
+	cs.commits = slices.DeleteFunc(cs.commits, func(c committed) bool { return c.seq <= oldest })
+	cs.bytes = 0
+	for i, c := range slices.Backward(cs.commits) {
+		if cs.bytes+c.wrote.bytes <= cs.limitBytes {
+			cs.bytes += c.wrote.bytes
 			continue
 		}
-		joined := committed{c.seq, spanSet{limit: limitBytes / 2}}
-		for _, old := range h.commits[:i+1] {
+		joined := committed{c.seq, spanSet{limit: cs.limitBytes / 2}}
+		for _, old := range cs.commits[:i+1] {
 			for _, s := range old.wrote.spans {
 				joined.wrote.add(s)
 			}
 		}
-		h.commits, h.bytes = slices.Replace(h.commits, 0, i+1, joined), h.bytes+joined.wrote.bytes
+		cs.commits, cs.bytes = slices.Replace(cs.commits, 0, i+1, joined), cs.bytes+joined.wrote.bytes
 		break
 	}
-	h.trimAt = 2*len(h.commits) + 64
+	cs.trimAt = 2*len(cs.commits) + 64
 }

@@ -1,12 +1,14 @@
 package engine
 
-import "github.com/dreydb/drey/internal/table"
+import (
+	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/table"
+	"github.com/dreydb/drey/internal/tree"
+)
 
 // preload reads and verifies all data, so that no later read is a first touch.
-func (e *Engine) preload() error {
-	t := e.hold()
-	defer t.release()
-	for s := range t.view.tree().Slices() {
+func preload(t *tree.Tree, values *blob.Set) error {
+	for s := range t.Slices() {
 		if err := s.Table.Preload(); err != nil {
 			return err
 		}
@@ -16,7 +18,7 @@ func (e *Engine) preload() error {
 			if !r.Kind.IsPointer() {
 				continue
 			}
-			file, pointer, err := e.ledger.files.Resolve(r.Body())
+			file, pointer, err := values.Resolve(r.Body())
 			if err == nil {
 				err = file.Preload(pointer)
 			}

@@ -9,30 +9,31 @@ import "github.com/dreydb/drey/internal/row"
 // write the range delete is seen only by later snapshots, so no reader can tell.
 
 const (
-	hollowRows = 32 // dead rows that are worth a range delete
+	// pruneRows dead rows in a row are worth a range delete.
+	pruneRows = 32
 	// maxPrunes bounds what a transaction that only reads may add to its batch.
 	maxPrunes = 64
 )
 
 // prune deletes a span in which a cursor has just found no live key. A read
 // transaction cannot, and leaves a hint for the next writer.
-func (t *Txn) prune(hollow row.Span) {
+func (t *Txn) prune(dead row.Span) {
 	if t.mode == Read {
-		hint := hollow.Clone()
-		t.engine.hollow.Store(&hint)
+		hint := dead.Clone()
+		t.engine.pruneHint.Store(&hint)
 	} else if w := t.writeSet(); w.prunes < maxPrunes {
-		w.append(row.Prune, hollow.Start, hollow.End, row.Never)
+		w.append(row.Prune, dead.Start, dead.End, row.Never)
 		w.prunes++
-		t.edits++
+		t.edits.invalidate()
 	}
 }
 
 func (w *writeSet) onlyPrunes() bool { return w.putBytes+w.deletes == 0 }
 
-// followHint looks where a reader found many dead rows, and so prunes those
+// pruneHinted looks where a reader found many dead rows, and so prunes those
 // that are still dead.
-func (t *Txn) followHint() {
-	if hint := &t.engine.hollow; hint.Load() != nil {
+func (t *Txn) pruneHinted() {
+	if hint := &t.engine.pruneHint; hint.Load() != nil {
 		c := t.borrowCursor(*hint.Swap(nil), 0)
 		c.First()
 		c.giveBack()

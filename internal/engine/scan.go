@@ -3,6 +3,7 @@ package engine
 import (
 	"runtime/debug"
 
+	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/prefetch"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
@@ -20,6 +21,14 @@ const (
 
 // Scan yields the live rows of a span, without their prefix of the given size.
 func (t *Txn) Scan(span row.Span, prefix int, walk Walk, yield func(key, value []byte) bool) {
+	if t.loans != nil {
+		t.scan(span, prefix, walk, func(key, value []byte) bool { return yield(t.Lend(key), t.Lend(value)) })
+	} else {
+		t.scan(span, prefix, walk, yield)
+	}
+}
+
+func (t *Txn) scan(span row.Span, prefix int, walk Walk, yield func(key, value []byte) bool) {
 	c := t.borrowCursor(span, prefix)
 	step := stepForward
 	if walk == Backward {
@@ -30,7 +39,7 @@ func (t *Txn) Scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 		// An iterator may not recover a panic of the loop's body.
 		if !c.yielding {
 			if recovered := recover(); recovered != nil {
-				_ = t.Fail(faultError(recovered))
+				_ = t.Fail(fault.Error(recovered))
 			}
 		}
 		c.giveBack()
@@ -40,18 +49,30 @@ func (t *Txn) Scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 		if c.kind != row.Inline && walk != KeysOnly && !c.resolve() {
 			return
 		}
-		if c.yielding = true; !yield(c.key[prefix:], c.body) {
+		c.yielding = true
+		if !yield(c.key[prefix:], c.body) {
 			return
 		}
-		for c.yielding = false; len(c.rest) > 0 && c.undisturbed(); c.rest, c.taken = c.rows.NextRest(), 0 {
-			if !c.yieldRest(yield) {
-				return
-			}
-			if len(c.rest) > 0 || !c.undisturbed() {
-				break
-			}
+		c.yielding = false
+		if len(c.rest) > 0 && !c.yieldBlocks(yield) {
+			return
 		}
 	}
+}
+
+// yieldBlocks yields whole blocks for as long as nothing lies between their rows,
+// and reports whether the scan goes on.
+func (c *Cursor) yieldBlocks(yield func(key, value []byte) bool) bool {
+	for len(c.rest) > 0 && c.undisturbed() {
+		if !c.yieldRest(yield) {
+			return false
+		}
+		if len(c.rest) > 0 || !c.undisturbed() {
+			break
+		}
+		c.rest, c.taken = c.rows.NextRest(), 0
+	}
+	return true
 }
 
 // yieldRest takes plain rows straight off a block, and reports whether the scan
@@ -67,7 +88,8 @@ func (c *Cursor) yieldRest(yield func(key, value []byte) bool) bool {
 			prefetch.Ahead(&rest[at], table.ReadAheadBytes, min(table.RowsPerPrefetch*(end-at), table.ReadAheadBytes))
 		}
 		last, at = at, end
-		if c.yielding = true; !yield(rest[last+row.PlainKeyStart+c.prefix:keyEnd:keyEnd], rest[keyEnd:end:end]) {
+		c.yielding = true
+		if !yield(rest[last+row.PlainKeyStart+c.prefix:keyEnd:keyEnd], rest[keyEnd:end:end]) {
 			return false
 		}
 		c.yielding = false
@@ -82,7 +104,8 @@ func (c *Cursor) yieldRest(yield func(key, value []byte) bool) bool {
 // borrowCursor returns the slot's own cursor, or a new one if that is in use.
 func (t *Txn) borrowCursor(span row.Span, prefix int) *Cursor {
 	c := t.cursor
-	if t.cursor = nil; c == nil {
+	t.cursor = nil
+	if c == nil {
 		c = new(Cursor)
 	}
 	c.Reset(t, span, prefix)

@@ -2,14 +2,15 @@ package engine
 
 import (
 	"context"
-	"maps"
+	"errors"
 	"slices"
 
-	"github.com/dreydb/drey/internal/catalog"
+	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
+	"github.com/dreydb/drey/internal/version"
 )
 
 // A large transaction keeps its writes in a tree of its own, which is merged
@@ -19,33 +20,38 @@ import (
 // overflow empties the batch of a transaction that is too large for the log.
 func (t *Txn) overflow() error {
 	w := t.writes
-	if err := t.startStreaming(); err != nil {
+	if err := t.separateValues(); err != nil {
 		return err
 	}
 	w.index()
+	t.edits.invalidate()
+	w.emptyBatch()
 	if !w.large {
 		w.large, w.spilled, w.batch = true, tree.New(), nil
-		if t.mode == Write {
-			// The commit needs this anyway. Done now, it lets each spill see all
-			// that it turns into garbage.
-			if err := t.insist(t.flushStore); err != nil {
-				return err
-			}
+		if err := t.flushBeforeSpills(); err != nil {
+			return err
 		}
 	}
-	w.batch, w.weight, w.indexed, w.lastKey = w.batch[:0], 0, 0, nil
 	t.heldBytes.Store(w.own.Bytes())
 	if w.own.Bytes() < t.engine.config.SpillBytes {
 		return nil
 	}
-	return t.insist(t.spill)
-}
-
-func (t *Txn) flushStore() error {
-	if err := t.engine.admitWrites(t.writes, t.writes.own.Bytes()); err != nil {
+	if err := t.admit(w.own.Bytes()); err != nil {
 		return err
 	}
-	return t.engine.flushNow(false)
+	return t.retryIfFull(t.spill)
+}
+
+// flushBeforeSpills does now what the commit would have to. That lets each spill
+// see all that it turns into garbage.
+func (t *Txn) flushBeforeSpills() error {
+	if t.mode != Write {
+		return nil
+	}
+	if err := t.admit(t.writes.own.Bytes()); err != nil {
+		return err
+	}
+	return t.retryIfFull(t.engine.flusher.flushAll)
 }
 
 // spill turns what is in memory into a run.
@@ -55,67 +61,55 @@ func (t *Txn) spill() error {
 	if own.Empty() {
 		return nil
 	}
-	if err := e.admitWrites(w, w.own.Bytes()); err != nil {
-		return err
-	}
 	e.spilling.Lock()
 	defer e.spilling.Unlock()
-	t.edits += 2
-	store := e.hold()
-	defer store.release()
+	t.edits.invalidate()
+	held := e.views.pinInternal(&e.views.latest)
+	defer held.release()
+	store := held.view.tables.Tree()
 
-	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: slices.Concat(w.spilled.Runs, store.view.tree().Runs), Private: true, Now: t.now}
-	rewrite.Rows.Reset(row.All)
-	rewrite.Rows.AddMemtable(own, table.Lazy)
-	rewrite.CutAt = e.cutAt(w.own)
-	out, err := e.trees().Write(context.Background(), rewrite)
-	if err != nil {
-		return e.check(err)
+	rewrite := tree.Rewrite{
+		Rows: new(tree.Merged), Older: slices.Concat(w.spilled.Runs, store.Runs), Private: true, Now: t.now, CutAt: e.config.cutAt(w.own),
 	}
-	if out.Run.ID = 1; len(w.spilled.Runs) > 0 {
+	rewrite.Rows.Reset(row.All)
+	rewrite.Rows.AddMemtable(own, table.Strict)
+	out, err := e.reserve.Tree().Write(context.Background(), rewrite)
+	if err != nil {
+		return e.reserve.Observe(err)
+	}
+	out.Run.ID = 1
+	if len(w.spilled.Runs) > 0 {
 		out.Run.ID += w.spilled.Runs[0].ID
 	}
-	w.spilled = e.config.Sink(tree.New(slices.Concat([]*tree.Run{&out.Run}, w.spilled.Runs)...))
+	w.spilled = e.config.MoveDown(tree.New(slices.Concat([]*tree.Run{&out.Run}, w.spilled.Runs)...))
 	w.own = memtable.New(w.seed, w.own.Keys())
-	w.batch, w.weight, w.indexed, w.lastKey = w.batch[:0], 0, 0, nil
-	return e.check(t.mergeSpilled(store.view.tree()))
-}
-
-// cutAt keeps the catalog out of a sizeable table. A sequence that changes
-// with every commit would else make each table of a sorted load overlap the rest.
-func (e *Engine) cutAt(rows *memtable.Table) []byte {
-	if rows.Bytes() < e.config.MemtableBytes/4 {
-		return nil
-	}
-	return catalog.Span.End
+	w.emptyBatch()
+	return e.reserve.Observe(t.mergeSpilled(store))
 }
 
 func (t *Txn) mergeSpilled(store *tree.Tree) error {
 	e, w := t.engine, t.writes
 	for job := e.config.PlanTier(w.spilled, 0); job != nil && !job.Done(); {
-		out, err := e.trees().Step(context.Background(), w.spilled, job, t.now, store)
-		if out == nil {
+		step, err := e.reserve.Tree().Step(context.Background(), w.spilled, job, t.now, store)
+		if step == nil {
 			return err
 		}
-		merged, err := w.spilled.Replace(job, out)
+		merged, err := w.spilled.Replace(step)
 		if err != nil {
-			out.Discard(e.dir)
+			step.Discard(e.files.Dir)
 			return err
 		}
-		e.discardTables(w.spilled, merged)
-		w.spilled, job.Span.Start = merged, out.Span.End
+		t.discardTables(w.spilled, merged)
+		w.spilled, job.Span.Start = merged, step.Span.End
 	}
 	return nil
 }
 
 // discardTables removes the private tables that are in from and not in kept.
-func (e *Engine) discardTables(from, kept *tree.Tree) {
-	keep := kept.Tables()
-	for _, t := range slices.SortedFunc(maps.Keys(from.Tables()), table.ByNumber) {
-		if !keep[t] {
-			t.Close()
-			_ = e.dir.Remove(t.Name()) // or else the next Open sweeps it
-		}
+func (t *Txn) discardTables(from, kept *tree.Tree) {
+	for _, private := range from.TablesNotIn(kept) {
+		private.Close()
+		t.engine.files.Discard(private.Name())
 	}
 }
 
@@ -123,34 +117,33 @@ func (e *Engine) discardTables(from, kept *tree.Tree) {
 func (t *Txn) commitSpilled() (seq uint64, err error) {
 	e, w := t.engine, t.writes
 	// The memtable is older than this commit, and would shadow it.
-	if err := t.insist(t.flushStore); err != nil {
+	if err := t.retryIfFull(e.flusher.flushAll); err != nil {
 		return 0, err
 	}
-	if err := t.insist(t.spill); err != nil {
+	if err := t.retryIfFull(t.spill); err != nil {
 		return 0, err
-	}
-	for s := range w.spilled.Slices() {
-		s.Table.Share()
 	}
 	spilled := w.spilled
-	e.editing.Lock()
-	err = e.applyLocked(edit{newRuns: spilled.Runs, commit: true})
-	committed := e.hold() // before a merge can drop the tables, which watchers are yet to read
-	e.editing.Unlock()
-	defer committed.release()
-	if err == nil || e.stopped() != nil {
-		// The manifest on disk names the files, or may. They are no longer ours to remove.
-		w.spilled = nil
+	w.spilled = nil // the set takes over the tables
+	for s := range spilled.Slices() {
+		s.Table.Share()
+	}
+	err = e.reserve.Observe(e.files.Apply(version.Edit{Cause: version.Commit, NewRuns: spilled.Runs}))
+	if errors.Is(err, manifest.ErrInDoubt) {
+		return 0, inDoubt(err)
 	}
 	if err != nil {
-		if w.spilled == nil {
-			for s := range spilled.Slices() {
-				s.Table.Close()
-			}
-		}
-		return 0, uncertain(err)
+		return 0, err
 	}
-	e.owe(w.putBytes + memtable.RowCostBytes*w.deletes)
-	e.announce(t, committed.view.seq, spilled)
-	return committed.view.seq, nil
+
+	after := e.views.spilledCommit
+	e.views.spilledCommit, seq = nil, after.view.seq
+	e.merges.Throttle.Charge(w.putBytes + memtable.RowCostBytes*w.deletes)
+	e.conflicts.record(seq, w, spilled)
+	if e.watchers.Active() {
+		t.tellWatchers(after, spilled)
+	} else {
+		after.release()
+	}
+	return seq, nil
 }

@@ -1,17 +1,11 @@
 package engine
 
 import (
-	"sync/atomic"
+	"cmp"
 	"time"
 
 	"github.com/dreydb/drey/internal/memtable"
 )
-
-// counters are kept for Stats alone.
-type counters struct {
-	manifestBytes                             atomic.Int64
-	syncs, conflicts, flushes, merges, slowed atomic.Int64
-}
 
 // Stats is documented where the public package repeats it.
 type Stats struct {
@@ -31,37 +25,35 @@ type Stats struct {
 
 // Stats measures the store. It does no I/O, and waits for none.
 func (e *Engine) Stats() Stats {
-	c, v := &e.counters, e.views.visible.Load()
-	survey := e.survey(v.tree())
-	_, trashBytes := e.trash.size()
+	survey, manifestBytes := e.merges.Survey(), e.files.Current().ManifestBytes
+	_, obsoleteBytes := e.files.Obsolete()
 	s := Stats{
-		DiskBytes:    survey.Bytes() + trashBytes + e.reserve.held.Load() + c.manifestBytes.Load(),
-		GarbageBytes: survey.Garbage() + trashBytes,
-		Runs:         len(v.tree().Runs), Tables: len(v.tree().Tables()), ValueFiles: len(survey.Values),
-		Commits: int64(v.seq), Syncs: c.syncs.Load(), Conflicts: c.conflicts.Load(),
-		Flushes: c.flushes.Load(), Merges: c.merges.Load(),
-		BytesWritten: e.dir.BytesWritten.Load(), WriteDelay: time.Duration(c.slowed.Load()),
-		BackgroundError: e.stopped(),
+		DiskBytes:    survey.Bytes() + obsoleteBytes + e.reserve.Held() + manifestBytes + e.journal.FileBytes(),
+		GarbageBytes: survey.Garbage() + obsoleteBytes,
+		PinnedBytes:  e.watchers.Backlog(),
+		Runs:         len(survey.Tree.Runs), Tables: len(survey.Tree.Tables()), ValueFiles: len(survey.Values),
+		Commits: int64(e.views.visible.Load().seq), Syncs: e.journal.Syncs(), Conflicts: e.conflicts.found.Load(),
+		Flushes: e.flusher.flushes.Load(), Merges: e.merges.Steps(),
+		BytesWritten: e.files.Dir.BytesWritten.Load(), WriteDelay: e.merges.Throttle.Waited(),
+		BackgroundError: cmp.Or(e.journal.Err(), e.files.Err()),
 	}
-	for _, log := range e.journal.open.all() {
-		s.DiskBytes += log.FileBytes()
+	for _, t := range e.tasks {
+		if t.reported {
+			s.BackgroundError = cmp.Or(s.BackgroundError, t.worker.Err())
+		}
 	}
-	if err := e.settler.failure.Load(); err != nil && s.BackgroundError == nil {
-		s.BackgroundError = *err
-	}
-	const fileBytes = 512 // of heap, for each that is open
-	s.MemoryBytes = e.dir.MemoryBytes() + c.manifestBytes.Load() + fileBytes*int64(s.Tables+s.ValueFiles)
-	e.countMemtables(&s)
-	s.PinnedBytes += e.watchers.backlog.Load()
+	const heapPerFile = 512
+	s.MemoryBytes = e.files.Dir.MemoryBytes() + manifestBytes + heapPerFile*int64(s.Tables+s.ValueFiles)
+	e.views.countMemtables(&s)
 	return s
 }
 
 // countMemtables counts each memtable once: as the store's while it is current,
 // and as pinned if only transactions still hold it.
-func (e *Engine) countMemtables(s *Stats) {
+func (vs *views) countMemtables(s *Stats) {
 	counted := map[*memtable.Table]bool{nil: true}
 	count := func(v *view) (bytes int64) {
-		for _, table := range []*memtable.Table{v.active.Table(), v.frozen.Table()} {
+		for _, table := range v.memtables() {
 			if !counted[table] {
 				counted[table] = true
 				bytes += table.Bytes()
@@ -69,9 +61,9 @@ func (e *Engine) countMemtables(s *Stats) {
 		}
 		return bytes
 	}
-	s.MemoryBytes += count(e.views.latest.Load())
-	for t, v := range e.views.inUse {
-		if !t.background.Load() {
+	s.MemoryBytes += count(vs.latest.Load())
+	for t, v := range vs.inUse {
+		if !t.internal.Load() {
 			s.OpenTransactions++
 			s.PinnedBytes += t.heldBytes.Load() + count(v)
 		}

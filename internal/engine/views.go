@@ -1,31 +1,55 @@
 package engine
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/lend"
 	"github.com/dreydb/drey/internal/memtable"
+	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/tree"
+	"github.com/dreydb/drey/internal/version"
 )
 
 // A view is the whole store after one commit. It never changes.
 type view struct {
 	seq    uint64 // counts commits since Open
 	active memtable.Snapshot
-	*base
+	*immutable
 }
 
-// A base is the part of a view that only flushes and merges change.
-type base struct {
-	number uint64 // counts bases since Open
-	frozen memtable.Snapshot
-	tables *tree.Listing
+// immutable is the part of a view that commits through the log leave alone.
+type immutable struct {
+	frozen    memtable.Snapshot
+	tables    *tree.Listing // of version; here so that a Get follows one pointer fewer
+	version   *version.Version
+	frozenSeq uint64 // the last commit in frozen
 }
-
-func (b *base) tree() *tree.Tree { return b.tables.Tree() }
 
 func (v *view) expiring() bool { return v.active.Expiring || v.frozen.Expiring || v.tables.Expiring }
+
+func (v *view) snapshot(values *blob.Set, now int64) snapshot.Snapshot {
+	return snapshot.Snapshot{Active: v.active, Frozen: v.frozen, Runs: v.tables.Tree().Runs, Values: values, Now: now}
+}
+
+func (v *view) memtables() [2]*memtable.Table {
+	return [...]*memtable.Table{v.active.Table(), v.frozen.Table()}
+}
+
+func (v *view) memtableBytes() (bytes int64) {
+	for _, table := range v.memtables() {
+		if table != nil {
+			bytes += table.Bytes()
+		}
+	}
+	return bytes
+}
+
+// noView keeps a slot claimed, and pins nothing: no file is in its version.
+var noView = &view{immutable: &immutable{version: &version.Version{Number: math.MaxUint64}}}
 
 // views publishes views, and knows which are in use.
 //
@@ -39,8 +63,14 @@ type views struct {
 	// their way to the disk too, and is what writers build on.
 	visible, latest atomic.Pointer[view]
 	slots           slotBlock
+	engine          *Engine
 
 	mu sync.Mutex // held to replace either view
+	// syncing is the view that the journal's leader is making durable.
+	syncing *view
+	// spilledCommit pins the view that a spilled commit has just made, until its
+	// committer takes it. The writer lock guards it.
+	spilledCommit *Txn
 }
 
 // A slot is a Txn, made when it is first needed and then reused for ever.
@@ -49,29 +79,56 @@ type slotBlock struct {
 	next atomic.Pointer[slotBlock]
 }
 
+func (vs *views) start(e *Engine, first *version.Version) {
+	v := &view{immutable: &immutable{tables: first.Tables, version: first}}
+	vs.engine = e
+	vs.latest.Store(v)
+	vs.visible.Store(v)
+}
+
 // pin claims a slot for the view that from points to.
-func (e *Engine) pin(from *atomic.Pointer[view]) *Txn {
+func (vs *views) pin(from *atomic.Pointer[view]) *Txn {
 	v := from.Load()
-	t := e.claim(v)
+	t := vs.claim(v)
+	t.follow(from, v)
+	return t
+}
+
+// follow gives t the view that from points to, given the one that its slot has.
+func (t *Txn) follow(from *atomic.Pointer[view], v *view) {
 	for current := from.Load(); current != v; current = from.Load() {
 		v = current
 		t.pinned.Store(v)
 	}
 	t.view = v
+}
+
+// pinInternal is pin for the engine's own use, which Stats does not count.
+func (vs *views) pinInternal(from *atomic.Pointer[view]) *Txn {
+	t := vs.pin(from)
+	t.internal.Store(true)
 	return t
 }
 
-func (e *Engine) claim(v *view) *Txn {
+// unpinned runs work with no file pinned by t, and then gives t the latest view.
+// All that t has lent or read is invalid afterwards, so it is only for a commit.
+func (t *Txn) unpinned(work func()) {
+	t.pinned.Store(noView)
+	defer t.follow(&t.engine.views.latest, noView)
+	work()
+}
+
+func (vs *views) claim(v *view) *Txn {
 	const tries = 16 // in each block; few enough to pass quickly over full ones
 	// The address of the stack tells goroutines apart, so each tends to find
 	// the slot that it used last free, and in its own cache.
 	var onStack byte
 	start := uint(uint64(uintptr(unsafe.Pointer(&onStack))>>11) * 0x9E3779B97F4A7C15 >> 58)
-	for block := &e.views.slots; ; block, start = block.next.Load(), start+tries {
+	for block := &vs.slots; ; block, start = block.next.Load(), start+tries {
 		for i := range uint(tries) {
 			slot := &block.txns[(start+i)%uint(len(block.txns))]
 			if slot.Load() == nil {
-				slot.CompareAndSwap(nil, &Txn{engine: e})
+				slot.CompareAndSwap(nil, vs.newSlot())
 			}
 			if t := slot.Load(); t.pinned.Load() == nil && t.pinned.CompareAndSwap(nil, v) {
 				return t
@@ -81,6 +138,14 @@ func (e *Engine) claim(v *view) *Txn {
 			block.next.CompareAndSwap(nil, new(slotBlock))
 		}
 	}
+}
+
+func (vs *views) newSlot() *Txn {
+	t := &Txn{engine: vs.engine}
+	if vs.engine.config.CheckBytes {
+		t.loans = new(lend.Loans)
+	}
+	return t
 }
 
 // inUse yields each claimed slot, and its view. Only the atomic fields of the
@@ -97,44 +162,83 @@ func (vs *views) inUse(yield func(*Txn, *view) bool) {
 	}
 }
 
-// sequence makes a commit part of the latest view, and of the visible one too
-// if it is not to wait for the disk.
-func (vs *views) sequence(active memtable.Snapshot, visible bool) {
+func (vs *views) anyInUse() bool {
+	for range vs.inUse {
+		return true
+	}
+	return false
+}
+
+// Last returns the newest commit.
+func (vs *views) Last() uint64 { return vs.latest.Load().seq }
+
+// add makes a commit part of the latest view, and of the visible one too if it is
+// not to wait for the disk.
+func (vs *views) add(active memtable.Snapshot, visible bool) {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
 	old := vs.latest.Load()
-	v := &view{seq: old.seq + 1, active: active, base: old.base}
-	if vs.latest.Store(v); visible {
+	v := &view{seq: old.seq + 1, active: active, immutable: old.immutable}
+	vs.latest.Store(v)
+	if visible {
 		vs.visible.Store(v)
 	}
 }
 
-// publish shows readers the commits of a view that was once the latest.
-func (vs *views) publish(v *view) {
+// BeginSync returns Last, and remembers its view for showSynced.
+func (vs *views) BeginSync() uint64 {
+	vs.syncing = vs.latest.Load()
+	return vs.syncing.seq
+}
+
+// showSynced shows readers the commits that BeginSync remembered. No memtable was
+// frozen meanwhile, unless all of those were visible already.
+func (vs *views) showSynced() {
+	v := vs.syncing
+	vs.syncing = nil
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
-	current := vs.visible.Load()
-	if v.seq <= current.seq {
+	if v.seq <= vs.visible.Load().seq {
 		return
 	}
-	if v.base != current.base {
-		v = &view{seq: v.seq, active: v.active, base: current.base}
+	if current := vs.latest.Load().immutable; v.immutable != current {
+		v = &view{seq: v.seq, active: v.active, immutable: current}
 	}
 	vs.visible.Store(v)
 }
 
-// rebase changes both views in the same way, and returns the new base's number.
-func (vs *views) rebase(change func(*view)) uint64 {
+// change replaces each of the two views with a changed copy.
+func (vs *views) change(edit func(*view)) {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
-	latest, visible, next := *vs.latest.Load(), *vs.visible.Load(), *vs.latest.Load().base
-	next.number++
-	scratch := next
-	latest.base, visible.base = &next, &scratch
-	change(&latest)
-	change(&visible)
-	visible.base = &next
-	vs.latest.Store(&latest)
-	vs.visible.Store(&visible)
-	return next.number
+	for _, p := range [...]*atomic.Pointer[view]{&vs.latest, &vs.visible} {
+		v := *p.Load()
+		part := *v.immutable
+		v.immutable = &part
+		edit(&v)
+		p.Store(&v)
+	}
+}
+
+// freeze makes the active memtable the frozen one. No commit may be under way.
+func (vs *views) freeze() {
+	last := vs.Last()
+	vs.change(func(v *view) { v.frozen, v.frozenSeq, v.active = v.active, last, memtable.Snapshot{} })
+}
+
+// install puts a new version in both views.
+func (vs *views) install(next *version.Version, cause version.Cause) {
+	vs.change(func(v *view) {
+		v.version, v.tables = next, next.Tables
+		switch cause {
+		case version.Flush: // which makes durable any commit whose sync has failed
+			v.frozen, v.seq = memtable.Snapshot{}, max(v.seq, v.frozenSeq)
+		case version.Commit:
+			v.seq++
+		}
+	})
+	if cause == version.Commit {
+		// Watchers are yet to read its tables, which a merge could drop at once.
+		vs.spilledCommit = vs.pinInternal(&vs.latest)
+	}
 }

@@ -17,7 +17,7 @@ const LargeValueBytes = 100
 func Tiny(c *engine.Config) {
 	c.Table.BlockBytes, c.Table.Rows, c.Table.TableBytes, c.Table.BufferBytes = 128, 64, 4096, 1024
 	c.MemtableBytes, c.StepBytes = 8192, 2048
-	c.LargeValueBytes, c.ValueFileBytes, c.RideBytes, c.PointedBytes = LargeValueBytes, 4096, 400, 8192
+	c.LargeValueBytes, c.ValueFileBytes, c.InlineBytes, c.PointedBytes = LargeValueBytes, 4096, 400, 8192
 	c.BatchBytes, c.SpillBytes = 4096, 4096
 	c.Files.CacheBytes = 16 << 10
 	c.Manual, c.FlushAge, c.IdleAge = true, 0, 0

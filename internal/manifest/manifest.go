@@ -19,6 +19,7 @@ import (
 
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/wire"
 )
 
 // The manifest's name, and the name of its successor while that is written.
@@ -30,11 +31,8 @@ const (
 // Version is the version of the whole store's format.
 const Version = 1
 
-// Errors about a manifest that is intact but cannot be used.
-var (
-	ErrVersion  = errors.New("drey: unknown format version")
-	ErrWrongKey = errors.New("drey: wrong encryption key")
-)
+// ErrWrongKey means that the manifest is intact, and the key does not open it.
+var ErrWrongKey = errors.New("drey: wrong encryption key")
 
 const (
 	magic = "\x89DREY\r\n\x1a"
@@ -81,7 +79,7 @@ func decode(path string, data, userKey []byte) (*State, error) {
 		return nil, seal.Corruptf(path, "the header is cut short or fails its checksum")
 	}
 	if version := binary.LittleEndian.Uint32(data[versionAt:]); version != Version {
-		return nil, fmt.Errorf("%w: %s has version %d and this program reads version %d; use a newer Drey", ErrVersion, path, version, Version)
+		return nil, fmt.Errorf("%w: %s has version %d and this program reads version %d; use a newer Drey", wire.ErrVersion, path, version, Version)
 	}
 	id := identityOf(data)
 	switch encrypted := data[encryptedAt] != 0; {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/wire"
 )
 
 // Frames carry the records, and know nothing of where one ends:
@@ -106,7 +106,7 @@ func (r *frameReader) start(from io.Reader) error {
 		return r.corruptf("fails a checksum")
 	}
 	if found := binary.LittleEndian.Uint32(header[len(magic):]); found != version {
-		return fmt.Errorf("%w: the stream has version %d and this program reads version %d; use a newer Drey", manifest.ErrVersion, found, version)
+		return fmt.Errorf("%w: the stream has version %d and this program reads version %d; use a newer Drey", wire.ErrVersion, found, version)
 	}
 	return nil
 }

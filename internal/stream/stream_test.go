@@ -11,9 +11,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/wire"
 )
 
 // framed wraps any bytes in good frames.
@@ -138,7 +138,7 @@ func TestMalformedRecordsAreRefused(t *testing.T) {
 
 func TestNewerVersionIsNotDamage(t *testing.T) {
 	header := binary.LittleEndian.AppendUint32([]byte(magic), version+1)
-	if _, err := recode(binary.LittleEndian.AppendUint64(header, xxh3.Hash(header))); !errors.Is(err, manifest.ErrVersion) {
+	if _, err := recode(binary.LittleEndian.AppendUint64(header, xxh3.Hash(header))); !errors.Is(err, wire.ErrVersion) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -162,7 +162,7 @@ func FuzzDecoder(f *testing.F) {
 		f.Add([]byte(records))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, err := recode(data); err != nil && !errors.Is(err, seal.ErrCorrupt) && !errors.Is(err, manifest.ErrVersion) {
+		if _, err := recode(data); err != nil && !errors.Is(err, seal.ErrCorrupt) && !errors.Is(err, wire.ErrVersion) {
 			t.Fatalf("as a stream: %v", err)
 		}
 		again, err := recode(framed(data))

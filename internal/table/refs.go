@@ -47,3 +47,17 @@ func (t *Table) ValueRefs() (ValueRefs, error) {
 	}
 	return refs, nil
 }
+
+// Add adds the references of tables, times a sign of 1 or -1.
+func (refs ValueRefs) Add(tables []*Table, sign int64) error {
+	for _, t := range tables {
+		own, err := t.ValueRefs()
+		if err != nil {
+			return err
+		}
+		for file, bytes := range own {
+			refs[file] += sign * bytes
+		}
+	}
+	return nil
+}

@@ -32,25 +32,32 @@ type Job struct {
 // Done reports whether nothing is left to do.
 func (j *Job) Done() bool { return j.Span.Empty() }
 
-// split returns the runs that the job merges, and those beneath them.
-func (j *Job) split(t *Tree) (merged, older []*Run) {
+// split returns the runs with IDs from newest down to oldest, and those beneath them.
+func (t *Tree) split(newest, oldest uint64) (merged, older []*Run) {
 	from, to := 0, 0
 	for i, run := range t.Runs {
-		if run.ID > j.Newest {
+		if run.ID > newest {
 			from = i + 1
 		}
-		if run.ID >= j.Oldest {
+		if run.ID >= oldest {
 			to = i + 1
 		}
 	}
 	return t.Runs[from:to], t.Runs[to:]
 }
 
+// Step is one written part of a job. Its output stands for the job's runs over
+// its span.
+type Step struct {
+	Output
+	Newest, Oldest uint64 // as in the job
+}
+
 // Step writes the next part of a job, for Replace to install. It returns nil
 // if the rest of the job turns out to need no work. The tree is a transaction's
 // private one if store, which lies beneath it, is not nil.
-func (c *Config) Step(ctx context.Context, t *Tree, job *Job, now int64, store *Tree) (*Output, error) {
-	merged, older := job.split(t)
+func (c *Config) Step(ctx context.Context, t *Tree, job *Job, now int64, store *Tree) (*Step, error) {
+	merged, older := t.split(job.Newest, job.Oldest)
 	rewrite := Rewrite{Rows: new(Merged), Older: older, Now: now, Budget: c.StepBytes}
 	if store != nil {
 		rewrite.Older, rewrite.Private = slices.Concat(older, store.Runs), true
@@ -66,7 +73,11 @@ func (c *Config) Step(ctx context.Context, t *Tree, job *Job, now int64, store *
 	}
 	rewrite.Rows.Reset(span)
 	rewrite.Rows.AddRuns(merged, table.Strict)
-	return c.Write(ctx, rewrite)
+	out, err := c.Write(ctx, rewrite)
+	if err != nil {
+		return nil, err
+	}
+	return &Step{Output: *out, Newest: job.Newest, Oldest: job.Oldest}, nil
 }
 
 // nextSpan returns the first part of a job's span that needs work. It passes
@@ -82,7 +93,7 @@ func (c *Config) nextSpan(job *Job, merged []*Run, now int64, intoBase bool) (ro
 		s := &oldest[i]
 		touched, err := touches(merged, s.Span.Intersect(span))
 		if err == nil && !touched {
-			touched, err = job.spoils(s, now, intoBase)
+			touched, err = job.needsRewrite(s, now, intoBase)
 		}
 		switch {
 		case err != nil:
@@ -134,8 +145,8 @@ func touches(runs []*Run, span row.Span) (bool, error) {
 	return false, nil
 }
 
-// spoils reports whether the job has a reason to rewrite a slice by itself.
-func (j *Job) spoils(s *Slice, now int64, intoBase bool) (bool, error) {
+// needsRewrite reports whether the job has a reason to rewrite a slice by itself.
+func (j *Job) needsRewrite(s *Slice, now int64, intoBase bool) (bool, error) {
 	if intoBase {
 		garbage := s.garbage(now)
 		if s.Share < 1 || garbage > 0 && (j.Thorough || garbage >= s.Bytes()/16) {
@@ -152,102 +163,4 @@ func (j *Job) spoils(s *Slice, now int64, intoBase bool) (bool, error) {
 		}
 	}
 	return false, err
-}
-
-// Replace returns the tree with a step's output in place of its input. Since
-// the step began, the tree may only have gained newer runs.
-func (t *Tree) Replace(job *Job, out *Output) (*Tree, error) {
-	merged, older := job.split(t)
-	runs := slices.Clone(t.Runs[:len(t.Runs)-len(merged)-len(older)])
-	for i, newer := range runs {
-		runs[i] = newer.recount(merged, out.Span)
-	}
-	for _, run := range merged {
-		rest, err := run.without(out.Span)
-		if err != nil {
-			return nil, err
-		}
-		runs = append(runs, rest)
-	}
-	if len(runs) == 0 || runs[len(runs)-1].ID != job.Oldest {
-		runs = append(runs, &Run{ID: job.Oldest})
-	}
-	oldest := runs[len(runs)-1]
-	oldest.Slices = slices.Insert(oldest.Slices, oldest.firstEndingAfter(out.Span.Start), out.Run.Slices...)
-	oldest.Deletes = slices.Insert(oldest.Deletes, oldest.firstDeleteEndingAfter(out.Span.Start), out.Run.Deletes...)
-	return New(append(runs, older...)...), nil
-}
-
-// recount returns the run with its range deletes charged for the slices that
-// they wholly cover, if a merge of older runs over span is about to fuse those
-// into tables that can no longer be dropped unread.
-func (r *Run) recount(merged []*Run, span row.Span) *Run {
-	if len(r.deletesIn(span)) == 0 {
-		return r
-	}
-	charged := &Run{ID: r.ID, Slices: r.Slices, Deletes: slices.Clone(r.Deletes)}
-	for _, older := range merged {
-		for _, s := range older.slicesIn(span) {
-			if over := charged.deletesIn(s.Span); len(over) > 0 && over[0].Span.Covers(s.Span) {
-				over[0].Hides += s.weight()
-			}
-		}
-	}
-	return charged
-}
-
-// without returns a copy of the run with nothing left in span.
-func (r *Run) without(span row.Span) (*Run, error) {
-	rest := &Run{ID: r.ID}
-	for _, s := range r.Slices {
-		if !s.Span.Overlaps(span) {
-			rest.Slices = append(rest.Slices, s)
-			continue
-		}
-		for _, side := range outside(s.Span, span) {
-			narrow, ok, err := s.narrowed(side)
-			if err != nil {
-				return nil, err
-			}
-			if ok {
-				rest.Slices = append(rest.Slices, narrow)
-			}
-		}
-	}
-	for _, deleted := range r.Deletes {
-		if !deleted.Span.Overlaps(span) {
-			rest.Deletes = append(rest.Deletes, deleted)
-			continue
-		}
-		for _, side := range outside(deleted.Span, span) {
-			rest.Deletes = append(rest.Deletes, Delete{Span: side.Clone(), Hides: deleted.Hides / 2})
-		}
-	}
-	return rest, nil
-}
-
-// outside returns what is left of s on each side of a span that overlaps it.
-func outside(s, hole row.Span) []row.Span {
-	sides := []row.Span{{Start: s.Start, End: hole.Start}, {Start: hole.End, End: s.End}}
-	return slices.DeleteFunc(sides, row.Span.Empty)
-}
-
-// narrowed returns the slice's rows in span, if there are any.
-func (s *Slice) narrowed(span row.Span) (Slice, bool, error) {
-	var rows table.Iterator
-	rows.Reset(s.Table, table.Strict)
-	first := rows.SeekGE(span.Start)
-	if first == nil || !row.Less(first.Key, span.End) {
-		return Slice{}, false, rows.Err()
-	}
-	span.Start = first.Key
-	last := rows.SeekLT(span.End)
-	if last == nil {
-		return Slice{}, false, rows.Err()
-	}
-	span = row.Span{Start: span.Start, End: row.Successor(last.Key)}.Clone()
-	share, err := shareOf(s.Table, span)
-	share = min(max(share, 1e-6), 0.999)
-	hides := int64(float64(s.Hides) * min(share/float64(s.Share), 1))
-	return Slice{Table: s.Table, Span: span, Share: float32(share), Hides: hides}, true, err
 }

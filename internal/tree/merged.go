@@ -31,10 +31,10 @@ type Merged struct {
 
 type source struct {
 	row *row.Row
-	// head and neck are the first and second 8 bytes of row.Key, as row.Head
+	// head and head2 are the first and second 8 bytes of row.Key, as row.Head
 	// gives them, and complemented when going backward.
-	head, neck uint64
-	age        int
+	head, head2 uint64
+	age         int
 
 	rows row.Iterator // nil if there are only range deletes
 	run  runIterator
@@ -117,14 +117,14 @@ func (m *Merged) Err() error { return m.err }
 func (m *Merged) SeekGE(key []byte) *row.Row {
 	m.backward, m.edge = false, row.Head(m.span.End)
 	m.seek(0, row.Max(key, m.span.Start))
-	return m.settle()
+	return m.current()
 }
 
 // SeekLT moves to the last row before key.
 func (m *Merged) SeekLT(key []byte) *row.Row {
 	m.backward, m.edge = true, ^row.Head(m.span.Start)
 	m.seek(0, row.Min(key, m.span.End))
-	return m.settle()
+	return m.current()
 }
 
 // seek positions the sources of the given age and older at key, except those
@@ -134,9 +134,9 @@ func (m *Merged) seek(age int, key []byte) {
 	for _, s := range m.sources {
 		if s.age >= age && s.rows != nil && (age == 0 || s.row != nil && row.Less(s.row.Key, key) != m.backward) {
 			if m.backward {
-				m.land(s, s.rows.SeekLT(key))
+				m.record(s, s.rows.SeekLT(key))
 			} else {
-				m.land(s, s.rows.SeekGE(key))
+				m.record(s, s.rows.SeekGE(key))
 			}
 		}
 		if s.row != nil {
@@ -152,16 +152,16 @@ func (m *Merged) seek(age int, key []byte) {
 	}
 }
 
-// land records where a move has put a source.
-func (m *Merged) land(s *source, r *row.Row) {
+// record notes where a move has put a source.
+func (m *Merged) record(s *source, r *row.Row) {
 	if s.row = r; r == nil {
 		if err := s.rows.Err(); err != nil {
 			m.err = err
 		}
 		return
 	}
-	if s.head, s.neck = row.Head(r.Key), row.Head(r.Key[min(len(r.Key), 8):]); m.backward {
-		s.head, s.neck = ^s.head, ^s.neck
+	if s.head, s.head2 = row.Head(r.Key), row.Head(r.Key[min(len(r.Key), 8):]); m.backward {
+		s.head, s.head2 = ^s.head, ^s.head2
 	}
 }
 
@@ -169,8 +169,8 @@ func (m *Merged) before(a, b *source) bool {
 	if a.head != b.head {
 		return a.head < b.head
 	}
-	if a.neck != b.neck {
-		return a.neck < b.neck
+	if a.head2 != b.head2 {
+		return a.head2 < b.head2
 	}
 	return m.beforeInFull(a, b)
 }
@@ -193,16 +193,16 @@ func (s *source) hides(key []byte) bool {
 func (m *Merged) Next() *row.Row {
 	// Older rows of the current key come right after it in the order.
 	for top := m.order[0]; len(m.order) > 1; m.Passed++ {
-		if next := m.order[1]; next.head != top.head || next.neck != top.neck || !bytes.Equal(next.row.Key, top.row.Key) {
+		if next := m.order[1]; next.head != top.head || next.head2 != top.head2 || !bytes.Equal(next.row.Key, top.row.Key) {
 			break
 		}
 		m.advance(1)
 	}
 	m.advance(0)
 	if len(m.order) > 0 && m.order[0].head < m.edge && len(m.deleters) == 0 && m.err == nil {
-		return m.order[0].row // as settle would find
+		return m.order[0].row // as current would find
 	}
-	return m.settle()
+	return m.current()
 }
 
 // Prev moves to the preceding row.
@@ -223,7 +223,7 @@ func (m *Merged) advance(place int) {
 			r = s.run.forward(r)
 		}
 	}
-	m.land(s, r)
+	m.record(s, r)
 	if s.row == nil {
 		m.order = append(order[:place], order[place+1:]...)
 		return
@@ -237,28 +237,28 @@ func (m *Merged) advance(place int) {
 	}
 }
 
-// settle returns the first row in the order that no range delete hides.
-func (m *Merged) settle() *row.Row {
+// current returns the first row in the order that no range delete hides.
+func (m *Merged) current() *row.Row {
 	for m.err == nil && len(m.order) > 0 {
 		top := m.order[0]
 		if top.head >= m.edge && !m.span.Contains(top.row.Key) {
 			break
 		}
-		hider := m.hider(top)
+		deleter := m.deleter(top)
 		switch {
-		case hider == nil:
+		case deleter == nil:
 			return top.row
 		case m.backward:
-			m.seek(hider.age+1, hider.around.Start)
+			m.seek(deleter.age+1, deleter.around.Start)
 		default:
-			m.seek(hider.age+1, hider.around.End)
+			m.seek(deleter.age+1, deleter.around.End)
 		}
 		m.Passed++
 	}
 	return nil
 }
 
-func (m *Merged) hider(top *source) *source {
+func (m *Merged) deleter(top *source) *source {
 	for _, s := range m.deleters {
 		if s.age < top.age && s.hides(top.row.Key) {
 			return s
@@ -283,7 +283,7 @@ func (m *Merged) Rest() []byte {
 	}
 	for _, s := range m.deleters {
 		if s.age < top.age {
-			limit = row.Min(limit, s.around.End) // settle has just found the gap
+			limit = row.Min(limit, s.around.End) // current has just found the gap
 		}
 	}
 	m.restLimit = top.run.clamp(limit)

@@ -71,7 +71,7 @@ func (m *modelled) merge() {
 		if m.noError(err); out == nil {
 			return
 		}
-		next, err := m.tree.Replace(job, out)
+		next, err := m.tree.Replace(out)
 		m.noError(err)
 		m.install("Replace", next)
 		job.Span.Start = out.Span.End
@@ -145,8 +145,8 @@ func TestNoChangeOfShapeChangesTheRows(t *testing.T) {
 				m.install("DropCovered", next)
 				dropped++
 			}
-			if next := sizes.Sink(m.tree); next != m.tree {
-				m.install("Sink", next)
+			if next := sizes.MoveDown(m.tree); next != m.tree {
+				m.install("MoveDown", next)
 				sunk++
 			}
 			if len(m.tree.Runs) > 0 {

@@ -9,7 +9,7 @@ import (
 
 // The policy is a pure function. Every merge is paid for by something, which
 // bounds the bytes written: by many runs of like size, by garbage, or by the
-// time that reads have wasted (see Heat). An idle store accepts a worse price.
+// time that reads have wasted (see ReadCost). An idle store accepts a worse price.
 const (
 	// fanIn runs of like size are merged into one.
 	fanIn = 6
@@ -35,17 +35,17 @@ func (s *Sizes) Plan(v *Survey, idle bool) *Job {
 		parts = idleGarbageParts
 	}
 	if garbage := v.weightedGarbage(); garbage >= s.minGarbage(idle) && garbage >= v.Bytes()/parts {
-		return v.vacating(v.Tree.fold("garbage", row.All), 2*parts, max(s.StepBytes, v.Bytes()/12))
+		return v.vacating(v.Tree.intoBase("garbage", row.All), 2*parts, max(s.StepBytes, v.Bytes()/12))
 	}
 	if v.Deletes > s.maxDeletes() {
-		return v.Tree.fold("range deletes", row.All)
+		return v.Tree.intoBase("range deletes", row.All)
 	}
 	if job := s.PlanTier(v.Tree, 0); job != nil {
 		return job
 	}
 	runs := v.Tree.Runs
 	if young := bytesIn(runs[:len(runs)-1], row.All); idle && young >= s.minGarbage(idle) && young >= v.TableBytes/4 {
-		return v.Tree.fold("idle", row.All)
+		return v.Tree.intoBase("idle", row.All)
 	}
 	return nil
 }
@@ -78,12 +78,12 @@ func (s *Sizes) planLocalGarbage(v *Survey, idle bool) *Job {
 	for _, run := range v.Tree.Runs {
 		for i := range run.Slices {
 			if slice := &run.Slices[i]; worth(slice.garbage(v.Now)+v.stranded(slice), slice.Span) {
-				return v.Tree.fold("local garbage", slice.Span)
+				return v.Tree.intoBase("local garbage", slice.Span)
 			}
 		}
 		for _, deleted := range run.Deletes {
 			if worth(deleted.Hides, deleted.Span) {
-				return v.Tree.fold("local garbage", deleted.Span)
+				return v.Tree.intoBase("local garbage", deleted.Span)
 			}
 		}
 	}
@@ -114,13 +114,13 @@ func (v *Survey) PlanEverything() *Job {
 	if len(v.Tree.Runs) == 0 {
 		return nil
 	}
-	job := v.vacating(v.Tree.fold("compact", row.All), 32, v.Bytes())
+	job := v.vacating(v.Tree.intoBase("compact", row.All), 32, v.Bytes())
 	job.Thorough = true
 	return job
 }
 
-// fold merges every run into the base, over span widened to whole base tables.
-func (t *Tree) fold(reason string, span row.Span) *Job {
+// intoBase returns the job that merges every run into the base, over span widened to whole base tables.
+func (t *Tree) intoBase(reason string, span row.Span) *Job {
 	base := t.Runs[len(t.Runs)-1]
 	if edges := base.slicesIn(span); len(edges) > 0 {
 		span = row.Span{Start: row.Min(span.Start, edges[0].Span.Start), End: row.Max(span.End, edges[len(edges)-1].Span.End)}

@@ -22,7 +22,7 @@ func TestALoadKeepsFewRunsAndIsRewrittenFewTimes(t *testing.T) {
 	for id := range uint64(flushes) {
 		current = New(append([]*Run{runOf(id+1, flushBytes)}, current.Runs...)...)
 		for job := policy.Plan(NewSurvey(current, nil, 0), false); job != nil; job = policy.Plan(NewSurvey(current, nil, 0), false) {
-			merged, older := job.split(current)
+			merged, older := current.split(job.Newest, job.Oldest)
 			bytes := bytesIn(merged, row.All)
 			if written += bytes; written > tiers*flushes*flushBytes {
 				t.Fatalf("merges wrote %d bytes by flush %d", written, id)

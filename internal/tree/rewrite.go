@@ -72,7 +72,7 @@ type rewriter struct {
 	builder *table.Builder
 	values  *blob.Writer // nil until a value needs it
 	written int64        // in finished tables and in values
-	beneath beneath
+	older   olderRuns
 	hides   int64 // of the table being built
 
 	deleted    row.Spans // not yet reached
@@ -84,7 +84,7 @@ type rewriter struct {
 func (c *Config) Write(ctx context.Context, job Rewrite) (_ *Output, err error) {
 	w := &rewriter{Config: c, Rewrite: job, out: Output{Span: job.Rows.span}}
 	w.builder = table.NewBuilder(c.Dir, c.Table, job.Now, job.Private)
-	w.beneath.reset(job.Older)
+	w.older.reset(job.Older)
 	w.deleted = job.Rows.DeletedIn(w.out.Span)
 	done := false
 	defer func() { // also when a mapped page fails
@@ -187,12 +187,12 @@ func (w *rewriter) passDeletes(key []byte) error {
 // their tombstones, since those live on disk and range deletes in memory.
 func (w *rewriter) keepDelete(span row.Span) {
 	if !w.Private {
-		if keys, few := w.beneath.fewKeys(span, w.Table.Rows); few {
+		if keys, few := w.older.fewKeys(span, w.Table.Rows); few {
 			w.tombstones = keys
 			return
 		}
 	}
-	w.out.Run.Deletes = append(w.out.Run.Deletes, Delete{Span: span.Clone(), Hides: w.beneath.partlyCovered(span)})
+	w.out.Run.Deletes = append(w.out.Run.Deletes, Delete{Span: span.Clone(), Hides: w.older.partlyCovered(span)})
 }
 
 // makeRoom finishes the table if key must not go into it.
@@ -217,7 +217,7 @@ func (w *rewriter) add(r *row.Row) error {
 		}
 	}
 	hash := row.Hash(w.Dir.Seed, r.Key)
-	w.hides += w.beneath.hiddenBy(r, hash)
+	w.hides += w.older.hiddenBy(r, hash)
 	return w.builder.Add(r, hash)
 }
 
@@ -227,11 +227,11 @@ func (w *rewriter) addTombstone(key []byte) error {
 	if last := len(w.out.Run.Deletes) - 1; last >= 0 && w.out.Run.Deletes[last].Span.Contains(key) {
 		return nil
 	}
-	if !w.Private && !w.beneath.mayHold(key) {
+	if !w.Private && !w.older.mayHold(key) {
 		return nil
 	}
 	tombstone, hash := row.Row{Key: key, Kind: row.Tombstone}, row.Hash(w.Dir.Seed, key)
-	w.hides += w.beneath.hiddenBy(&tombstone, hash)
+	w.hides += w.older.hiddenBy(&tombstone, hash)
 	return w.builder.Add(&tombstone, hash)
 }
 

@@ -14,6 +14,8 @@ package tree
 
 import (
 	"iter"
+	"maps"
+	"slices"
 	"sort"
 
 	"github.com/dreydb/drey/internal/row"
@@ -100,6 +102,18 @@ func (t *Tree) Tables() map[*table.Table]bool {
 		tables[s.Table] = true
 	}
 	return tables
+}
+
+// SortedTables returns the tree's tables, in an order that is the same each time.
+func (t *Tree) SortedTables() []*table.Table { return t.TablesNotIn(New()) }
+
+// TablesNotIn returns, sorted, the tree's tables that another does not use.
+func (t *Tree) TablesNotIn(other *Tree) []*table.Table {
+	tables := t.Tables()
+	for s := range other.Slices() {
+		delete(tables, s.Table)
+	}
+	return slices.SortedFunc(maps.Keys(tables), table.ByNumber)
 }
 
 // Get looks for key, whose row.Hash is hash, and points found at its newest

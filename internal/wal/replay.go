@@ -42,13 +42,13 @@ func Replay(dir *files.Dir, segments []Segment, apply func(rows []byte) error) e
 	return nil
 }
 
-// Verify checks that a segment's records are intact up to end.
-func Verify(dir *files.Dir, segment Segment, end int64) error {
+// ReplayUpTo is Replay for one segment, whose records must be intact up to end.
+func ReplayUpTo(dir *files.Dir, segment Segment, end int64, apply func(rows []byte) error) error {
 	r, err := read(dir, segment, end)
 	if err != nil {
 		return err
 	}
-	return r.replayExactly(end, func([]byte) error { return nil })
+	return r.replayExactly(end, apply)
 }
 
 // firstRecordBytes is at least the size of a record with no rows.

@@ -64,7 +64,7 @@ type Writer struct {
 	pending []byte // records that follow out.Size(), over bytes that exist
 	end     int64  // of the last whole record
 	spoiled bool
-	lost    error // why records that were accepted could not be written
+	lost    error // why records that were accepted could not be written or synced
 }
 
 // Create makes a new, empty log file.
@@ -102,6 +102,14 @@ func (w *Writer) FileBytes() int64 { return w.fileBytes.Load() }
 // Spoiled reports whether an Append has failed, after which the segment takes
 // no more: another record in the same place would seal that offset twice.
 func (w *Writer) Spoiled() bool { return w.spoiled }
+
+// Reusable reports whether the file is fit for another segment. It is not once
+// records have failed to reach the disk.
+func (w *Writer) Reusable() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lost == nil
+}
 
 // Append adds a commit. If syncSoon is set, a small one waits in memory for
 // Flush; any other is with the operating system when Append returns. Either
@@ -196,11 +204,14 @@ func (w *Writer) Sync(end int64) error {
 	if end == w.synced.Load() {
 		return nil
 	}
-	err := w.out.Sync()
-	if err == nil {
-		w.synced.Store(end)
+	if err := w.out.Sync(); err != nil {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.lost = err
+		return err
 	}
-	return err
+	w.synced.Store(end)
+	return nil
 }
 
 // Close closes the file without syncing it.

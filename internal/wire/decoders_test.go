@@ -139,7 +139,7 @@ func FuzzLogSegment(f *testing.F) {
 		dir, segments := folder(segment.Name(), data), []wal.Segment{segment, segment}
 		guard(t, data, func() {
 			okOrCorrupt(t, wal.Replay(dir, segments, func([]byte) error { return nil }))
-			okOrCorrupt(t, wal.Verify(dir, segment, int64(len(data))))
+			okOrCorrupt(t, wal.ReplayUpTo(dir, segment, int64(len(data)), func([]byte) error { return nil }))
 			okOrCorrupt(t, errors.Join(wal.Salvage(dir, segments, func([]byte) bool { return true })...))
 		})
 	})

@@ -3,8 +3,12 @@ package wire
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 )
+
+// ErrVersion is the root of every error about data that a newer Drey wrote.
+var ErrVersion = errors.New("drey: unknown format version")
 
 // Encoder appends fields to itself.
 type Encoder []byte

@@ -16,7 +16,7 @@ import (
 // size of its data.
 func scaledDown(c *engine.Config) {
 	storetest.Manual(c)
-	c.MemtableBytes, c.BatchBytes, c.SpillBytes, c.RideBytes = 128<<10, 32<<10, 64<<10, 16<<10
+	c.MemtableBytes, c.BatchBytes, c.SpillBytes, c.InlineBytes = 128<<10, 32<<10, 64<<10, 16<<10
 	c.Table.TableBytes, c.ValueFileBytes, c.StepBytes, c.PointedBytes = 256<<10, 256<<10, 256<<10, 512<<10
 }
 

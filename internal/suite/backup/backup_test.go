@@ -37,7 +37,7 @@ func backupOpen(t *testing.T, dir string, opts drey.Options, tune ...func(*engin
 	db := storetest.Need(storetest.OpenTuned(dir, &opts, func(c *engine.Config) {
 		c.Table.BlockBytes, c.Table.Rows, c.Table.TableBytes, c.Table.BufferBytes = 256, 256, 16<<10, 1024
 		c.MemtableBytes, c.LargeValueBytes, c.ValueFileBytes, c.StepBytes = 32<<10, 100, 16<<10, 16<<10
-		c.BatchBytes, c.SpillBytes, c.RideBytes, c.PointedBytes = 8<<10, 16<<10, 400, 32<<10
+		c.BatchBytes, c.SpillBytes, c.InlineBytes, c.PointedBytes = 8<<10, 16<<10, 400, 32<<10
 		c.Manual = true
 		for _, change := range tune {
 			change(c)

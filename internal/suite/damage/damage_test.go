@@ -62,6 +62,7 @@ func TestReadErrorSticksButOnlyToItsTransaction(t *testing.T) {
 	s := storetest.Tiny(t, drey.Options{}, enginetest.Unmapped)
 	s.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(t, tx, 100, 20) })
 	s.Reopen()
+	s.MustUpdate(func(drey.Tx) {}) // the first writer reads the manifest
 	failure := errors.New("input/output error")
 	s.Disk.ReadError.Store(&failure)
 	wantFailuresToStick(t, s, failure)

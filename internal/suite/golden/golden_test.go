@@ -146,7 +146,7 @@ func TestWriteGolden(t *testing.T) {
 func (g golden) build(t *testing.T) *faulty.Disk {
 	disk := faulty.New(faulty.Options{})
 	s := storetest.On(t, disk, g.options, storetest.Manual, func(c *engine.Config) {
-		c.Table.BlockBytes, c.LargeValueBytes, c.RideBytes = g.content.blockBytes, enginetest.LargeValueBytes, 400
+		c.Table.BlockBytes, c.LargeValueBytes, c.InlineBytes = g.content.blockBytes, enginetest.LargeValueBytes, 400
 		c.MemtableBytes = 64 << 10 // too little for Close to merge the runs
 	})
 	for i, commit := range g.content.commits {

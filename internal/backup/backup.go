@@ -1,0 +1,230 @@
+// Package backup copies a snapshot of a store: to a folder that opens as a store
+// (backup.go), or to one stream (dump.go).
+//
+// It only reads the source, through a snapshot that its caller has pinned, and
+// verifies all that it gives a new checksum. A failure of the target never stops
+// the source, whose disk may be another.
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/manifest"
+	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/snapshot"
+	"github.com/dreydb/drey/internal/table"
+	"github.com/dreydb/drey/internal/tree"
+	"github.com/dreydb/drey/internal/version"
+)
+
+// Source is the open store that a backup is made of.
+type Source struct {
+	Set   *version.Set
+	Sizes tree.Sizes
+	// Pin returns what a reader sees now, and a function that lets go of it.
+	Pin func() (rows snapshot.Snapshot, release func())
+	// FinishValues closes the value file that is still growing, if there is one.
+	FinishValues func() error
+}
+
+// backup is a Run under way. Tables and value files keep their identities, so a
+// name that the target's manifest has is a file that need not be copied.
+type backup struct {
+	*Target
+	source Source
+	rows   snapshot.Snapshot
+	tree   *tree.Tree // of rows
+	link   bool
+	copied map[string]bool // by name; these have yet to be verified
+	buf    []byte
+}
+
+// Run makes a folder a closed store with what a reader of source sees now. With
+// link set it makes hard links where it can. It does not flush the source.
+func Run(ctx context.Context, source Source, to version.Location, link bool) error {
+	set := source.Set
+	target, err := openBackup(to, set.ID)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	rows, release := source.Pin()
+	defer release()
+
+	b := &backup{Target: target, source: source, rows: rows, tree: tree.New(rows.Runs...), link: link, copied: map[string]bool{}}
+	identity := version.NewState(false)
+	identity.BackupOf, identity.DataKey, identity.Seed = set.ID, set.Dir.Key, set.Dir.Seed
+	if err := target.Build(identity, func() (*tree.Tree, error) { return b.fill(ctx) }); err != nil {
+		return fmt.Errorf("%w (in a backup of %s to %s)", err, set.Dir.Path, to.Path)
+	}
+	return nil
+}
+
+// openBackup locks a folder that is empty, or an unchanged backup of the store.
+func openBackup(at version.Location, store seal.ID) (*Target, error) {
+	t, err := OpenTarget(at)
+	switch {
+	case errors.Is(err, manifest.ErrWrongKey):
+		return nil, fmt.Errorf("%w: %s holds a store that this store's key does not open; "+
+			"if it is a backup from before a change of key, rekey it too, or else choose a new folder", manifest.ErrWrongKey, at.Path)
+	case err != nil:
+		return nil, fmt.Errorf("%w (in the folder for the backup)", err)
+	case t.State == nil || t.State.BackupOf == store:
+		return t, nil
+	}
+	t.Close()
+	if t.State.BackupOf != (seal.ID{}) {
+		return nil, fmt.Errorf("drey: %s is a backup of another store; choose a new folder", at.Path)
+	}
+	return nil, fmt.Errorf("drey: %s is a store in its own right, or a backup that has been written to since; choose a new folder", at.Path)
+}
+
+func (b *backup) fill(ctx context.Context) (*tree.Tree, error) {
+	b.Dir.LastNumber.Store(b.source.Set.Dir.LastNumber.Load()) // above every file of the snapshot
+	if err := b.bringFiles(ctx); err != nil {
+		return nil, err
+	}
+	listing, err := b.Tables(b.tree.Encode())
+	if err != nil {
+		return nil, err
+	}
+	copied := listing.Tree()
+	for _, t := range copied.SortedTables() {
+		err := b.verify(ctx, t)
+		if errors.Is(err, seal.ErrCorrupt) {
+			return nil, fmt.Errorf("%w; that file is a copy, so check the store that it came from", err)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	newest, err := b.Write(ctx, b.source.Sizes, &b.rows)
+	if err != nil {
+		return nil, err
+	}
+	return tree.New(append([]*tree.Run{newest}, copied.Runs...)...), nil
+}
+
+// bringFiles gives the target the snapshot's tables, and the files that they point into.
+func (b *backup) bringFiles(ctx context.Context) error {
+	needed := table.ValueRefs{}
+	for _, t := range b.tree.SortedTables() {
+		refs, err := t.ValueRefs()
+		if err == nil {
+			err = b.bring(ctx, t.Ref, files.Table, t.FileBytes, true)
+		}
+		if err != nil {
+			return err
+		}
+		maps.Copy(needed, refs)
+	}
+	return b.bringValues(ctx, needed)
+}
+
+func (b *backup) bringValues(ctx context.Context, needed table.ValueRefs) error {
+	var brought []*blob.File
+	finished := map[uint64]bool{}
+	for _, file := range b.rows.Values.All() {
+		if needed[file.Ref.Number] == 0 {
+			continue
+		}
+		// A file that is still growing would have to be copied again next time.
+		// One that cannot be finished serves all the same: tables point only
+		// into its durable part. The source's next writer hears of the failure.
+		if !file.Finished() {
+			_ = b.source.FinishValues()
+		}
+		finished[file.Ref.Number] = file.Finished() // before Size, which is final only then
+		brought = append(brought, blob.NewFile(b.Dir, file.Ref, file.Size(), true))
+	}
+	recorded := b.link && len(brought) > 0 && b.source.Set.RecordFinished() == nil
+	for _, file := range brought {
+		if err := b.bring(ctx, file.Ref, files.Values, file.Size(), recorded && finished[file.Ref.Number]); err != nil {
+			return err
+		}
+	}
+	b.values.Add(brought...)
+	return nil
+}
+
+// bring makes sure that the target has the first size bytes of a file. It links
+// only to one that is final: that the source will never change, even after a crash.
+func (b *backup) bring(ctx context.Context, ref files.Ref, kind files.Kind, size int64, final bool) error {
+	name := ref.Name(kind)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if b.Dir.CheckSize(name, size) == nil {
+		// If no manifest names it, it is a leftover that could not be removed. A
+		// file gets this name only once it is synced, but may not be verified.
+		b.copied[name] = !b.named[name]
+		return nil
+	}
+	if b.link && final && b.Dir.Folder.Link(b.source.Set.Dir.Folder, name) == nil {
+		return b.Dir.CheckSize(name, size)
+	}
+	// The name may be that of a shorter file, which the last backup still needs.
+	out, err := b.Dir.Create(kind)
+	if err != nil {
+		return err
+	}
+	err = b.copy(ctx, out, b.source.Set.Dir.NewReader(ref, kind), size)
+	out.Close()
+	if err != nil {
+		return err
+	}
+	b.copied[name] = true
+	return b.Dir.Folder.Rename(out.Name, name)
+}
+
+func (b *backup) copy(ctx context.Context, out *files.Writer, in *files.Reader, size int64) (err error) {
+	defer in.Close()
+	for out.Size() < size {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		b.buf, err = in.Read(b.buf, out.Size(), min(int64(b.source.Sizes.Table.BufferBytes), size-out.Size()))
+		if err != nil {
+			return err
+		}
+		if err := out.Write(b.buf); err != nil {
+			return err
+		}
+	}
+	return out.Sync()
+}
+
+// verify checks a table of the target if it was copied, and its values that
+// were. Damage to the source must not replace the last good backup.
+func (b *backup) verify(ctx context.Context, t *table.Table) error {
+	defer t.Close()
+	refs, err := t.ValueRefs()
+	if err != nil {
+		return err
+	}
+	fresh := map[uint64]bool{}
+	for _, file := range b.values.All() {
+		if refs[file.Ref.Number] > 0 && b.copied[file.Name()] {
+			fresh[file.Ref.Number] = true
+		}
+	}
+	if !b.copied[t.Name()] && len(fresh) == 0 {
+		return nil
+	}
+	return t.Check(func(r *row.Row) error {
+		if err := ctx.Err(); err != nil || !r.Kind.IsPointer() {
+			return err
+		}
+		file, pointer, err := b.values.Resolve(r.Body())
+		if err == nil && fresh[pointer.File] {
+			err = file.Verify(pointer)
+		}
+		return err
+	})
+}

@@ -1,0 +1,161 @@
+package backup
+
+import (
+	"context"
+	"errors"
+
+	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/fault"
+	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/manifest"
+	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/snapshot"
+	"github.com/dreydb/drey/internal/table"
+	"github.com/dreydb/drey/internal/tree"
+	"github.com/dreydb/drey/internal/version"
+	"github.com/dreydb/drey/internal/vfs"
+)
+
+// A Target is a locked folder in which a closed store is being built, by a backup
+// or a salvage. It keeps these invariants:
+//
+//  1. Its manifest always names a whole store or is Incomplete, and is there
+//     before any other file.
+//  2. A file that the manifest names is removed only once a durable manifest
+//     does not.
+type Target struct {
+	*version.Folder
+	named map[string]bool // the files that the manifest names
+	// values is the value files of the store to be.
+	values blob.Set
+}
+
+// OpenTarget locks a folder that is new, empty or a store, and changes no file.
+func OpenTarget(at version.Location) (*Target, error) {
+	at.Limits.CacheBytes /= 8 // each table is read once, so little is worth keeping
+	folder, err := version.Lock(at, version.Create)
+	if err != nil {
+		return nil, err
+	}
+	return &Target{Folder: folder}, nil
+}
+
+// Close gives up the folder.
+func (t *Target) Close() { t.Dir.Close() }
+
+// Build has fill add files, and then makes the tree that it returns the store.
+// The identity says whose store that is, unless the folder already does.
+func (t *Target) Build(identity *manifest.State, fill func() (*tree.Tree, error)) error {
+	if err := t.claim(identity); err != nil {
+		return err
+	}
+	state := *t.State
+	err := fault.Guard(func() error {
+		built, err := fill()
+		if err != nil {
+			return err
+		}
+		return t.describe(&state, built)
+	})
+	for _, file := range t.values.All() {
+		file.Close()
+	}
+	if err == nil {
+		err = t.Manifest.Save(&state)
+	}
+	if errors.Is(err, manifest.ErrInDoubt) {
+		return err // either manifest may be the one that lasts
+	}
+	if err == nil {
+		err = t.noteNames(&state)
+	}
+	t.sweep()
+	return err
+}
+
+// claim marks an empty folder as ours, and clears away an interrupted attempt.
+func (t *Target) claim(identity *manifest.State) error {
+	if t.State == nil {
+		identity.Incomplete = true
+		return t.Create(identity)
+	}
+	if err := t.noteNames(t.State); err != nil {
+		return err
+	}
+	// Even an old manifest is saved anew. After a kill or a failed sync it may
+	// not be durable, and a power cut could bring back one that needs more files.
+	err := t.Manifest.Save(t.State)
+	if errors.Is(err, vfs.ErrNoSpace) && t.Dir.Sync() == nil {
+		t.sweep() // the leftovers may be what filled the disk
+		err = t.Manifest.Save(t.State)
+	}
+	if err == nil {
+		t.sweep()
+	}
+	return err
+}
+
+// noteNames takes state as what the manifest says.
+func (t *Target) noteNames(state *manifest.State) error {
+	listed, err := t.Tables(state.Tree)
+	if err != nil {
+		return err
+	}
+	t.named = map[string]bool{}
+	for s := range listed.Tree().Slices() {
+		t.named[s.Table.Name()] = true
+	}
+	for _, v := range state.Values {
+		t.named[v.Ref.Name(files.Values)] = true
+	}
+	return nil
+}
+
+// sweep removes the store's own files that the manifest does not name. What it
+// cannot, such as a link to a file that Windows has mapped, is left for the next
+// backup or Open.
+func (t *Target) sweep() {
+	names, _ := t.Dir.Folder.List()
+	for _, name := range names {
+		if files.IsOwn(name) && !t.named[name] {
+			_ = t.Dir.Remove(name)
+		}
+	}
+}
+
+// describe makes state that of a closed store with the given tree.
+func (t *Target) describe(state *manifest.State, built *tree.Tree) error {
+	live := table.ValueRefs{}
+	for _, one := range built.SortedTables() {
+		refs, err := one.ValueRefs()
+		one.Close()
+		if err != nil {
+			return err
+		}
+		for file, bytes := range refs {
+			live[file] += bytes
+		}
+	}
+	state.Incomplete, state.Closed, state.LastNumber = false, true, t.Dir.LastNumber.Load()
+	state.Tree, state.Values = built.Encode(), nil
+	for _, file := range t.values.All() {
+		state.Values = append(state.Values,
+			manifest.ValueFile{Ref: file.Ref, Bytes: file.Size(), LiveBytes: live[file.Ref.Number], Finished: true})
+	}
+	return nil
+}
+
+// Write turns a snapshot's memtables into a run here, large values and all. The
+// run is fit to lie on top of the snapshot's own.
+func (t *Target) Write(ctx context.Context, sizes tree.Sizes, from *snapshot.Snapshot) (*tree.Run, error) {
+	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: from.Runs, Now: from.Now}
+	rewrite.Moves = func(*blob.File, blob.Pointer) bool { return true }
+	from.Memtables().Rows(rewrite.Rows, row.All, table.Strict)
+	config := tree.Config{Dir: t.Dir, Values: from.Values, Sizes: sizes}
+	out, err := config.Write(ctx, rewrite)
+	if err != nil {
+		return nil, err
+	}
+	t.values.Add(out.Values...)
+	return &out.Run, nil
+}

@@ -1,0 +1,103 @@
+package journal
+
+import (
+	"errors"
+
+	"github.com/dreydb/drey/internal/memtable"
+	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/wal"
+)
+
+// Recover returns the log of a store that was not closed. It must be replayed,
+// flushed and retired before a segment is opened. What it holds is so rewritten
+// and synced, and it is never appended to: an intact record beyond a torn one
+// would come back to life.
+func (j *Journal) Recover() (*Sealed, error) {
+	sealed := &Sealed{segments: j.set.Current().Logs}
+	for _, file := range j.set.Values.Files.All() {
+		if file.Finished() {
+			continue
+		}
+		// No crash loses a listed file, so that must not pass for a torn commit.
+		if err := file.CheckSize(); err != nil {
+			return nil, err
+		}
+		sealed.unfinished = append(sealed.unfinished, file)
+	}
+	return sealed, nil
+}
+
+// Replay reads the commits of a sealed log into a new memtable.
+func (j *Journal) Replay(sealed *Sealed) (*memtable.Table, error) {
+	dir := j.set.Dir
+	replayed := memtable.New(dir.Seed, 0)
+	apply := func(rows []byte) error {
+		if err := j.verifyRecord(rows); err != nil {
+			return err
+		}
+		replayed.Apply(rows)
+		return nil
+	}
+	if sealed.writer == nil {
+		return replayed, wal.Replay(dir, sealed.segments, apply)
+	}
+	end, err := sealed.writer.Flush()
+	if err != nil {
+		return nil, err
+	}
+	return replayed, wal.ReplayUpTo(dir, sealed.segments[0], end, apply)
+}
+
+// verifyRecord checks a record's rows, and those of its large values that are
+// not known to be durable. A crash may have kept the record alone.
+func (j *Journal) verifyRecord(rows []byte) (err error) {
+	wellFormed := row.Each(rows, func(r *row.Row) bool {
+		if r.Kind.IsPointer() {
+			err = j.verifyValue(r.Body())
+		}
+		return err == nil
+	})
+	if !wellFormed {
+		return seal.Corruptf(j.set.Dir.Path, "a commit in the log is malformed")
+	}
+	return err
+}
+
+func (j *Journal) verifyValue(encoded []byte) error {
+	file, pointer, err := j.set.Values.Files.Resolve(encoded)
+	if err != nil || pointer.End() <= file.Size() {
+		return err
+	}
+	return file.Verify(pointer)
+}
+
+// SyncInPlace makes a recovered log durable where it lies, which unlike a flush
+// takes no space.
+func (j *Journal) SyncInPlace(sealed *Sealed) error {
+	var names []string
+	for _, file := range sealed.unfinished {
+		names = append(names, file.Name())
+	}
+	for _, segment := range sealed.segments {
+		names = append(names, segment.Name())
+	}
+	for _, name := range names {
+		file, err := j.set.Dir.Folder.OpenWritable(name)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+			return err
+		}
+	}
+	return j.set.Dir.Sync()
+}
+
+// TrimValues gives back what the crash left past the end of the value files. It
+// may follow Retire, while nothing is reading.
+func (sealed *Sealed) TrimValues() {
+	for _, file := range sealed.unfinished {
+		_ = file.Trim() // or else the tail goes when the file does
+	}
+}

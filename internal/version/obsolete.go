@@ -1,0 +1,86 @@
+package version
+
+import (
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/dreydb/drey/internal/vfs"
+)
+
+// obsoleteFiles is the files that the durable manifest no longer names. Each
+// waits here until no reader has pinned a version that has it.
+type obsoleteFiles struct {
+	// collecting is held from taking files until they are gone, so that whoever
+	// needs their space can wait for it.
+	collecting sync.Mutex
+
+	mu    sync.Mutex
+	files []obsoleteFile
+}
+
+type obsoleteFile struct {
+	name  string
+	bytes int64
+	// The versions from born up to died have the file.
+	born, died uint64
+	close      func() // or nil
+}
+
+func (o *obsoleteFiles) add(file obsoleteFile) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.files = append(o.files, file)
+}
+
+// takeUnpinned asks for the pins only once it has the files, all of which were
+// dropped by versions that are already published.
+func (o *obsoleteFiles) takeUnpinned(readers Readers) (free []obsoleteFile) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.files) == 0 {
+		return nil
+	}
+	pinned := slices.Sorted(readers.Pinned)
+	o.files = slices.DeleteFunc(o.files, func(file obsoleteFile) bool {
+		if i, _ := slices.BinarySearch(pinned, file.born); i < len(pinned) && pinned[i] < file.died {
+			return false
+		}
+		free = append(free, file)
+		return true
+	})
+	return free
+}
+
+// Obsolete returns the number and the size of the files that wait for Collect.
+func (s *Set) Obsolete() (count int, bytes int64) {
+	s.obsolete.mu.Lock()
+	defer s.obsolete.mu.Unlock()
+	for _, file := range s.obsolete.files {
+		bytes += file.bytes
+	}
+	return len(s.obsolete.files), bytes
+}
+
+// Collect removes the obsolete files that no reader has pinned.
+func (s *Set) Collect() {
+	s.obsolete.collecting.Lock()
+	defer s.obsolete.collecting.Unlock()
+	for _, file := range s.obsolete.takeUnpinned(s.readers) {
+		if file.close != nil {
+			file.close()
+		}
+		s.remove(file)
+	}
+}
+
+// remove deletes a closed file. After a transient failure the next Collect tries
+// again, and after any other the next Open does.
+func (s *Set) remove(file obsoleteFile) {
+	switch err := s.Dir.Remove(file.name); {
+	case vfs.IsTransient(err):
+		s.obsolete.add(obsoleteFile{name: file.name, bytes: file.bytes})
+	case err != nil:
+		s.log.Warn("drey: cannot remove an unused file", slog.Any("error", err))
+	}
+}

@@ -1,0 +1,123 @@
+// Package version owns the set of files that a store is made of.
+//
+// A Version is that set at one moment. An Edit, which is plain data, leads from
+// one version to the next, and Apply is the only way to make one. The Set keeps
+// these invariants:
+//
+//  1. An edit is in the durable manifest before any reader sees it.
+//  2. A file is removed only when the durable manifest no longer names it, and
+//     no reader has pinned a version that does.
+//  3. Before anything is written, every file that the manifest names has been
+//     seen in the folder, and whatever a crash left there has been removed.
+package version
+
+import (
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/manifest"
+	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/table"
+	"github.com/dreydb/drey/internal/tree"
+	"github.com/dreydb/drey/internal/wal"
+)
+
+// Version is what one manifest says. It never changes.
+type Version struct {
+	// Number counts the versions since Load.
+	Number uint64
+	Tables *tree.Listing
+	Values []manifest.ValueFile
+	Logs   []wal.Segment // in order of use
+	// Closed is set if the store was shut down in order, and not changed since.
+	Closed        bool
+	ManifestBytes int64
+}
+
+// Tree returns the version's runs.
+func (v *Version) Tree() *tree.Tree { return v.Tables.Tree() }
+
+// Readers is whoever reads the set's versions.
+type Readers interface {
+	// Publish shows a new version to readers. It is called under the set's lock,
+	// and so in order, before any file that the version drops can be removed.
+	Publish(v *Version, cause Cause)
+	// Pinned yields the number of each version that a reader holds. A reader
+	// that it misses must be sure to get a version that is already published.
+	Pinned(yield func(number uint64) bool)
+	// Changed says that there may be background work to do. It must not block.
+	Changed()
+}
+
+// Set is the files of one open store. It is safe for concurrent use.
+type Set struct {
+	Dir    *files.Dir
+	ID     seal.ID
+	Values ValueFiles
+
+	readers  Readers
+	log      *slog.Logger
+	current  atomic.Pointer[Version]
+	obsolete obsoleteFiles
+	// unready is why nothing may be written, or nil. See Prepare.
+	unready atomic.Pointer[error]
+	// inDoubt is set while the manifest on disk may be that of an edit that failed.
+	inDoubt atomic.Bool
+
+	mu       sync.Mutex // held while the manifest is read or replaced
+	folder   *Folder
+	backupOf seal.ID
+	lastRun  uint64
+	born     map[*table.Table]uint64 // the first version with each table made since Load
+	orphans  []string                // files that only a manifest in doubt names
+	swept    bool
+}
+
+// Load takes over a locked folder, and makes a store there if it is empty. It
+// reads nothing more. After a failure the caller still closes the folder.
+func Load(folder *Folder, readers Readers, log *slog.Logger) (*Set, error) {
+	if folder.State == nil {
+		if err := folder.Create(NewState(folder.Manifest.Key != nil)); err != nil {
+			return nil, err
+		}
+	}
+	state := folder.State
+	if state.Incomplete {
+		return nil, fmt.Errorf("%w: %s is a backup or a salvage that was interrupted before it was complete; run that again",
+			seal.ErrCorrupt, folder.Dir.Path)
+	}
+	tables, err := folder.Tables(state.Tree)
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{
+		Dir: folder.Dir, ID: state.Store, readers: readers, log: log,
+		folder: folder, backupOf: state.BackupOf, lastRun: tables.LastRun(), born: map[*table.Table]uint64{},
+	}
+	s.unready.Store(&notYetChecked)
+	s.Values.load(s, state.Values)
+	s.current.Store(&Version{Tables: tables, Values: state.Values, Logs: state.Logs, Closed: state.Closed, ManifestBytes: folder.Manifest.Bytes})
+	return s, nil
+}
+
+// Current returns the newest version. It is not pinned: its tables stay only for
+// a caller who alone may drop them.
+func (s *Set) Current() *Version { return s.current.Load() }
+
+// Survey measures the newest version, with expiry judged at now.
+func (s *Set) Survey(now int64) *tree.Survey {
+	return tree.NewSurvey(s.Current().Tree(), s.Values.uses(), now)
+}
+
+// Close closes every file and gives up the folder. Nothing else may be running.
+func (s *Set) Close() {
+	s.Current().Tables.Close()
+	s.Collect()
+	for _, file := range s.Values.Files.All() {
+		file.Close()
+	}
+	s.Dir.Close()
+}

@@ -1,0 +1,249 @@
+package version
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/manifest"
+	"github.com/dreydb/drey/internal/table"
+	"github.com/dreydb/drey/internal/tree"
+)
+
+// ValueFiles counts the references to each value file. Tables count by the exact
+// bytes that they point at, and memtables and write sets by a hold. A finished
+// file with neither is dropped.
+type ValueFiles struct {
+	// Files also has those that are dropped and still in a pinned version.
+	Files blob.Set
+
+	set *Set
+	mu  sync.Mutex
+	all []*ValueFile
+}
+
+// ValueFile is one value file and its references.
+type ValueFile struct {
+	*blob.File
+	born uint64 // no earlier version points into the file
+
+	// These are guarded by the lock of ValueFiles.
+	liveBytes int64
+	holds     int
+	// wanted is set once a commit needs the file in the manifest, and listed once
+	// it is there. The files of a transaction that rolls back never are.
+	wanted, listed bool
+}
+
+func (f *ValueFile) unused() bool { return f.liveBytes == 0 && f.holds == 0 && f.Finished() }
+
+// Holds is the value files that one memtable or write set points into, each once.
+type Holds []*ValueFile
+
+// Take moves over the holds that h lacks, and returns the others.
+func (h *Holds) Take(from Holds) (rest Holds) {
+	for _, file := range from {
+		if slices.Contains(*h, file) {
+			rest = append(rest, file)
+		} else {
+			*h = append(*h, file)
+		}
+	}
+	return rest
+}
+
+// Unsynced returns why values in any of the files will never be durable, or nil.
+func (h Holds) Unsynced() error {
+	for _, file := range h {
+		if err := file.Unsynced(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (vs *ValueFiles) load(set *Set, listed []manifest.ValueFile) {
+	vs.set = set
+	loaded := make([]*blob.File, len(listed))
+	for i, v := range listed {
+		loaded[i] = blob.NewFile(set.Dir, v.Ref, v.Bytes, v.Finished)
+		vs.all = append(vs.all, &ValueFile{File: loaded[i], liveBytes: v.LiveBytes, wanted: true, listed: true})
+	}
+	vs.Files.Add(loaded...)
+}
+
+// Add starts counting for a new file that is not yet finished.
+func (vs *ValueFiles) Add(file *blob.File) *ValueFile {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	added := &ValueFile{File: file, born: vs.set.Current().Number}
+	vs.all = append(vs.all, added)
+	vs.Files.Add(file)
+	return added
+}
+
+// Hold adds an unfinished file to the holds of a write set.
+func (vs *ValueFiles) Hold(file *ValueFile, by *Holds) {
+	// A write set mostly writes to the file that it wrote to last.
+	if n := len(*by); n > 0 && (*by)[n-1] == file || slices.Contains(*by, file) {
+		return
+	}
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	file.holds++
+	*by = append(*by, file)
+}
+
+// HoldAll holds every file, for a log that may point into any.
+func (vs *ValueFiles) HoldAll() Holds {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	for _, file := range vs.all {
+		file.holds++
+	}
+	return slices.Clone(vs.all)
+}
+
+// Release gives up holds, if any, and sees to the files that nothing needs.
+func (vs *ValueFiles) Release(released Holds) {
+	var unlisted []*ValueFile
+	unused := false
+	vs.mu.Lock()
+	for _, file := range released {
+		file.holds--
+	}
+	vs.all = slices.DeleteFunc(vs.all, func(file *ValueFile) bool {
+		if !file.unused() {
+			return false
+		}
+		unused = true
+		if !file.wanted {
+			unlisted = append(unlisted, file)
+		}
+		return !file.wanted
+	})
+	vs.mu.Unlock()
+	vs.retire(unlisted, 0)
+	if unused {
+		vs.set.readers.Changed()
+	}
+}
+
+// retire makes files obsolete. No version from died on points into them.
+func (vs *ValueFiles) retire(dropped []*ValueFile, died uint64) {
+	for _, file := range dropped {
+		vs.set.obsolete.add(obsoleteFile{name: file.Name(), bytes: file.Size(), born: file.born, died: died, close: func() {
+			vs.Files.Remove(file.File)
+			file.Close()
+		}})
+	}
+}
+
+// List makes the durable manifest name the files, so that a commit may rely on them.
+func (vs *ValueFiles) List(held Holds) error {
+	if vs.lists(held) {
+		return nil
+	}
+	s := vs.set
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	vs.want(held, true)
+	err := s.applyLocked(Edit{})
+	if err != nil && !s.inDoubt.Load() {
+		// No manifest names them, so removing them must not wait for room to save one.
+		vs.want(held, false)
+	}
+	return err
+}
+
+func (vs *ValueFiles) lists(held Holds) bool {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	return !slices.ContainsFunc(held, func(file *ValueFile) bool { return !file.listed })
+}
+
+func (vs *ValueFiles) want(held Holds, wanted bool) {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	for _, file := range held {
+		file.wanted = wanted || file.listed
+	}
+}
+
+func (vs *ValueFiles) hasUnused() bool {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	return slices.ContainsFunc(vs.all, func(file *ValueFile) bool { return file.wanted && file.unused() })
+}
+
+func (vs *ValueFiles) uses() []tree.ValueUse {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	uses := make([]tree.ValueUse, len(vs.all))
+	for i, f := range vs.all {
+		uses[i] = tree.ValueUse{Number: f.Ref.Number, Bytes: f.Size(), Live: f.liveBytes, Pinned: f.holds > 0 || !f.Finished()}
+	}
+	return uses
+}
+
+// valuesChange is what an edit does to the value files.
+type valuesChange struct {
+	listed []manifest.ValueFile
+
+	refs          table.ValueRefs
+	released      Holds
+	added         []*blob.File
+	kept, dropped []*ValueFile
+}
+
+// plan works out an edit's list of value files, and changes nothing.
+func (vs *ValueFiles) plan(refs table.ValueRefs, added []*blob.File, released Holds) valuesChange {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	c := valuesChange{refs: refs, released: released, added: added}
+	for _, file := range vs.all {
+		after := *file
+		after.liveBytes += refs[file.Ref.Number]
+		if slices.Contains(released, file) {
+			after.holds--
+		}
+		switch {
+		case !file.wanted:
+		case after.unused(): // and stays so, since a finished file gains no holds
+			c.dropped = append(c.dropped, file)
+		default:
+			c.kept = append(c.kept, file)
+			c.list(file.File, after.liveBytes)
+		}
+	}
+	for _, file := range added {
+		c.list(file, refs[file.Ref.Number])
+	}
+	return c
+}
+
+func (c *valuesChange) list(file *blob.File, liveBytes int64) {
+	finished := file.Finished() // before Size, which is final only then
+	c.listed = append(c.listed, manifest.ValueFile{Ref: file.Ref, Bytes: file.Size(), LiveBytes: liveBytes, Finished: finished})
+}
+
+// install makes a saved plan true, and returns the files that it dropped.
+func (vs *ValueFiles) install(c *valuesChange, born uint64) []*ValueFile {
+	vs.mu.Lock()
+	defer vs.mu.Unlock()
+	for _, file := range c.released {
+		file.holds--
+	}
+	for _, file := range c.kept {
+		file.listed = true
+		file.liveBytes += c.refs[file.Ref.Number]
+	}
+	vs.all = slices.DeleteFunc(vs.all, func(file *ValueFile) bool { return slices.Contains(c.dropped, file) })
+	for _, file := range c.added {
+		vs.all = append(vs.all, &ValueFile{File: file, born: born, liveBytes: c.refs[file.Ref.Number], wanted: true, listed: true})
+	}
+	if len(c.added) > 0 {
+		vs.Files.Add(c.added...)
+	}
+	return c.dropped
+}
