@@ -159,6 +159,9 @@ func (sh shell) symlink(target, link string) {
 	if err := os.Symlink(target, link); err != nil {
 		sh.Skip("cannot make symbolic links:", err)
 	}
+	if _, err := os.Lstat(link); err != nil { // Wine reports success and makes nothing.
+		sh.Skip("cannot make symbolic links:", err)
+	}
 }
 
 // cancelAfter is a context that ends at the nth time it is asked.

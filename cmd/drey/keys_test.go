@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -52,7 +53,11 @@ func TestTerminalGetsNoControls(t *testing.T) {
 	const escaped = `é\x1b[2J\xc2\x9b\x9b\x7f\xe2\x80\xae\r`
 	sh.prints(escaped+"\n\t\\\n", "get", sh.store, "k\x1b")
 	sh.prints(`k\x1b`+"\t"+escaped+`\n\t\\`+"\n", "scan", sh.store)
-	sh.exits(cli.ExitNoStore, line("get", sh.store+"\x1b\u009b\n", "k"), `\x1b\xc2\x9b\n`)
+	name, shown := "\x1b\u009b\n", `\x1b\xc2\x9b\n`
+	if runtime.GOOS == "windows" { // Its names cannot hold a C0 control.
+		name, shown = "\x7f\u009b", `\x7f\xc2\x9b`
+	}
+	sh.exits(cli.ExitNoStore, line("get", sh.store+name, "k"), shown)
 	sh.exits(cli.ExitUsage, line("get", "--\x1b[2J"), `--\x1b[2J`)
 }
 
