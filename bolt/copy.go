@@ -73,7 +73,7 @@ func (tx *Tx) CopyFile(path string, mode os.FileMode) error {
 	if tx.db == nil {
 		return ErrTxClosed
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	if isFolder(path) {
 		return tx.copyOver(path)
 	}
 	openFile := tx.db.options.OpenFile
@@ -91,13 +91,17 @@ func (tx *Tx) CopyFile(path string, mode os.FileMode) error {
 	return errors.Join(err, file.Close())
 }
 
-func (tx *Tx) copyOver(folder string) error {
+func (tx *Tx) copyOver(path string) error {
+	folder, err := absolute(path) // The check and the copy must mean one folder.
+	if err != nil {
+		return err
+	}
 	existing, err := drey.Open(folder, &drey.Options{ReadOnly: true})
 	if err == nil {
 		err = existing.Close()
 	}
 	if err != nil {
-		return fmt.Errorf("bolt: %s is a folder, and no database that a copy may replace: %w", folder, err)
+		return fmt.Errorf("bolt: %s is a folder, and no database that a copy may replace: %w", path, err)
 	}
 	reader, writer := io.Pipe()
 	restored := make(chan error, 1)

@@ -3,12 +3,12 @@ package bolt
 import (
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/hostfs"
 )
 
 // DB is an open database. Any number of goroutines may use it, but its fields
@@ -39,8 +39,8 @@ type DB struct {
 	store    *drey.DB
 	options  Options
 	path     string
-	scratch  string    // a folder to remove at Close, if any
-	counters *counters // nil under NoStatistics
+	scratch  *hostfs.Folder // a folder to remove at Close, if any
+	counters *counters      // nil under NoStatistics
 
 	closed  atomic.Bool
 	stopped atomic.Pointer[error] // by a failed read that may have been missed
@@ -63,8 +63,8 @@ func (db *DB) Close() error {
 	if again {
 		return err
 	}
-	if db.scratch != "" {
-		err = errors.Join(err, os.RemoveAll(db.scratch))
+	if db.scratch != nil {
+		err = errors.Join(err, db.scratch.CloseAndRemoveAll())
 	}
 	return errors.Join(err, db.whyStopped())
 }

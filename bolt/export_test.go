@@ -1,5 +1,10 @@
 package bolt
 
+import (
+	"sync"
+	"testing"
+)
+
 // Syncs counts the syncs of the log.
 func (db *DB) Syncs() int64 { return db.store.Stats().Syncs }
 
@@ -12,4 +17,10 @@ func (db *DB) LastQueued() *call {
 		return nil
 	}
 	return q.forming.calls[len(q.forming.calls)-1]
+}
+
+// WhenFilled has change called once, when the next conversion has read its file.
+func WhenFilled(t *testing.T, change func()) {
+	testHookFilled = sync.OnceFunc(change)
+	t.Cleanup(func() { testHookFilled = func() {} })
 }

@@ -1,19 +1,16 @@
 package bolt
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/hostfs"
 )
 
 // Open opens the database at path, and creates it if need be. While it is open
@@ -26,6 +23,9 @@ import (
 //     [Options.ReadOnly] is made among the temporary files until Close;
 //   - a file of bbolt's, the error gives the command that converts it;
 //   - any other file, the error is [ErrInvalid].
+//
+// A folder that replaces a file takes that file's owner, group and mode, and so
+// do the files in it, as far as the process may set them.
 func Open(path string, mode os.FileMode, options *Options) (*DB, error) {
 	o := opener{Options: *cmp.Or(options, DefaultOptions), path: path, mode: mode}
 	db := &DB{
@@ -50,24 +50,39 @@ func Open(path string, mode os.FileMode, options *Options) (*DB, error) {
 // An opener is an Open under way.
 type opener struct {
 	Options
-	path    string
-	mode    os.FileMode
-	scratch string // the temporary folder that it has made, if any
+	path string // as the program gave it
+	mode os.FileMode
+
+	absolutePath string
+	isNew        bool           // Nothing was at the path before OpenFile was called.
+	converted    bool           // It has worked in the work folder.
+	scratch      *hostfs.Folder // the temporary folder that it has made, if any
 }
 
 // errChanged means that what is at the path has changed, so it needs another look.
 var errChanged = errors.New("bolt: the path has changed")
 
-func (o *opener) open() (*drey.DB, error) {
-	if err := o.consultOpenFile(); err != nil {
+func (o *opener) open() (store *drey.DB, err error) {
+	o.absolutePath, err = absolute(o.path)
+	if err != nil {
+		return nil, err
+	}
+	if err := retryWhile(isInUse, o.consultOpenFile); err != nil {
 		return nil, err
 	}
 	for start := time.Now(); ; {
-		store, err := o.attempt(followLinks(o.path))
+		path := followLinks(o.absolutePath)
+		err := retryWhile(isInUse, func() (err error) {
+			store, err = o.attempt(path)
+			return err
+		})
 		switch {
 		case errors.Is(err, errChanged):
 		case errors.Is(err, drey.ErrLocked) && (o.Timeout == 0 || time.Since(start) < o.Timeout):
-			time.Sleep(10 * time.Millisecond)
+			time.Sleep(retryInterval)
+		case err == nil && o.converted:
+			removeWorkFolder(path)
+			return store, nil
 		default:
 			return store, err
 		}
@@ -77,38 +92,26 @@ func (o *opener) open() (*drey.DB, error) {
 // consultOpenFile makes the call that bbolt would. The empty file that this may
 // leave is then replaced like any other.
 func (o *opener) consultOpenFile() error {
-	if o.OpenFile == nil || restoreIsUnfinished(followLinks(o.path)) {
+	if o.OpenFile == nil || conversionIsUnfinished(followLinks(o.absolutePath)) {
 		return nil
 	}
 	flag := os.O_RDWR | os.O_CREATE
 	if o.ReadOnly {
 		flag = os.O_RDONLY
 	}
+	_, err := os.Stat(o.absolutePath)
+	o.isNew = errors.Is(err, fs.ErrNotExist)
 	file, err := o.OpenFile(o.path, flag, o.mode)
 	if errors.Is(err, syscall.EISDIR) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	o.path = file.Name()
-	return file.Close()
-}
-
-// followLinks returns where path leads, which need not exist.
-func followLinks(path string) string {
-	const mostLinks = 40 // after which the system reports a loop
-	for range mostLinks {
-		target, err := os.Readlink(path)
-		if err != nil {
-			break
-		}
-		if !filepath.IsAbs(target) {
-			folder, _ := filepath.Split(path)
-			target = folder + target // Join would misread ".." after a link
-		}
-		path = target
+	if file.Name() != o.path {
+		o.path = file.Name()
+		o.absolutePath, err = absolute(o.path)
 	}
-	return path
+	return errors.Join(err, file.Close())
 }
 
 // attempt opens the folder at path, or takes one step towards there being one.
@@ -118,53 +121,47 @@ func (o *opener) attempt(path string) (*drey.DB, error) {
 	case err == nil && info.IsDir():
 		return drey.Open(path, &drey.Options{ReadOnly: o.ReadOnly, NoSync: o.NoSync, Logger: structured(o.Logger)})
 	case err == nil && info.Mode().IsRegular():
-		return o.attemptFile(path, info)
+		return o.attemptFile(path)
 	case err == nil:
 		return nil, ErrInvalid
 	case !missing || o.ReadOnly:
 		return nil, err
-	case restoreIsUnfinished(path):
-		return nil, cmp.Or(restoreInPlace(path), errChanged)
+	case conversionIsUnfinished(path):
+		return nil, o.convert(path)
 	}
 	return nil, cmp.Or(makeFolder(path, o.mode), errChanged)
 }
 
-func (o *opener) attemptFile(path string, info fs.FileInfo) (*drey.DB, error) {
+func (o *opener) attemptFile(path string) (store *drey.DB, err error) {
 	flag := os.O_RDWR // only so that a file that may not be written is not replaced
 	if o.ReadOnly {
 		flag = os.O_RDONLY
 	}
-	head, err := readHead(path, flag)
-	switch {
-	case isGone(err):
-		return nil, errChanged
-	case err != nil:
+	file, err := findFile(path, flag)
+	if err != nil {
 		return nil, err
-	case isBbolt(head):
+	}
+	if file.isCopy() && o.ReadOnly {
+		defer file.Close()
+		store, o.scratch, err = restoreToScratch(file, o.Logger)
+		return store, err
+	}
+	file.Close() // On Windows, nobody could remove it otherwise.
+	switch {
+	case file.isBbolt():
 		// This is not ErrInvalid, on which some programs delete the file and start anew.
 		return nil, fmt.Errorf("bolt: %s is a bbolt file; convert it with: drey-migrate %[1]s %[1]s.drey", path)
-	case isCopy(head) && o.ReadOnly:
-		return o.restoreToScratch(path)
-	case isCopy(head):
-		return nil, cmp.Or(restoreInPlace(path), errChanged)
-	case len(head) > 0 || o.ReadOnly:
-		return nil, ErrInvalid
+	case file.isCopy(), file.isEmpty() && !o.ReadOnly:
+		return nil, o.convert(path)
 	}
-	// Unlike os.Remove, this spares a folder that another Open has just put there.
-	if err := syscall.Unlink(path); err != nil {
-		if now, statErr := os.Stat(path); statErr == nil && !now.IsDir() && os.SameFile(info, now) {
-			return nil, &fs.PathError{Op: "replace with a folder", Path: path, Err: err}
-		}
-		return nil, errChanged
-	}
-	if restoreIsUnfinished(path) { // which a new folder would hide
-		return nil, errChanged
-	}
-	return nil, cmp.Or(makeFolder(path, info.Mode()), errChanged)
+	return nil, ErrInvalid
 }
 
-// isGone reports whether err says that a file is no longer there.
-func isGone(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EISDIR) }
+// convert returns errChanged unless the conversion has failed.
+func (o *opener) convert(path string) error {
+	o.converted = true
+	return cmp.Or(convert(path, o.isNew), errChanged)
+}
 
 func makeFolder(path string, fileMode os.FileMode) error {
 	err := os.Mkdir(path, folderMode(fileMode))
@@ -174,26 +171,4 @@ func makeFolder(path string, fileMode os.FileMode) error {
 		}
 	}
 	return err
-}
-
-func folderMode(file os.FileMode) os.FileMode { return 0o700 | file.Perm() | file&0o044>>2 }
-
-// readHead returns enough of a file's start to tell its kind.
-func readHead(path string, flag int) ([]byte, error) {
-	file, err := os.OpenFile(path, flag, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, 32))
-}
-
-// isCopy looks for the magic of Drey's stream, which docs/format.md gives.
-func isCopy(head []byte) bool { return bytes.HasPrefix(head, []byte("\x89DREYDMP")) }
-
-// isBbolt looks for the magic that follows the header of bbolt's first page.
-func isBbolt(head []byte) bool {
-	const offset, magic = 16, 0xED0CDAED
-	return len(head) >= offset+4 &&
-		(binary.LittleEndian.Uint32(head[offset:]) == magic || binary.BigEndian.Uint32(head[offset:]) == magic)
 }

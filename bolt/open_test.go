@@ -88,7 +88,13 @@ func TestOpenWaitsForTheLock(t *testing.T) {
 	expect(t, err, bolt.ErrTimeout)
 }
 
-func TestRacingOpensTakeTurns(t *testing.T) {
+func TestRacingOpensTakeTurns(t *testing.T) { raceOpens(t, nil) }
+
+func TestRacingOpensWithOpenFileTakeTurns(t *testing.T) {
+	raceOpens(t, &bolt.Options{OpenFile: os.OpenFile})
+}
+
+func raceOpens(t *testing.T, options *bolt.Options) {
 	for name, start := range map[string][]byte{"missing": nil, "empty": {}, "copy": copyOf(t, filled(t))} {
 		t.Run(name, func(t *testing.T) {
 			path := newPath(t)
@@ -98,7 +104,7 @@ func TestRacingOpensTakeTurns(t *testing.T) {
 			var group sync.WaitGroup
 			for i := range 4 {
 				group.Go(func() {
-					db, err := bolt.Open(path, 0o600, nil)
+					db, err := bolt.Open(path, 0o600, options)
 					if err == nil {
 						err = errors.Join(db.Update(put(fmt.Sprint(i, "=x"))), db.Close())
 					}
@@ -107,7 +113,22 @@ func TestRacingOpensTakeTurns(t *testing.T) {
 			}
 			group.Wait()
 			expect(t, contents(t, open(t, path, nil)), "widgets[0=x 1=x 2=x 3=x]")
+			expectOnly(t, filepath.Dir(path), "[d app.db/]")
 		})
+	}
+}
+
+// Windows cannot remove a file that is open, as it may be in a virus scanner.
+func TestOpenWaitsForAFileThatIsBrieflyInUse(t *testing.T) {
+	for want, content := range map[string][]byte{"": nil, "widgets[a=1]": copyOf(t, filled(t, "a=1"))} {
+		path := newPath(t)
+		must(t, os.WriteFile(path, content, 0o600))
+		scanner, err := os.Open(path)
+		must(t, err)
+		closed := make(chan error)
+		time.AfterFunc(300*time.Millisecond, func() { closed <- scanner.Close() })
+		expect(t, contents(t, open(t, path, nil)), want)
+		must(t, <-closed)
 	}
 }
 

@@ -4,108 +4,50 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"runtime"
-	"syscall"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/hostfs"
 )
 
-// No system call replaces a file with a folder, so a copy at PATH is restored in
-// a work folder beside it:
-//
-//	PATH.restoring/lock      an empty store, open for as long as anyone works here
-//	PATH.restoring/partial   the store, while it is being filled
-//	PATH.restoring/ready     the store, complete and durable
-//
-// The file goes only once ready is there, and ready then takes its name. After
-// a crash either the file or ready has the data, and the next Open carries on.
-const workSuffix = ".restoring"
-
-// restoreIsUnfinished reports whether the data that belongs at path may be beside it.
-func restoreIsUnfinished(path string) bool {
-	_, err := os.Stat(filepath.Join(path+workSuffix, "ready"))
-	return err == nil
-}
-
-// restoreInPlace replaces the copy at path with a store. It returns nil also if
-// another Open has done that.
-func restoreInPlace(path string) error {
-	work := path + workSuffix
-	lock, err := drey.Open(filepath.Join(work, "lock"), nil)
+// restoreToScratch opens a copy for reading, in a temporary folder that the
+// caller must remove. The copy stays as it is.
+func restoreToScratch(file *foundFile, logger Logger) (*drey.DB, *hostfs.Folder, error) {
+	home, err := absolute(os.TempDir())
 	if err != nil {
-		if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {
-			return nil // and has cleared the work folder away under us
-		}
-		return err
+		return nil, nil, err
 	}
-	err = errors.Join(restoreLocked(path, work), lock.Close())
-	_ = os.RemoveAll(filepath.Join(work, "lock")) // what stays is only litter
-	_ = os.Remove(work)
-	return err
+	path, err := os.MkdirTemp(home, "drey-bolt-")
+	if err != nil {
+		return nil, nil, err
+	}
+	scratch, err := hostfs.OpenFolder(path)
+	if err != nil {
+		return nil, nil, errors.Join(err, os.Remove(path))
+	}
+	var store *drey.DB
+	err = fill(path, file)
+	if err == nil {
+		store, err = drey.Open(path, &drey.Options{ReadOnly: true, Logger: structured(logger)})
+	}
+	if err != nil {
+		_ = scratch.CloseAndRemoveAll() // The first error matters more.
+		return nil, nil, err
+	}
+	return store, scratch, nil
 }
 
-func restoreLocked(path, work string) error {
-	partial, ready := filepath.Join(work, "partial"), filepath.Join(work, "ready")
-	switch info, err := os.Stat(path); {
-	case errors.Is(err, fs.ErrNotExist): // the file has gone, and only the last step is left
-	case err != nil || info.IsDir():
-		return err
-	default:
-		defer os.RemoveAll(partial)
-		err := inOrder(
-			func() error { return errors.Join(os.RemoveAll(partial), os.RemoveAll(ready)) },
-			func() error { return makeFolder(partial, info.Mode()) },
-			func() error { return restoreFile(partial, path) },
-			func() error { return os.Rename(partial, ready) },
-			func() error { return errors.Join(syncFolder(work), syncFolder(filepath.Dir(work))) },
-			func() error { return syscall.Unlink(path) },
-		)
+// fill makes a closed store in folder, with the data of a copy or of an empty file.
+func fill(folder string, file *foundFile) error {
+	if file.isEmpty() {
+		store, err := drey.Open(folder, nil)
 		if err != nil {
 			return err
 		}
+		return store.Close()
 	}
-	if err := os.Rename(ready, path); err != nil {
-		return err
-	}
-	return syncFolder(filepath.Dir(path))
-}
-
-// inOrder takes steps until one fails.
-func inOrder(steps ...func() error) error {
-	for _, step := range steps {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// restoreToScratch opens the copy at path for reading, and leaves it as it is.
-func (o *opener) restoreToScratch(path string) (store *drey.DB, err error) {
-	if o.scratch, err = os.MkdirTemp("", "drey-bolt-"); err != nil {
-		return nil, err
-	}
-	if err = restoreFile(o.scratch, path); err == nil {
-		store, err = drey.Open(o.scratch, &drey.Options{ReadOnly: true, Logger: structured(o.Logger)})
-	}
-	if err != nil {
-		_ = os.RemoveAll(o.scratch)
-		o.scratch = ""
-	}
-	return store, err
-}
-
-func restoreFile(folder, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
 	if err := restore(folder, file); err != nil {
-		return fmt.Errorf("bolt: restoring the copy in %s: %w", path, err)
+		return fmt.Errorf("bolt: restoring the copy in %s: %w", file.Name(), err)
 	}
 	return nil
 }
@@ -117,15 +59,4 @@ func restore(folder string, stream io.Reader) error {
 		return err
 	}
 	return errors.Join(store.Update(func(tx drey.Tx) error { return tx.Restore(stream) }), store.Close())
-}
-
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" { // which has no such call
-		return nil
-	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }

@@ -1,0 +1,52 @@
+package bolt
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// Paths are never cleaned here, except on Windows, because the system takes ".."
+// after a symbolic link differently from filepath.Clean.
+
+// absolute returns a path that means what path does now, whatever the working
+// directory becomes.
+func absolute(path string) (string, error) {
+	switch {
+	case path == "" || filepath.IsAbs(path):
+		return path, nil
+	case runtime.GOOS == "windows":
+		return filepath.Abs(path)
+	}
+	working, err := os.Getwd()
+	return below(working, path), err
+}
+
+func below(folder, name string) string { return folder + string(filepath.Separator) + name }
+
+// parentOf returns the folder that holds an absolute path, with a final separator.
+func parentOf(path string) string {
+	folder, _ := filepath.Split(path)
+	return folder
+}
+
+// followLinks returns where path leads, which need not exist.
+func followLinks(path string) string {
+	const mostLinks = 40 // after which the system reports a loop
+	for range mostLinks {
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if !filepath.IsAbs(target) {
+			target = parentOf(path) + target
+		}
+		path = target
+	}
+	return path
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
