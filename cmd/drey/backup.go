@@ -36,10 +36,10 @@ func (a *app) backup(ctx context.Context, dir, folder string, link bool) error {
 	}
 	err = a.withProgress(task{title: "backing up"}, func(*atomic.Int64) error {
 		return s.read(func(db *drey.DB) error {
-			if link {
+			if link { // Linked files are the store's own too, so their owner must stay.
 				return db.Checkpoint(folder)
 			}
-			return db.Backup(ctx, folder)
+			return keepingFolderOwner(folder, func() error { return db.Backup(ctx, folder) })
 		})
 	})
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
+	"github.com/dreydb/drey/internal/hostfs"
 )
 
 type exportFlags struct {
@@ -181,7 +182,7 @@ func (w *fileWriter) writeTemporary(ctx context.Context, content []byte, old fs.
 	}
 	defer file.Close()
 	if old != nil {
-		_ = file.Chmod(permissions) // undoes the umask, where the file system has permissions
+		hostfs.SetAccess(file, old, permissions)
 	}
 	for chunk := range slices.Chunk(content, 8<<20) {
 		if err := ctx.Err(); err != nil {

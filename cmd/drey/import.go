@@ -14,7 +14,6 @@ import (
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
 	"github.com/dreydb/drey/internal/cli"
-	"github.com/dreydb/drey/internal/manifest"
 )
 
 type importFlags struct{ followSymlinks, skipUnreadable, skipUnknownFields bool }
@@ -68,7 +67,7 @@ func (a *app) importFolder(ctx context.Context, dir, folder string, f importFlag
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(store{dir: folder}.path(manifest.Name)); err == nil && !liesIn(folder, dir) {
+	if _, err := os.Stat(manifestPath(folder)); err == nil && !liesIn(folder, dir) {
 		a.tell("%s is a store, and this imports its files; for its keys, pipe 'drey export %[1]s -' into 'drey import %s -'", folder, dir)
 	}
 	// Listing comes first, so that what it finds wrong creates no store.

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/dreydb/drey/internal/hostfs"
 )
 
 // checkOutputFile refuses, before any work, a file that writeDurably must not make.
@@ -29,8 +31,8 @@ func checkOutputFile(storeDir, file string, overwrite bool) error {
 
 func errExists(file string) error { return fmt.Errorf("%s exists; --overwrite replaces it", file) }
 
-// writeDurably makes a file, private like a store's own, that is there only
-// once it is whole and synced.
+// writeDurably makes a file that is there only once it is whole and synced. It
+// takes the owner, group and mode of the file that it replaces, or else is private.
 func writeDurably(path string, overwrite bool, write func(io.Writer) error) error {
 	folder, _ := filepath.Split(path)
 	temporary := folder + ".drey-" + rand.Text() + ".tmp"
@@ -38,24 +40,25 @@ func writeDurably(path string, overwrite bool, write func(io.Writer) error) erro
 	if err != nil {
 		return fmt.Errorf("cannot create %s: %w", path, withoutPath(err))
 	}
-	if err = write(file); err == nil {
+	err = write(file)
+	if err == nil {
+		if old, err := os.Lstat(path); err == nil && overwrite && old.Mode().IsRegular() {
+			hostfs.SetAccess(file, old, old.Mode().Perm())
+		}
 		err = file.Sync()
 	}
-	if err = cmp.Or(err, file.Close()); err == nil {
+	err = cmp.Or(err, file.Close())
+	if err == nil {
 		err = publishFile(temporary, path, overwrite)
 	}
-	_ = os.Remove(temporary) // a rename has taken it already
+	_ = os.Remove(temporary) // A rename has taken it already.
+	if err == nil {
+		_ = hostfs.SyncFolder(folder + ".") // The file is in place, and cannot be taken back.
+	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == temporary {
 		return fmt.Errorf("writing %s: %w", path, pathErr.Err)
-	} else if err != nil {
-		return err
 	}
-	// Not every system can sync a folder, or lets this user open it.
-	if parent, err := os.Open(folder + "."); err == nil {
-		_ = parent.Sync()
-		parent.Close()
-	}
-	return nil
+	return err
 }
 
 // publishFile spares a file that has appeared during the work: a link, unlike

@@ -42,9 +42,11 @@ func (a *app) salvage(ctx context.Context, from, to string) error {
 		return err
 	}
 	var damage []drey.Damage
-	err = a.withProgress(task{title: "salvaging"}, func(*atomic.Int64) (err error) {
-		damage, err = drey.Salvage(ctx, from, to, &s.options)
-		return err
+	err = a.withProgress(task{title: "salvaging"}, func(*atomic.Int64) error {
+		return keepingFolderOwner(to, func() (err error) {
+			damage, err = drey.Salvage(ctx, from, to, &s.options)
+			return err
+		})
 	})
 	if errors.Is(err, fs.ErrNotExist) && codeOf(s.mustExist()) == cli.ExitNoStore {
 		return s.mustExist()

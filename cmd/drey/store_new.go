@@ -9,34 +9,76 @@ import (
 	"runtime"
 
 	"github.com/dreydb/drey"
-	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/hostfs"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/vfs"
 )
 
 // createOrChange runs work on the store, creating it if need be. If work fails
-// and has committed nothing, a store that it created goes again.
+// and has committed nothing, a store that it created is removed again.
 func (s store) createOrChange(work func(*drey.DB) error) error {
-	isNew, newFolders := isMissing(s.path(manifest.Name)), missingFolders(s.dir)
+	if isMissing(manifestPath(s.dir)) {
+		return keepingFolderOwner(s.dir, func() error { return s.create(work) })
+	}
 	db, err := drey.Open(s.dir, &s.options)
 	if err != nil {
 		return err
 	}
-	if err = closeAfter(db, work); err != nil && isNew && s.removeIfEmpty() == nil {
-		for _, folder := range newFolders {
-			_ = os.Remove(folder) // which spares one that holds anything
+	return closeAfter(db, work)
+}
+
+// create holds the folders that it may have to remove from the start, since by
+// the time that work fails their paths may lead to somebody else's.
+func (s store) create(work func(*drey.DB) error) error {
+	missing := missingFolders(s.dir)
+	db, err := drey.Open(s.dir, &s.options)
+	if err != nil {
+		return err
+	}
+	folder, err := hostfs.OpenFolder(s.dir)
+	if err != nil {
+		return errors.Join(err, db.Close())
+	}
+	created := openFolders(missing)
+
+	err = closeAfter(db, work)
+	removed := err != nil && s.removeIfEmpty(folder) == nil
+	folder.Close()
+	for _, folder := range created {
+		if removed {
+			_ = folder.CloseAndRemoveIfEmpty() // The error of work matters more.
+		} else {
+			folder.Close()
 		}
 	}
 	return err
 }
 
-// path names a file of the store. Cleaning link/../store would name another
-// folder than the one that the system opens, except on Windows.
-func (s store) path(name string) string {
-	if runtime.GOOS == "windows" {
-		return filepath.Join(s.dir, name)
+// keepingFolderOwner calls create. If that makes a store in a folder that another
+// user has prepared, the store's files become that user's, and stay private.
+func keepingFolderOwner(dir string, create func() error) error {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() || !isMissing(manifestPath(dir)) {
+		return create()
 	}
-	return s.dir + "/" + name
+	folder, err := hostfs.OpenFolder(dir)
+	if err != nil {
+		return create() // It says what is wrong with the folder.
+	}
+	defer folder.Close()
+	err = create()
+	if _, noStore := folder.Stat(manifest.Name); noStore != nil {
+		return err
+	}
+	return cmp.Or(err, folder.GiveStoreTo(folder.Info()))
+}
+
+// manifestPath does not clean dir, because link/../store would then name another
+// folder than the one that the system opens, except on Windows.
+func manifestPath(dir string) string {
+	if runtime.GOOS == "windows" {
+		return filepath.Join(dir, manifest.Name)
+	}
+	return dir + "/" + manifest.Name
 }
 
 func isMissing(path string) bool {
@@ -52,28 +94,44 @@ func missingFolders(dir string) (missing []string) {
 	return missing
 }
 
-var errNotEmpty = errors.New("the store is not empty")
+// openFolders leaves out the folders that cannot be opened.
+func openFolders(paths []string) (folders []*hostfs.Folder) {
+	for _, path := range paths {
+		if folder, err := hostfs.OpenFolder(path); err == nil {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
 
-// removeIfEmpty deletes the store's own files. It holds the store open from
-// the look to the removal, so that no other program can commit in between.
-func (s store) removeIfEmpty() error {
+var (
+	errNotEmpty = errors.New("the store is not empty")
+	errMoved    = errors.New("the store's folder has moved")
+)
+
+// removeIfEmpty deletes the files of the store in folder. It holds the store open
+// from the check to the removal, so that no other program can commit in between.
+func (s store) removeIfEmpty(folder *hostfs.Folder) error {
+	if !folder.IsAtPath() {
+		return errMoved
+	}
 	err := s.read(func(db *drey.DB) error {
+		if !folder.IsAtPath() { // Then db may be another store.
+			return errMoved
+		}
 		if err := db.View(mustBeEmpty); err != nil {
 			return err
 		}
-		entries, err := os.ReadDir(s.dir)
-		for _, entry := range entries {
-			if err == nil && files.IsOwn(entry.Name()) {
-				err = os.Remove(s.path(entry.Name()))
+		names, err := folder.StoreFiles()
+		for _, name := range names {
+			if err == nil {
+				err = folder.Remove(name)
 			}
 		}
-		if err != nil {
-			return err
-		}
-		return os.Remove(s.path(manifest.Name))
+		return err
 	})
-	if err == nil && runtime.GOOS == "windows" { // where locking leaves a file
-		_ = os.Remove(s.path(vfs.LockName))
+	if err == nil && runtime.GOOS == "windows" { // Locking leaves a file there.
+		_ = folder.Remove(vfs.LockName)
 	}
 	return err
 }

@@ -18,25 +18,42 @@ func SetAccess(file *os.File, model fs.FileInfo, perm fs.FileMode) {
 
 // SetAccess is the function of that name for an entry of the folder.
 func (f *Folder) SetAccess(name string, model fs.FileInfo, perm fs.FileMode) error {
-	file, err := f.Open(name)
-	if err != nil {
-		return err
-	}
-	SetAccess(file, model, perm)
-	return file.Close()
+	return f.withFile(name, func(file *os.File) { SetAccess(file, model, perm) })
 }
 
 // SetStoreAccess calls SetAccess for each file of the closed store in the
 // folder. The files that the store makes later follow its manifest.
 func (f *Folder) SetStoreAccess(model fs.FileInfo, perm fs.FileMode) error {
+	return f.withStoreFiles(func(file *os.File) { SetAccess(file, model, perm) })
+}
+
+// GiveStoreTo gives the files of the closed store in the folder the owner and
+// group of model, if that is another user's and the process may. Their mode stays.
+func (f *Folder) GiveStoreTo(model fs.FileInfo) error {
+	if !isAnotherUsers(model) {
+		return nil
+	}
+	return f.withStoreFiles(func(file *os.File) { setOwner(file, model) })
+}
+
+func (f *Folder) withStoreFiles(change func(*os.File)) error {
 	names, err := f.StoreFiles()
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		if err := f.SetAccess(name, model, perm); err != nil {
+		if err := f.withFile(name, change); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (f *Folder) withFile(name string, change func(*os.File)) error {
+	file, err := f.Open(name)
+	if err != nil {
+		return err
+	}
+	change(file)
+	return file.Close()
 }

@@ -15,3 +15,8 @@ func setOwner(file *os.File, model fs.FileInfo) {
 		_ = file.Chown(-1, int(stat.Gid))
 	}
 }
+
+func isAnotherUsers(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) != os.Geteuid()
+}
