@@ -127,17 +127,19 @@ func (a *app) migrate(ctx context.Context, from, to string) error {
 	for _, folder := range place.leftovers() {
 		a.tell("%s is another run's staging folder; delete it if that run is over", folder)
 	}
-	if j.Staging, err = place.stage(); err != nil {
+	staged, err := place.stage()
+	if err != nil {
 		return err
 	}
+	j.Staging = staged.path()
 	defer func() {
-		if err := os.RemoveAll(j.Staging); err != nil {
+		if err := staged.remove(); err != nil {
 			a.tell("delete %s yourself: %v", j.Staging, err)
 		}
 	}()
 	done, err := a.supervise(ctx, j)
 	if err == nil {
-		err = place.publish(j.storeDir())
+		err = staged.publish()
 	}
 	if err != nil {
 		return fmt.Errorf("%w\nno store was made, and the source is unchanged", err)

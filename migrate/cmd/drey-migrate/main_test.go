@@ -76,24 +76,38 @@ func TestTargetThatExists(t *testing.T) {
 	}
 }
 
+// stageFiles stages a store of empty files with the given names.
+func stageFiles(t *testing.T, target string, names ...string) *staging {
+	t.Helper()
+	place, err := findTarget(target)
+	must(t, err)
+	staged, err := place.stage()
+	must(t, err)
+	store := job{Staging: staged.path()}.storeDir()
+	must(t, os.Mkdir(store, 0o700))
+	for _, name := range names {
+		must(t, os.WriteFile(filepath.Join(store, name), nil, 0o600))
+	}
+	return staged
+}
+
 func TestTargetTakenMeanwhile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new")
-	place, err := findTarget(path)
-	must(t, err)
+	staged := stageFiles(t, path)
 	must(t, os.WriteFile(path, []byte("theirs"), 0o600))
-	if err := place.publish(t.TempDir()); err == nil || string(readFile(t, path)) != "theirs" {
+	if err := staged.publish(); err == nil || string(readFile(t, path)) != "theirs" {
 		t.Fatalf("publishing gave %v", err)
 	}
+	must(t, staged.remove())
 }
 
 func TestFailedMoveIsUndone(t *testing.T) {
-	home, store := t.TempDir(), t.TempDir()
-	place, err := findTarget(home)
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(store, "1.table"), nil, 0o600))
-	if err := place.publish(store); err == nil {
+	home := t.TempDir()
+	staged := stageFiles(t, home, "000001-0123abcd.table")
+	if err := staged.publish(); err == nil {
 		t.Fatal("a store without a manifest was published")
 	}
+	must(t, staged.remove())
 	wantEntries(t, home)
 }
 

@@ -2,11 +2,9 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -104,70 +102,4 @@ func (t target) leftovers() (folders []string) {
 		}
 	}
 	return folders
-}
-
-// stage makes a folder on the target's file system.
-func (t target) stage() (string, error) {
-	folder, err := os.MkdirTemp(t.home, stagingPrefix)
-	if err != nil {
-		return "", fmt.Errorf("cannot write to %s: %w", t.home, err)
-	}
-	return folder, nil
-}
-
-// publish durably moves a closed store from the staging folder into place, or
-// leaves the target as it was.
-func (t target) publish(store string) (err error) {
-	if err := t.checkVacant(filepath.Base(filepath.Dir(store))); err != nil {
-		return err
-	}
-	names := []string{"."} // the whole folder at once
-	if t.home == t.path {
-		if names, err = manifestLast(store); err != nil {
-			return err
-		}
-	}
-	var moved []string
-	defer func() {
-		if err != nil {
-			for _, path := range slices.Backward(moved) {
-				err = errors.Join(err, os.RemoveAll(path))
-			}
-		}
-	}()
-	for _, name := range names {
-		if name == storeManifest {
-			if err := syncFolder(t.home); err != nil {
-				return err
-			}
-		}
-		to := filepath.Join(t.path, name)
-		if err := os.Rename(filepath.Join(store, name), to); err != nil {
-			return err
-		}
-		moved = append(moved, to)
-	}
-	return syncFolder(t.home)
-}
-
-func manifestLast(store string) (names []string, err error) {
-	entries, err := os.ReadDir(store)
-	for _, entry := range entries {
-		if entry.Name() != storeManifest {
-			names = append(names, entry.Name())
-		}
-	}
-	return append(names, storeManifest), err
-}
-
-func syncFolder(path string) error {
-	if runtime.GOOS == "windows" { // which cannot sync a folder
-		return nil
-	}
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
 }

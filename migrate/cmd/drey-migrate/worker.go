@@ -30,7 +30,7 @@ type job struct {
 	NoEncryption, SkipOversize bool
 }
 
-func (j job) storeDir() string { return filepath.Join(j.Staging, "store") }
+func (j job) storeDir() string { return filepath.Join(j.Staging, stagedStore) }
 
 // event is a message on a worker's standard output, with one field set. Its
 // last is a report or a failure, unless it crashes.
