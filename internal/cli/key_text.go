@@ -2,12 +2,10 @@ package cli
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"regexp"
-	"unicode/utf16"
 )
 
 const encryptionKeyBytes = 32
@@ -80,23 +78,4 @@ func DecodeHex(text []byte) ([]byte, error) {
 		return nil, errors.New("it has a character other than 0-9 and a-f")
 	}
 	return decoded, nil
-}
-
-// ToUTF8 drops a byte-order mark and decodes UTF-16, which is what Windows
-// PowerShell's > writes.
-func ToUTF8(content []byte) []byte {
-	const mark = '\uFEFF'
-	if len(content) >= 2 && len(content)%2 == 0 {
-		for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-			if first := order.Uint16(content); first == mark || first < 0x80 {
-				units := make([]uint16, len(content)/2)
-				for i := range units {
-					units[i] = order.Uint16(content[2*i:])
-				}
-				content = []byte(string(utf16.Decode(units)))
-				break
-			}
-		}
-	}
-	return bytes.TrimPrefix(content, []byte(string(mark)))
 }

@@ -27,7 +27,7 @@ type ImportOptions struct {
 // Import stores every line of from in top, or in the buckets inside it. After an
 // error, which names its line, the transaction must not commit.
 func Import(top drey.Bucket, from io.Reader, options ImportOptions) (Totals, error) {
-	lines := reader{scanner: newScanner(toUTF8(from)), skipUnknown: options.SkipUnknownFields, valueLimit: cli.MaxValueBytes}
+	lines := reader{scanner: newScanner(cli.NewTextReader(from)), skipUnknown: options.SkipUnknownFields, valueLimit: cli.MaxValueBytes}
 	im := importer{trail: []drey.Bucket{top}, started: options.Started, foundEmpty: map[drey.Bucket]bool{}}
 	if options.TopName == collections.BucketName {
 		if err := im.needEmpty(top); err != nil {

@@ -89,7 +89,7 @@ func FuzzImport(f *testing.F) {
 	f.Add([]byte("\xff\xfe{\x00\"\x00\x3d\xd8"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var records []record
-		for lines := (reader{scanner: newScanner(toUTF8(bytes.NewReader(text))), valueLimit: cli.MaxValueBytes}); ; {
+		for lines := (reader{scanner: newScanner(cli.NewTextReader(bytes.NewReader(text))), valueLimit: cli.MaxValueBytes}); ; {
 			r, more, err := lines.next()
 			if err != nil {
 				return

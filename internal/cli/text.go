@@ -1,4 +1,4 @@
-package jsonl
+package cli
 
 import (
 	"bufio"
@@ -11,11 +11,25 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// toUTF8 decodes UTF-16, and passes anything else as it is. A byte-order mark
-// comes out as U+FEFF. Without one, UTF-16 shows by the zero half of its first
-// character, which in JSON is ASCII.
-func toUTF8(from io.Reader) io.Reader {
-	buffered := bufio.NewReaderSize(from, bufferBytes)
+// ToUTF8 is NewTextReader for the whole of a small file, and drops a byte-order
+// mark. It returns content as it is if that only begins like UTF-16.
+func ToUTF8(content []byte) []byte {
+	text, err := io.ReadAll(NewTextReader(bytes.NewReader(content)))
+	if err != nil {
+		return content
+	}
+	return bytes.TrimPrefix(text, []byte("\uFEFF"))
+}
+
+// NewTextReader decodes UTF-16, which Windows PowerShell's > writes, and passes
+// anything else as it is. A byte-order mark comes out as U+FEFF. The first call
+// of from.Read happens before it returns.
+//
+// unicode.BOMOverride would do neither of two things that the commands promise.
+// UTF-16 needs no mark, since the text begins with ASCII and so with a zero half.
+// And invalid UTF-16 is an error, and is never replaced by U+FFFD.
+func NewTextReader(from io.Reader) io.Reader {
+	buffered := bufio.NewReaderSize(from, 64<<10)
 	start, err := buffered.Peek(2)
 	var order unicode.Endianness
 	switch {
