@@ -13,6 +13,7 @@ import (
 	"github.com/dgraph-io/badger/v4"
 
 	"github.com/dreydb/drey/internal/cli"
+	"github.com/dreydb/drey/internal/manifest"
 )
 
 // Badger's MANIFEST starts so, big-endian.
@@ -90,7 +91,7 @@ func (f *badgerFolder) readFormat() error {
 func (f *badgerFolder) explainNoManifest() error {
 	values, _ := listFiles(f.dir, ".vlog") // only for a hint
 	switch {
-	case f.has(storeManifest):
+	case f.has(manifest.Name):
 		return failf(cli.ExitNoStore, "%s is a Drey store already; the order is SOURCE STORE", f.dir)
 	case f.has(badger.KeyRegistryFileName):
 		return errDamaged(f.dir, errors.New("its MANIFEST is missing or unreadable"), restoreAdvice)

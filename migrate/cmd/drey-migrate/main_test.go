@@ -11,6 +11,8 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/dreydb/drey/internal/cli"
+	"github.com/dreydb/drey/internal/manifest"
+	"github.com/dreydb/drey/internal/vfs"
 )
 
 var fewKeys = contents{"b/": "0", "b/k": "v"}
@@ -74,6 +76,15 @@ func TestTargetThatExists(t *testing.T) {
 		runCommand(t, nil, from, path).want(t, cli.ExitUsage, phrase)
 		wantSame(t, fingerprint(t, path), before)
 	}
+}
+
+func TestTargetMayHoldTheLitterThatTheLibraryAllows(t *testing.T) {
+	home := t.TempDir()
+	for _, name := range []string{".DS_Store", "THUMBS.DB", ".gitignore", "._notes", vfs.LockName, manifest.NextName} {
+		must(t, os.WriteFile(filepath.Join(home, name), nil, 0o600))
+	}
+	runCommand(t, nil, writeBolt(t, fewKeys, bbolt.Options{}), home).want(t, cli.ExitOK)
+	wantSame(t, readStore(t, home, nil), fewKeys)
 }
 
 // stageFiles stages a store of empty files with the given names.

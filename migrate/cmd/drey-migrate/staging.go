@@ -8,10 +8,13 @@ import (
 	"slices"
 
 	"github.com/dreydb/drey/internal/hostfs"
+	"github.com/dreydb/drey/internal/manifest"
 )
 
-// stagedStore is the name of the store inside the staging folder.
-const stagedStore = "store"
+const (
+	stagingPrefix = ".drey-migrate-" // begins the name of a staging folder
+	stagedStore   = "store"          // names the store inside it
+)
 
 // staging is the folder in which a store is built. It holds the folder above it
 // open, so that it moves and removes only its own files, wherever they are by then.
@@ -73,7 +76,7 @@ func (s *staging) publishFiles() error {
 		return err
 	}
 	for moved, name := range names {
-		if name == storeManifest {
+		if name == manifest.Name {
 			err = hostfs.SyncFolder(s.target.home)
 		}
 		if err == nil {

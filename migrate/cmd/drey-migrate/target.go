@@ -5,15 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/dreydb/drey/internal/cli"
-)
-
-const (
-	stagingPrefix = ".drey-migrate-"
-	storeManifest = "drey.manifest" // without it, a folder does not open as a store
+	"github.com/dreydb/drey/internal/files"
 )
 
 // target is where the store is to appear.
@@ -86,7 +81,7 @@ func (t target) checkVacant(ours string) error {
 	}
 	entries, err := os.ReadDir(t.path)
 	for _, entry := range entries {
-		if !slices.Contains([]string{ours, "lost+found", ".DS_Store", ".gitkeep", ".keep", "Thumbs.db", "desktop.ini"}, entry.Name()) {
+		if entry.Name() != ours && !files.IsLitter(entry.Name()) {
 			return failf(cli.ExitUsage, "%s holds %s already; give STORE a new path or an empty folder", t.path, entry.Name())
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dreydb/drey/internal/cli"
+	"github.com/dreydb/drey/internal/manifest"
 )
 
 type access struct {
@@ -66,7 +67,7 @@ func TestStagingIsRemovedFromAFolderThatHasMoved(t *testing.T) {
 func TestNothingIsPublishedOnceTheTargetHasMoved(t *testing.T) {
 	for _, name := range []string{".", "new"} {
 		home := t.TempDir()
-		staged := stageFiles(t, filepath.Join(home, name), storeManifest)
+		staged := stageFiles(t, filepath.Join(home, name), manifest.Name)
 		must(t, errors.Join(os.Rename(home, home+"-aside"), os.Mkdir(home, 0o700)))
 		if err := staged.publish(); err == nil || !strings.Contains(err.Error(), "was moved") {
 			t.Errorf("publishing gave %v", err)
