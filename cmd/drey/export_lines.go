@@ -72,9 +72,9 @@ func (a *app) exportLines(ctx context.Context, dir, file string, f exportFlags) 
 		}
 	}
 	var totals jsonl.Totals
-	progress := task{title: "exporting", inBytes: true, hidden: file == standardStream && a.stdoutTerminal}
+	exporting := task{title: "exporting", inBytes: true, hidden: file == standardStream && a.stdoutTerminal}
 	err := a.view(ctx, dir, func(tx drey.Tx, bucket drey.Bucket) error {
-		return a.withProgress(progress, func(done *atomic.Int64) error {
+		return a.withProgress(exporting, func(done *atomic.Int64) error {
 			write := func(to io.Writer) (err error) {
 				out := bufio.NewWriterSize(meteredWriter{ctx, to, done}, outputChunkBytes)
 				if totals, err = jsonl.Export(out, tx, bucket); err != nil {

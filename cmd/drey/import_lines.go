@@ -30,12 +30,13 @@ func (a *app) importLines(ctx context.Context, dir, file string, f importFlags) 
 		defer opened.Close()
 		from, name = opened, file
 	}
-	progress := task{title: "importing", total: remainingBytes(from), inBytes: true}
-	if progress.hidden = file == standardStream && a.stdinTerminal; progress.hidden {
+	typed := file == standardStream && a.stdinTerminal
+	importing := task{title: "importing", total: remainingBytes(from), inBytes: true, hidden: typed}
+	if typed {
 		a.tell(`type lines such as {"key":"a","value":"b"}, and end them with Ctrl-D (on Windows, Ctrl-Z and Enter)`)
 	}
 	var totals jsonl.Totals
-	err = a.withProgress(progress, func(done *atomic.Int64) (err error) {
+	err = a.withProgress(importing, func(done *atomic.Int64) (err error) {
 		totals, err = a.storeLines(ctx, s, name, &meteredReader{ctx: ctx, from: from, done: done}, f)
 		return err
 	})

@@ -136,7 +136,7 @@ func TestProgressIsOnlyForATerminal(t *testing.T) {
 	for _, terminal := range []bool{false, true} {
 		var events, screen bytes.Buffer
 		encoder := gob.NewEncoder(&events)
-		for _, p := range []progress{{"checking", 0, 0}, {"copying", 50, 100}} {
+		for _, p := range []status{{"checking", 0, 0}, {"copying", 50, 100}} {
 			must(t, encoder.Encode(event{Progress: &p}))
 		}
 		(&app{process: process{stderr: &screen, terminal: terminal}}).follow(&events)

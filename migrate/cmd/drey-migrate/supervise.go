@@ -53,14 +53,15 @@ func (a *app) supervise(ctx context.Context, j job) (*report, error) {
 
 // follow shows a worker's progress, and returns its last event.
 func (a *app) follow(events io.Reader) (last event) {
-	bar := progressBar{to: a.stderr}
+	bar := display{to: a.stderr}
 	defer bar.clear()
 	for decoder := gob.NewDecoder(events); ; {
 		var next event
 		if decoder.Decode(&next) != nil {
 			return last
 		}
-		if last = next; a.terminal && next.Progress != nil {
+		last = next
+		if a.terminal && next.Progress != nil {
 			bar.show(*next.Progress)
 		}
 	}

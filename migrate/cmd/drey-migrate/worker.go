@@ -12,6 +12,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/cli"
+	"github.com/dreydb/drey/internal/cli/progress"
 )
 
 // workerVariable, if set, makes the process a worker.
@@ -35,7 +36,7 @@ func (j job) storeDir() string { return filepath.Join(j.Staging, stagedStore) }
 // event is a message on a worker's standard output, with one field set. Its
 // last is a report or a failure, unless it crashes.
 type event struct {
-	Progress *progress
+	Progress *status
 	Report   *report
 	Failure  *failure
 }
@@ -73,7 +74,7 @@ func serve() int {
 // relay sends events, and reports whether the supervisor lived to get the last.
 func relay(m *meter, outcome <-chan event, orphaned <-chan struct{}) bool {
 	events := gob.NewEncoder(os.Stdout)
-	for tick := time.Tick(redrawInterval); ; {
+	for tick := time.Tick(progress.RedrawInterval); ; {
 		select {
 		case <-tick:
 			if events.Encode(event{Progress: m.read()}) != nil {
