@@ -9,8 +9,13 @@ import (
 	"github.com/dreydb/drey"
 )
 
-func (a *app) backupCommand() *cobra.Command {
-	var link bool
+type backupCommand struct {
+	*app
+	link bool
+}
+
+func newBackupCommand(a *app) *cobra.Command {
+	c := &backupCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "backup STORE FOLDER",
 		Short: "Make or refresh a copy of a store",
@@ -20,23 +25,23 @@ FOLDER must be new, empty, or a backup of this store that was not written to
 since. It opens as a store, with the same key. If a backup is interrupted, the
 one before it stays usable.`,
 		Args: argumentsInUse,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.backup(cmd.Context(), args[0], args[1], link) },
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
 	}
-	cmd.Flags().BoolVar(&link, "link", false, "share files through hard links: instant, but no guard against damage")
+	cmd.Flags().BoolVar(&c.link, "link", false, "share files through hard links: instant, but no guard against damage")
 	return cmd
 }
 
-func (a *app) backup(ctx context.Context, dir, folder string, link bool) error {
+func (c *backupCommand) run(ctx context.Context, dir, folder string) error {
 	if liesIn(folder, dir) {
 		return usagef("%s is the store, or lies inside it", folder)
 	}
-	s, err := a.store(ctx, dir)
+	s, err := c.store(ctx, dir)
 	if err != nil {
 		return err
 	}
-	err = a.withProgress(task{title: "backing up"}, func(*atomic.Int64) error {
+	err = c.withProgress(task{title: "backing up"}, func(*atomic.Int64) error {
 		return s.read(func(db *drey.DB) error {
-			if link { // Linked files are the store's own too, so their owner must stay.
+			if c.link { // Linked files are the store's own too, so their owner must stay.
 				return db.Checkpoint(folder)
 			}
 			return keepingFolderOwner(folder, func() error { return db.Backup(ctx, folder) })
@@ -45,5 +50,5 @@ func (a *app) backup(ctx context.Context, dir, folder string, link bool) error {
 	if err != nil {
 		return err
 	}
-	return a.printOK(folder + " is now a backup of " + dir)
+	return c.printOK(folder + " is now a backup of " + dir)
 }

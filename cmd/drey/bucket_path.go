@@ -31,7 +31,8 @@ func (p *bucketPath) find(tx drey.Tx) (drey.Bucket, error) {
 	bucket := tx.Root()
 	for i, name := range *p {
 		var err error
-		if bucket, err = bucket.Bucket(name); errors.Is(err, drey.ErrBucketNotFound) {
+		bucket, err = bucket.Bucket(name)
+		if errors.Is(err, drey.ErrBucketNotFound) {
 			missing := (*p)[:i+1]
 			return bucket, withCode(cli.ExitNotFound, fmt.Errorf("bucket %s not found", &missing))
 		} else if err != nil {
@@ -46,7 +47,8 @@ func (p *bucketPath) create(tx drey.Tx) (drey.Bucket, error) {
 	bucket := tx.Root()
 	for _, name := range *p {
 		var err error
-		if bucket, err = bucket.CreateBucket(name); err != nil {
+		bucket, err = bucket.CreateBucket(name)
+		if err != nil {
 			return bucket, err
 		}
 	}

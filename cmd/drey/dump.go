@@ -10,8 +10,13 @@ import (
 	"github.com/dreydb/drey"
 )
 
-func (a *app) dumpCommand() *cobra.Command {
-	var overwrite bool
+type dumpCommand struct {
+	*app
+	overwrite bool
+}
+
+func newDumpCommand(a *app) *cobra.Command {
+	c := &dumpCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "dump STORE [FILE]",
 		Short: "Write the whole store as one stream",
@@ -21,75 +26,50 @@ The stream is neither compressed nor encrypted, whatever the store is.`,
 		Example: "  drey dump app.drey | zstd > app.dump.zst",
 		Args:    argumentsInUse,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.dump(cmd.Context(), args[0], fileArgument(args), overwrite)
+			return c.run(cmd.Context(), args[0], fileArgument(args))
 		},
 	}
-	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace FILE if it exists")
+	cmd.Flags().BoolVar(&c.overwrite, "overwrite", false, "replace FILE if it exists")
 	return cmd
 }
 
-// standardStream is the FILE that stands for standard input or output.
-const standardStream = "-"
-
-func fileArgument(args []string) string {
-	if len(args) < 2 {
-		return standardStream
-	}
-	return args[1]
-}
-
-func (a *app) dump(ctx context.Context, dir, file string, overwrite bool) error {
-	if err := a.checkDumpFile(dir, file, overwrite); err != nil {
+func (c *dumpCommand) run(ctx context.Context, dir, file string) error {
+	if err := c.checkFile(dir, file); err != nil {
 		return err
 	}
 	var written int64
-	err := a.view(ctx, dir, func(tx drey.Tx, _ drey.Bucket) error {
-		return a.withProgress(task{title: "dumping", inBytes: true}, func(done *atomic.Int64) error {
+	err := c.view(ctx, dir, nil, func(tx drey.Tx, _ drey.Bucket) error {
+		return c.withProgress(task{title: "dumping", inBytes: true}, func(done *atomic.Int64) error {
 			write := func(to io.Writer) (err error) {
 				written, err = tx.WriteTo(meteredWriter{ctx, to, done})
 				return err
 			}
 			if file == standardStream {
-				return write(a.out)
+				return write(c.out)
 			}
-			return writeDurably(file, overwrite, write)
+			return writeDurably(file, c.overwrite, write)
 		})
 	})
 	switch {
 	case err != nil || file == standardStream:
 		return err
-	case a.json:
-		return a.beginJSON().Number("bytes", written).End()
+	case c.json:
+		return c.beginJSON().Number("bytes", written).End()
 	}
-	a.tell("dumped %s to %s (%s)", dir, file, formatSize(written))
+	c.tell("dumped %s to %s (%s)", dir, file, formatSize(written))
 	return nil
 }
 
-func (a *app) checkDumpFile(dir, file string, overwrite bool) error {
+func (c *dumpCommand) checkFile(dir, file string) error {
 	switch {
 	case file == "":
 		return usagef("FILE is empty")
-	case file == standardStream && a.stdoutTerminal:
+	case file == standardStream && c.stdoutTerminal:
 		return usagef("a dump is not for a terminal; name a FILE, or redirect standard output")
-	case file == standardStream && a.json:
+	case file == standardStream && c.json:
 		return usagef("a dump is not JSON; with --json, name a FILE")
 	case file == standardStream:
 		return nil
 	}
-	return checkOutputFile(dir, file, overwrite)
-}
-
-// meteredWriter counts bytes, and fails once ctx has ended.
-type meteredWriter struct {
-	ctx  context.Context
-	to   io.Writer
-	done *atomic.Int64
-}
-
-func (w meteredWriter) Write(data []byte) (int, error) {
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	w.done.Add(int64(len(data)))
-	return w.to.Write(data)
+	return checkOutputFile(dir, file, c.overwrite)
 }

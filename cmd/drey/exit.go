@@ -69,27 +69,27 @@ func isClosedPipe(err error) bool {
 }
 
 // explain tells the user why cmd failed, if it did, and returns the exit code.
-func (a *app) explain(ctx context.Context, cmd *cobra.Command, err error) cli.ExitCode {
+func (c *console) explain(ctx context.Context, cmd *cobra.Command, err error) cli.ExitCode {
 	code := codeOf(err)
 	if code == cli.ExitOK || code == cli.ExitClosedPipe { // a reader such as head has seen enough
 		return code
 	}
 	message := strings.TrimPrefix(strings.ReplaceAll(err.Error(), ": drey: ", ": "), "drey: ")
 	if code == cli.ExitInterrupted {
-		if a.stderrTerminal { // to leave the line that shows ^C, or half a row
-			fmt.Fprintln(a.stderr)
+		if c.stderrTerminal { // to leave the line that shows ^C, or half a row
+			fmt.Fprintln(c.stderr)
 		}
 		message = strings.Replace(message, context.Canceled.Error(), "interrupted", 1)
 		if caught, ok := errors.AsType[cli.Interruption](context.Cause(ctx)); ok {
 			code = caught.Code()
 		}
 	}
-	a.tell("%s", message)
+	c.tell("%s", message)
 	switch code {
 	case cli.ExitUsage:
-		a.tell("see '%s --help'", cmd.CommandPath())
+		c.tell("see '%s --help'", cmd.CommandPath())
 	case cli.ExitWrongKey:
-		a.tell("the key comes from --key-file, DREY_KEY_FILE or DREY_KEY")
+		c.tell("the key comes from --key-file, DREY_KEY_FILE or DREY_KEY")
 	}
 	return code
 }

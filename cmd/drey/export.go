@@ -2,20 +2,12 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
-	"path"
-	"slices"
-	"sync/atomic"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/dreydb/drey"
-	"github.com/dreydb/drey/cmd/drey/internal/escape"
-	"github.com/dreydb/drey/internal/hostfs"
 )
 
 type exportFlags struct {
@@ -23,8 +15,14 @@ type exportFlags struct {
 	overwrite, skipExisting, skipInvalid bool
 }
 
-func (a *app) exportCommand() *cobra.Command {
-	var f exportFlags
+type exportCommand struct {
+	*app
+	bucket bucketPath
+	exportFlags
+}
+
+func newExportCommand(a *app) *cobra.Command {
+	c := &exportCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "export STORE TARGET",
 		Short: "Write each key as a file in a folder, or everything as JSON Lines",
@@ -40,169 +38,69 @@ written, unless a flag says what to do. No symbolic link inside the folder is
 followed, and a file appears only once it is whole.`,
 		Example: "  drey export app.drey photos/\n  drey export app.drey app.jsonl\n  drey export app.drey - | gzip > app.jsonl.gz",
 		Args:    argumentsInUse,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			switch format, err := formatOf(args[1], f.format); {
-			case err != nil:
-				return err
-			case format == asLines:
-				return a.exportLines(cmd.Context(), args[0], args[1], f)
-			}
-			return a.exportFolder(cmd.Context(), args[0], args[1], f)
-		},
+		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
 	}
-	cmd.Flags().Var(&f.format, "format", "folder or jsonl, whatever the name of TARGET")
-	cmd.Flags().BoolVar(&f.overwrite, "overwrite", false, "replace files that exist")
-	cmd.Flags().BoolVar(&f.skipExisting, "skip-existing", false, "keep files that exist")
-	cmd.Flags().BoolVar(&f.skipInvalid, "skip-invalid", false, "skip keys that cannot be files in this folder")
-	a.addBucketFlag(cmd)
+	cmd.Flags().Var(&c.format, "format", "folder or jsonl, whatever the name of TARGET")
+	cmd.Flags().BoolVar(&c.overwrite, "overwrite", false, "replace files that exist")
+	cmd.Flags().BoolVar(&c.skipExisting, "skip-existing", false, "keep files that exist")
+	cmd.Flags().BoolVar(&c.skipInvalid, "skip-invalid", false, "skip keys that cannot be files in this folder")
+	addBucketFlag(cmd, &c.bucket)
 	return cmd
 }
 
-func (a *app) exportFolder(ctx context.Context, dir, folder string, f exportFlags) error {
-	if f.overwrite && f.skipExisting {
-		return usagef("--overwrite and --skip-existing exclude each other")
-	}
-	if liesIn(folder, dir) {
-		return usagef("%s is the store, or lies inside it", folder)
-	}
-	var plan *exportPlan
-	var exported tally
-	err := a.view(ctx, dir, func(tx drey.Tx, bucket drey.Bucket) error {
-		var err error
-		if plan, err = a.planExport(ctx, tx, bucket, dir, folder, f); err != nil {
-			return fmt.Errorf("%w; nothing was exported", err)
-		}
-		if bucket.Buckets().First() {
-			a.tell("buckets inside this one are left out: 'drey buckets' lists them, and --bucket exports one")
-		}
-		err = a.withProgress(task{title: "exporting", total: plan.files}, func(done *atomic.Int64) error {
-			if exported, err = plan.carryOut(ctx, folder, done); err != nil {
-				return err
-			}
-			return tx.Err()
-		})
-		if err != nil {
-			return fmt.Errorf("%w; %s written whole before that", err, counted(exported.keys, "file"))
-		}
-		return nil
-	})
-	if err != nil {
+func (c *exportCommand) run(ctx context.Context, dir, target string) error {
+	switch format, err := formatOf(target, c.format); {
+	case err != nil:
 		return err
+	case format == asLines:
+		return c.exportLines(ctx, dir, target)
 	}
-	if len(plan.replace) > 0 {
-		a.tell("replaced %s", counted(int64(len(plan.replace)), "existing file"))
-	} else if plan.existing > 0 {
-		a.tell("kept %s", counted(plan.existing, "existing file"))
-	}
-	return a.printTally("exported", "file", exported)
+	return c.exportFolder(ctx, dir, target)
 }
 
-func (p *exportPlan) carryOut(ctx context.Context, folder string, done *atomic.Int64) (tally, error) {
-	written := tally{skipped: int64(len(p.skip))}
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return written, err
-	}
-	root, err := os.OpenRoot(folder)
-	if err != nil {
-		return written, err
-	}
-	defer root.Close()
-	files := fileWriter{root: root, temporary: ".drey-" + rand.Text() + ".tmp"}
-	defer files.leaveFolder()
+// exportFormat is a flag that says what an export makes.
+type exportFormat string
 
-	for key, value := range p.bucket.Scan(drey.Range{}) {
-		if err := ctx.Err(); err != nil {
-			return written, err
+const (
+	asFolder exportFormat = "folder"
+	asLines  exportFormat = "jsonl"
+)
+
+func (*exportFormat) Type() string     { return "format" }
+func (f *exportFormat) String() string { return string(*f) }
+
+func (f *exportFormat) Set(name string) error {
+	*f = exportFormat(strings.ToLower(name))
+	if *f != asFolder && *f != asLines {
+		return errors.New("want folder or jsonl")
+	}
+	return nil
+}
+
+// formatOf tells what the user means by target: what it is, or else what its
+// name suggests.
+func formatOf(target string, chosen exportFormat) (exportFormat, error) {
+	info, err := os.Stat(target)
+	switch {
+	case target == standardStream && chosen == asFolder:
+		return "", usagef("a folder cannot go to standard output; write ./- for a folder of that name")
+	case target == standardStream:
+		return asLines, nil
+	case err == nil && info.IsDir(), os.IsPathSeparator(target[len(target)-1]):
+		if chosen == asLines {
+			return "", usagef("%s is a folder; name a file for --format jsonl", target)
 		}
-		if p.skip[string(key)] {
-			continue
-		}
-		if err := files.write(ctx, string(key), value, p.replace[string(key)]); err != nil {
-			return written, fmt.Errorf("writing %s: %w", escape.Quote(key), withoutPath(err))
-		}
-		written.keys++
-		written.bytes += int64(len(value))
-		done.Add(1)
+		return asFolder, nil
+	case chosen != "":
+		return chosen, nil
+	case err == nil:
+		return asLines, nil
 	}
-	return written, nil
-}
-
-// fileWriter writes whole files below a root, which no name or link can leave.
-type fileWriter struct {
-	root      *os.Root
-	temporary string // the name of a file until it is whole
-
-	folder     *os.Root // of the last file, since sorted keys come in runs
-	folderName string
-}
-
-// write puts content in the place of old, which is nil for a new file.
-func (w *fileWriter) write(ctx context.Context, key string, content []byte, old fs.FileInfo) error {
-	if err := w.enterFolder(path.Dir(key)); err != nil {
-		return err
+	switch strings.ToLower(filepath.Ext(target)) {
+	case ".jsonl", ".ndjson", ".json":
+		return asLines, nil
+	case ".txt", ".csv", ".tsv", ".gz", ".zst", ".xz", ".bz2", ".zip", ".tar", ".tgz":
+		return "", usagef("export makes a folder or plain JSON Lines, and %s is named like neither; choose with --format", target)
 	}
-	err := w.writeTemporary(ctx, content, old)
-	if err == nil {
-		err = w.publish(path.Base(key), old)
-	}
-	if err != nil {
-		_ = w.folder.Remove(w.temporary) // it may never have been made
-	}
-	return err
-}
-
-func (w *fileWriter) enterFolder(name string) error {
-	if w.folder != nil && name == w.folderName {
-		return nil
-	}
-	w.leaveFolder()
-	err := w.root.MkdirAll(name, 0o777)
-	if err == nil {
-		w.folder, err = w.root.OpenRoot(name)
-		w.folderName = name
-	}
-	return err
-}
-
-func (w *fileWriter) leaveFolder() {
-	if w.folder != nil {
-		w.folder.Close()
-		w.folder = nil
-	}
-}
-
-func (w *fileWriter) writeTemporary(ctx context.Context, content []byte, old fs.FileInfo) error {
-	permissions := fs.FileMode(0o666)
-	if old != nil {
-		permissions = old.Mode().Perm()
-	}
-	file, err := w.folder.OpenFile(w.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, permissions)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if old != nil {
-		hostfs.SetAccess(file, old, permissions)
-	}
-	for chunk := range slices.Chunk(content, 8<<20) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if _, err := file.Write(chunk); err != nil {
-			return err
-		}
-	}
-	return file.Close()
-}
-
-// publish replaces only the file that the plan saw. That catches two keys which
-// the file system takes for one name, such as README and readme.
-func (w *fileWriter) publish(name string, old fs.FileInfo) error {
-	present, err := w.folder.Lstat(name)
-	if err == nil && !os.SameFile(present, old) {
-		return errors.New("a file has appeared there: this file system takes another key for the same name, or another program wrote it")
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return w.folder.Rename(w.temporary, name)
+	return asFolder, nil
 }

@@ -37,27 +37,29 @@ type exportPlan struct {
 	notices                  []string
 }
 
-func (a *app) planExport(ctx context.Context, tx drey.Tx, bucket drey.Bucket, storeDir, folder string, f exportFlags) (*exportPlan, error) {
+func (c *exportCommand) planExport(ctx context.Context, tx drey.Tx, bucket drey.Bucket, storeDir, folder string) (*exportPlan, error) {
 	p := &exportPlan{
-		exportFlags: f,
+		exportFlags: c.exportFlags,
 		bucket:      bucket,
 		folders:     map[string]error{".": nil},
 		skip:        map[string]bool{},
 		replace:     map[string]fs.FileInfo{},
 	}
 	var err error
-	if p.store, err = os.Stat(storeDir); err != nil {
+	p.store, err = os.Stat(storeDir)
+	if err != nil {
 		return nil, err
 	}
 	if info, err := os.Stat(folder); err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is %s, not a folder", folder, describeType(info.Mode()))
 	}
-	if p.root, err = os.OpenRoot(folder); err == nil {
+	p.root, err = os.OpenRoot(folder)
+	if err == nil {
 		defer p.root.Close()
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot open the folder %s: %w", folder, withoutPath(err))
 	}
-	err = a.withProgress(task{title: "checking keys"}, func(*atomic.Int64) error {
+	err = c.withProgress(task{title: "checking keys"}, func(*atomic.Int64) error {
 		for key := range bucket.Keys(drey.Range{}) {
 			if err := ctx.Err(); err != nil {
 				return err
@@ -70,7 +72,7 @@ func (a *app) planExport(ctx context.Context, tx drey.Tx, bucket drey.Bucket, st
 		return nil, err
 	}
 	for _, notice := range p.notices {
-		a.tell("%s", notice)
+		c.tell("%s", notice)
 	}
 	return p, p.refusal()
 }
@@ -138,7 +140,8 @@ func (p *exportPlan) inspect(key string) (fs.FileInfo, error) {
 func (p *exportPlan) checkFolder(name string) error {
 	err, seen := p.folders[name]
 	if !seen {
-		if err = p.checkFolder(path.Dir(name)); err == nil {
+		err = p.checkFolder(path.Dir(name))
+		if err == nil {
 			err = p.checkLastFolder(name)
 		}
 		p.folders[name] = err

@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"math/rand/v2"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -20,8 +18,16 @@ type fillFlags struct {
 	sorted             bool
 }
 
-func (a *app) fillCommand() *cobra.Command {
-	f := fillFlags{count: 1_000_000, keySize: 16, valueSize: 128}
+type fillCommand struct {
+	*app
+	bucket      bucketPath
+	compression cli.Compression
+	fillFlags
+}
+
+func newFillCommand(a *app) *cobra.Command {
+	c := &fillCommand{app: a}
+	c.fillFlags = fillFlags{count: 1_000_000, keySize: 16, valueSize: 128}
 	cmd := &cobra.Command{
 		Use:   "fill STORE",
 		Short: "Write generated keys, to try a store at size",
@@ -29,17 +35,17 @@ func (a *app) fillCommand() *cobra.Command {
 need be. The same flags give the same data.`,
 		Example: "  drey fill big.drey --count 5000 --value-size 1MiB --memory 32MiB",
 		Args:    argumentsInUse,
-		RunE:    func(cmd *cobra.Command, args []string) error { return a.fill(cmd.Context(), args[0], f) },
+		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
 	flags := cmd.Flags()
-	flags.VarP((*count)(&f.count), "count", "n", "`number` of keys")
-	flags.Var(&f.keySize, "key-size", "bytes in each key")
-	flags.Var(&f.valueSize, "value-size", "bytes in each value")
-	flags.BoolVar(&f.sorted, "sorted", false, "write consecutive keys in order, instead of scattered ones")
-	flags.Var((*count)(&f.batch), "batch", "commit after each `number` of keys (default: all in one transaction)")
-	flags.Uint64Var(&f.seed, "seed", 1, "another `number` gives other values, and other scattered keys")
-	a.addBucketFlag(cmd)
-	a.addCompressionFlag(cmd)
+	flags.VarP((*count)(&c.count), "count", "n", "`number` of keys")
+	flags.Var(&c.keySize, "key-size", "bytes in each key")
+	flags.Var(&c.valueSize, "value-size", "bytes in each value")
+	flags.BoolVar(&c.sorted, "sorted", false, "write consecutive keys in order, instead of scattered ones")
+	flags.Var((*count)(&c.batch), "batch", "commit after each `number` of keys (default: all in one transaction)")
+	flags.Uint64Var(&c.seed, "seed", 1, "another `number` gives other values, and other scattered keys")
+	addBucketFlag(cmd, &c.bucket)
+	addCompressionFlag(cmd, &c.compression)
 	return cmd
 }
 
@@ -55,24 +61,24 @@ func (f fillFlags) validate() error {
 	return nil
 }
 
-func (a *app) fill(ctx context.Context, dir string, f fillFlags) error {
-	if err := f.validate(); err != nil {
+func (c *fillCommand) run(ctx context.Context, dir string) error {
+	if err := c.validate(); err != nil {
 		return err
 	}
-	s, err := a.store(ctx, dir)
+	s, err := c.storeToWrite(ctx, dir, c.compression)
 	if err != nil {
 		return err
 	}
-	if f.batch == 0 {
-		f.batch = f.count
+	if c.batch == 0 {
+		c.batch = c.count
 	}
-	rows := newGenerator(f)
+	rows := newGenerator(c.fillFlags)
 	var committed int64
-	err = a.withProgress(task{title: "filling", total: f.count}, func(done *atomic.Int64) error {
+	err = c.withProgress(task{title: "filling", total: c.count}, func(done *atomic.Int64) error {
 		return s.createOrChange(func(db *drey.DB) error {
-			for committed < f.count {
-				batch := min(f.batch, f.count-committed)
-				err := update(ctx, db, a.bucket.create, func(bucket drey.Bucket) error {
+			for committed < c.count {
+				batch := min(c.batch, c.count-committed)
+				err := update(ctx, db, c.bucket.create, func(bucket drey.Bucket) error {
 					return rows.put(ctx, bucket, batch, done)
 				})
 				if err != nil {
@@ -86,71 +92,5 @@ func (a *app) fill(ctx context.Context, dir string, f fillFlags) error {
 	if err != nil {
 		return err
 	}
-	return a.printTally("wrote", "key", tally{keys: f.count, bytes: f.count * int64(f.keySize+f.valueSize)})
-}
-
-// generator makes rows. A key spells a number in up to 16 hex digits, which
-// repeat to fill a longer one.
-type generator struct {
-	key, value []byte
-	random     *rand.ChaCha8
-	digits     int
-	sorted     bool
-	salt, next uint64
-}
-
-func newGenerator(f fillFlags) *generator {
-	var seed [32]byte
-	binary.LittleEndian.PutUint64(seed[:], f.seed)
-	random := rand.NewChaCha8(seed)
-	return &generator{
-		key:    make([]byte, f.keySize),
-		value:  make([]byte, f.valueSize),
-		random: random,
-		digits: min(int(f.keySize), 16),
-		sorted: f.sorted,
-		salt:   random.Uint64(),
-	}
-}
-
-func (g *generator) put(ctx context.Context, bucket drey.Bucket, count int64, done *atomic.Int64) error {
-	for range count {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		g.advance()
-		if err := bucket.Put(g.key, g.value); err != nil {
-			return err
-		}
-		done.Add(1)
-	}
-	return nil
-}
-
-func (g *generator) advance() {
-	number := g.next
-	g.next++
-	if !g.sorted {
-		number = scatter(number+g.salt, 4*g.digits)
-	}
-	for i := g.digits - 1; i >= 0; i-- {
-		g.key[i] = "0123456789abcdef"[number&15]
-		number >>= 4
-	}
-	for filled := g.digits; filled < len(g.key); {
-		filled += copy(g.key[filled:], g.key[:filled])
-	}
-	_, _ = g.random.Read(g.value) // never fails
-}
-
-// scatter permutes the numbers of the given width. Each step can be undone, so
-// no key comes twice and none has to be remembered.
-func scatter(n uint64, bits int) uint64 {
-	const odd = 0x9E3779B97F4A7C15
-	mask := ^uint64(0) >> (64 - bits)
-	for range 3 {
-		n = n * odd & mask
-		n ^= n >> (bits / 2)
-	}
-	return n
+	return c.printTally("wrote", "key", tally{keys: c.count, bytes: c.count * int64(c.keySize+c.valueSize)})
 }

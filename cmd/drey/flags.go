@@ -8,18 +8,16 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/dreydb/drey/internal/cli"
 )
 
-func (a *app) addHexFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&a.hex, "hex", "x", false, "keys and values are in hex, going in and coming out")
+func addBucketFlag(cmd *cobra.Command, path *bucketPath) {
+	cmd.Flags().VarP(path, "bucket", "b", "work in this bucket; outer/inner nests, and so does repeating the flag")
 }
 
-func (a *app) addBucketFlag(cmd *cobra.Command) {
-	cmd.Flags().VarP(&a.bucket, "bucket", "b", "work in this bucket; outer/inner nests, and so does repeating the flag")
-}
-
-func (a *app) addCompressionFlag(cmd *cobra.Command) {
-	cmd.Flags().Var(&a.compression, "compression", "how to compress what this run writes: none, fast or best")
+func addCompressionFlag(cmd *cobra.Command, level *cli.Compression) {
+	cmd.Flags().Var(level, "compression", "how to compress what this run writes: none, fast or best")
 }
 
 // count is a flag for a decimal number of things, such as 5000, 5,000 or 5k.

@@ -13,15 +13,15 @@ import (
 	"github.com/dreydb/drey/internal/cli"
 )
 
-func (a *app) importLines(ctx context.Context, dir, file string, f importFlags) error {
-	if f.followSymlinks || f.skipUnreadable {
+func (c *importCommand) importLines(ctx context.Context, dir, file string) error {
+	if c.followSymlinks || c.skipUnreadable {
 		return usagef("--follow-symlinks and --skip-unreadable are for a folder, not for JSON Lines")
 	}
-	s, err := a.store(ctx, dir)
+	s, err := c.storeToWrite(ctx, dir, c.compression)
 	if err != nil {
 		return err
 	}
-	from, name := a.stdin, "standard input"
+	from, name := c.stdin, "standard input"
 	if file != standardStream {
 		opened, err := cli.Await(ctx, func() (*os.File, error) { return os.Open(file) }) // it may be a pipe
 		if err != nil {
@@ -30,35 +30,36 @@ func (a *app) importLines(ctx context.Context, dir, file string, f importFlags) 
 		defer opened.Close()
 		from, name = opened, file
 	}
-	typed := file == standardStream && a.stdinTerminal
+	typed := file == standardStream && c.stdinTerminal
 	importing := task{title: "importing", total: remainingBytes(from), inBytes: true, hidden: typed}
 	if typed {
-		a.tell(`type lines such as {"key":"a","value":"b"}, and end them with Ctrl-D (on Windows, Ctrl-Z and Enter)`)
+		c.tell(`type lines such as {"key":"a","value":"b"}, and end them with Ctrl-D (on Windows, Ctrl-Z and Enter)`)
 	}
 	var totals jsonl.Totals
-	err = a.withProgress(importing, func(done *atomic.Int64) (err error) {
-		totals, err = a.storeLines(ctx, s, name, &meteredReader{ctx: ctx, from: from, done: done}, f)
+	err = c.withProgress(importing, func(done *atomic.Int64) (err error) {
+		totals, err = c.storeLines(ctx, s, name, &meteredReader{ctx: ctx, from: from, done: done})
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	if totals.Lapsed > 0 {
-		a.tell("%s had lapsed already", counted(totals.Lapsed, "key"))
+		c.tell("%s had lapsed already", counted(totals.Lapsed, "key"))
 	}
-	return a.printTally("imported", "key", tally{keys: totals.Keys, bytes: totals.ValueBytes, skipped: totals.Lapsed})
+	return c.printTally("imported", "key", tally{keys: totals.Keys, bytes: totals.ValueBytes, skipped: totals.Lapsed})
 }
 
-func (a *app) storeLines(ctx context.Context, s store, name string, from io.Reader, f importFlags) (totals jsonl.Totals, err error) {
+func (c *importCommand) storeLines(ctx context.Context, s store, name string, from io.Reader) (totals jsonl.Totals, err error) {
 	// The store's clock stands still, so that the transaction's start is known.
-	options := jsonl.ImportOptions{Started: time.Now(), SkipUnknownFields: f.skipUnknownFields}
-	if len(a.bucket) > 0 {
-		options.TopName = a.bucket[len(a.bucket)-1]
+	options := jsonl.ImportOptions{Started: time.Now(), SkipUnknownFields: c.skipUnknownFields}
+	if len(c.bucket) > 0 {
+		options.TopName = c.bucket[len(c.bucket)-1]
 	}
 	s.options.Now = func() time.Time { return options.Started }
 	err = s.createOrChange(func(db *drey.DB) error {
-		return update(ctx, db, a.bucket.create, func(bucket drey.Bucket) (err error) {
-			if totals, err = jsonl.Import(bucket, from, options); ctx.Err() != nil {
+		return update(ctx, db, c.bucket.create, func(bucket drey.Bucket) (err error) {
+			totals, err = jsonl.Import(bucket, from, options)
+			if ctx.Err() != nil {
 				return nothingImported(ctx.Err())
 			} else if err != nil {
 				return nothingImported(fmt.Errorf("%s, %w", name, err))

@@ -30,7 +30,7 @@ type listing struct {
 
 // listFolder finds the files to import, in key order, and tells the user about
 // everything else.
-func (a *app) listFolder(ctx context.Context, folder, storeDir string, f importFlags) (*listing, error) {
+func (c *importCommand) listFolder(ctx context.Context, folder, storeDir string) (*listing, error) {
 	info, err := os.Stat(folder)
 	switch {
 	case err != nil:
@@ -38,25 +38,27 @@ func (a *app) listFolder(ctx context.Context, folder, storeDir string, f importF
 	case liesIn(folder, storeDir):
 		return nil, usagef("%s is the store, or lies inside it", folder)
 	}
-	l := &listing{importFlags: f}
-	if l.folder, err = filepath.EvalSymlinks(folder); err != nil {
+	l := &listing{importFlags: c.importFlags}
+	l.folder, err = filepath.EvalSymlinks(folder)
+	if err != nil {
 		return nil, err
 	}
 	if link, err := os.Lstat(filepath.Clean(folder)); err == nil && link.Mode()&fs.ModeSymlink != 0 {
-		a.tell("%s is a symbolic link: importing %s", folder, l.folder)
+		c.tell("%s is a symbolic link: importing %s", folder, l.folder)
 	}
-	if l.store, err = os.Stat(storeDir); err != nil && liesIn(storeDir, folder) {
-		a.tell("the store %s lies inside %s, and is left out", storeDir, folder)
+	l.store, err = os.Stat(storeDir)
+	if err != nil && liesIn(storeDir, folder) {
+		c.tell("the store %s lies inside %s, and is left out", storeDir, folder)
 	}
 
-	err = a.withProgress(task{title: "listing files"}, func(*atomic.Int64) error {
+	err = c.withProgress(task{title: "listing files"}, func(*atomic.Int64) error {
 		return l.addFolder(ctx, "", []fs.FileInfo{info})
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, notice := range l.notices {
-		a.tell("%s", notice)
+		c.tell("%s", notice)
 	}
 	if l.unreadable > 0 {
 		return nil, fmt.Errorf("%s cannot be imported (--skip-unreadable takes the rest)", counted(l.unreadable, "path"))

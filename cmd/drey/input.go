@@ -51,23 +51,3 @@ func remainingBytes(r io.Reader) int64 {
 	}
 	return info.Size() - offset
 }
-
-// decode returns the bytes that the user means by text, which is hex under --hex.
-func (a *app) decode(name string, text []byte) ([]byte, error) {
-	if !a.hex {
-		return text, nil
-	}
-	decoded, err := cli.DecodeHex(text)
-	if err != nil {
-		return nil, usagef("%s is not hex: %w", name, err)
-	}
-	return decoded, nil
-}
-
-func (a *app) decodeKey(argument string) ([]byte, error) {
-	key, err := a.decode("KEY", []byte(argument))
-	if err == nil && (len(key) == 0 || len(key) > cli.MaxKeyBytes) {
-		return nil, usagef("KEY has %d bytes; a key has 1 to 65,535", len(key))
-	}
-	return key, err
-}

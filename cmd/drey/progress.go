@@ -17,15 +17,15 @@ type task struct {
 
 // withProgress runs work, which adds to done as it goes and prints nothing. A
 // terminal shows a bar meanwhile, which is gone when withProgress returns.
-func (a *app) withProgress(t task, work func(done *atomic.Int64) error) error {
+func (c *console) withProgress(t task, work func(done *atomic.Int64) error) error {
 	var done atomic.Int64
-	if name, _ := a.lookupEnv("TERM"); t.hidden || !a.stderrTerminal || name == "dumb" {
+	if name, _ := c.lookupEnv("TERM"); t.hidden || !c.stderrTerminal || name == "dumb" {
 		return work(&done)
 	}
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		a.drawProgress(t, &done, stop)
+		c.drawProgress(t, &done, stop)
 	}()
 	defer func() {
 		close(stop)
@@ -34,8 +34,8 @@ func (a *app) withProgress(t task, work func(done *atomic.Int64) error) error {
 	return work(&done)
 }
 
-func (a *app) drawProgress(t task, done *atomic.Int64, stop <-chan struct{}) {
-	bar := progress.NewBar(a.stderr, progress.Task{Title: t.title, Total: t.total, InBytes: t.inBytes})
+func (c *console) drawProgress(t task, done *atomic.Int64, stop <-chan struct{}) {
+	bar := progress.NewBar(c.stderr, progress.Task{Title: t.title, Total: t.total, InBytes: t.inBytes})
 	defer bar.Clear()
 	ticker := time.NewTicker(progress.RedrawInterval)
 	defer ticker.Stop()

@@ -25,8 +25,8 @@ func TestProgressShowsOnlyForLongWorkOnATerminal(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var screen bytes.Buffer
-			a := app{process: process{stderr: &screen, stderrTerminal: c.terminal, lookupEnv: func(string) (string, bool) { return "", false }}}
-			err := a.withProgress(task{title: "working", total: c.total, inBytes: true}, func(done *atomic.Int64) error {
+			terminal := console{process: process{stderr: &screen, stderrTerminal: c.terminal, lookupEnv: func(string) (string, bool) { return "", false }}}
+			err := terminal.withProgress(task{title: "working", total: c.total, inBytes: true}, func(done *atomic.Int64) error {
 				done.Store(50)
 				time.Sleep(c.lasts)
 				return nil

@@ -7,5 +7,5 @@ import (
 )
 
 func TestCommandsAreAsRecorded(t *testing.T) {
-	recordtest.Hold(t, "../../api/drey.flags", recordtest.Commands(new(app).rootCommand()))
+	recordtest.Hold(t, "../../api/drey.flags", recordtest.Commands(newRootCommand(new(app))))
 }

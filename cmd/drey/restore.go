@@ -14,8 +14,14 @@ import (
 	"github.com/dreydb/drey/internal/cli"
 )
 
-func (a *app) restoreCommand() *cobra.Command {
-	var overwrite bool
+type restoreCommand struct {
+	*app
+	compression cli.Compression
+	overwrite   bool
+}
+
+func newRestoreCommand(a *app) *cobra.Command {
+	c := &restoreCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "restore STORE [FILE]",
 		Short: "Fill a store from a dump",
@@ -25,49 +31,49 @@ that is cut or altered gives exit code 6 and changes nothing.`,
 		Example: "  zstd -d < app.dump.zst | drey restore app.drey\n  drey dump plain.drey | drey restore secret.drey --key-file app.key",
 		Args:    argumentsInUse,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.restore(cmd.Context(), args[0], fileArgument(args), overwrite)
+			return c.run(cmd.Context(), args[0], fileArgument(args))
 		},
 	}
-	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace everything in a store that is not empty")
-	a.addCompressionFlag(cmd)
+	cmd.Flags().BoolVar(&c.overwrite, "overwrite", false, "replace everything in a store that is not empty")
+	addCompressionFlag(cmd, &c.compression)
 	return cmd
 }
 
-func (a *app) restore(ctx context.Context, dir, file string, overwrite bool) error {
-	s, err := a.store(ctx, dir)
+func (c *restoreCommand) run(ctx context.Context, dir, file string) error {
+	s, err := c.storeToWrite(ctx, dir, c.compression)
 	if err != nil {
 		return err
 	}
-	from, err := a.openDump(ctx, file)
+	from, err := c.openDump(ctx, file)
 	if err != nil {
 		return err
 	}
 	defer from.Close()
 	var read int64
-	err = a.withProgress(task{title: "restoring", total: remainingBytes(from), inBytes: true}, func(done *atomic.Int64) error {
+	err = c.withProgress(task{title: "restoring", total: remainingBytes(from), inBytes: true}, func(done *atomic.Int64) error {
 		defer func() { read = done.Load() }()
 		return s.createOrChange(func(db *drey.DB) error {
-			return restoreInto(ctx, db, &meteredReader{ctx: ctx, from: from, done: done}, overwrite)
+			return c.restoreInto(ctx, db, &meteredReader{ctx: ctx, from: from, done: done})
 		})
 	})
 	switch {
 	case err != nil:
 		return err
-	case a.json:
-		return a.beginJSON().Number("bytes", read).End()
+	case c.json:
+		return c.beginJSON().Number("bytes", read).End()
 	}
-	a.tell("restored %s from a dump of %s", dir, formatSize(read))
+	c.tell("restored %s from a dump of %s", dir, formatSize(read))
 	return nil
 }
 
-func (a *app) openDump(ctx context.Context, file string) (io.ReadCloser, error) {
+func (c *restoreCommand) openDump(ctx context.Context, file string) (io.ReadCloser, error) {
 	switch {
 	case file == "":
 		return nil, usagef("FILE is empty")
-	case file == standardStream && a.stdinTerminal:
+	case file == standardStream && c.stdinTerminal:
 		return nil, usagef("a dump cannot be typed; name a FILE, or redirect standard input")
 	case file == standardStream:
-		return io.NopCloser(a.stdin), nil
+		return io.NopCloser(c.stdin), nil
 	}
 	if info, err := os.Stat(file); err == nil && info.IsDir() {
 		return nil, usagef("%s is a folder, not a dump; a backup is a store already, which opens as it is", file)
@@ -75,10 +81,10 @@ func (a *app) openDump(ctx context.Context, file string) (io.ReadCloser, error) 
 	return cli.Await(ctx, func() (io.ReadCloser, error) { return os.Open(file) }) // it may be a pipe
 }
 
-func restoreInto(ctx context.Context, db *drey.DB, from io.Reader, overwrite bool) error {
+func (c *restoreCommand) restoreInto(ctx context.Context, db *drey.DB, from io.Reader) error {
 	return db.Update(func(tx drey.Tx) error {
 		var err error
-		if !overwrite {
+		if !c.overwrite {
 			err = mustBeEmpty(tx)
 		}
 		if errors.Is(err, errNotEmpty) {
@@ -95,22 +101,4 @@ func restoreInto(ctx context.Context, db *drey.DB, from io.Reader, overwrite boo
 		}
 		return nil
 	})
-}
-
-// meteredReader counts bytes, and stops waiting for them when ctx ends.
-type meteredReader struct {
-	ctx  context.Context
-	from io.Reader
-	done *atomic.Int64
-	buf  []byte // an abandoned read may still fill it, so it is not the caller's
-}
-
-func (r *meteredReader) Read(data []byte) (int, error) {
-	if len(r.buf) < len(data) {
-		r.buf = make([]byte, len(data))
-	}
-	buf := r.buf[:len(data)]
-	n, err := cli.Await(r.ctx, func() (int, error) { return r.from.Read(buf) })
-	r.done.Add(int64(n))
-	return copy(data, buf[:n]), err
 }

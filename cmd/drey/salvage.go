@@ -16,7 +16,14 @@ import (
 	"github.com/dreydb/drey/internal/cli"
 )
 
-func (a *app) salvageCommand() *cobra.Command {
+type salvageCommand struct {
+	*app
+	data        codec
+	compression cli.Compression
+}
+
+func newSalvageCommand(a *app) *cobra.Command {
+	c := &salvageCommand{app: a, data: codec{console: &a.console}}
 	cmd := &cobra.Command{
 		Use:   "salvage FROM TO",
 		Short: "Copy all that is readable of a damaged store",
@@ -26,23 +33,23 @@ is 6 if anything is listed, though TO is then whole and usable.
 
 It cannot work without the file drey.manifest, or without the encryption key.`,
 		Args: argumentsInUse,
-		RunE: func(cmd *cobra.Command, args []string) error { return a.salvage(cmd.Context(), args[0], args[1]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
 	}
-	a.addHexFlag(cmd)
-	a.addCompressionFlag(cmd)
+	c.data.addFlag(cmd)
+	addCompressionFlag(cmd, &c.compression)
 	return cmd
 }
 
-func (a *app) salvage(ctx context.Context, from, to string) error {
+func (c *salvageCommand) run(ctx context.Context, from, to string) error {
 	if liesIn(to, from) {
 		return usagef("%s is the store, or lies inside it", to)
 	}
-	s, err := a.store(ctx, from)
+	s, err := c.storeToWrite(ctx, from, c.compression)
 	if err != nil {
 		return err
 	}
 	var damage []drey.Damage
-	err = a.withProgress(task{title: "salvaging"}, func(*atomic.Int64) error {
+	err = c.withProgress(task{title: "salvaging"}, func(*atomic.Int64) error {
 		return keepingFolderOwner(to, func() (err error) {
 			damage, err = drey.Salvage(ctx, from, to, &s.options)
 			return err
@@ -54,14 +61,14 @@ func (a *app) salvage(ctx context.Context, from, to string) error {
 		return err
 	}
 	if len(damage) == 0 {
-		return a.printOK("nothing was lost: " + to + " has all of " + from)
+		return c.printOK("nothing was lost: " + to + " has all of " + from)
 	}
 	for _, d := range damage {
-		if err := a.printDamage(d); err != nil {
+		if err := c.printDamage(d); err != nil {
 			return err
 		}
 	}
-	if err := a.out.Flush(); err != nil { // so that the verdict comes last
+	if err := c.out.Flush(); err != nil { // so that the verdict comes last
 		return err
 	}
 	return withCode(cli.ExitCorrupt, fmt.Errorf("%s has all that could be read, and differs from %s in the %s listed",
@@ -77,11 +84,11 @@ var damageWords = map[drey.DamageKind]struct{ name, meaning string }{
 	drey.BucketRenamed: {"bucket_renamed", "this bucket had lost its name"},
 }
 
-func (a *app) printDamage(d drey.Damage) error {
+func (c *salvageCommand) printDamage(d drey.Damage) error {
 	words, path := damageWords[d.Kind], bucketPath(d.Bucket)
 	hasKeys := d.Kind == drey.KeysLost || d.Kind == drey.KeysStale
-	if a.json {
-		l := a.beginJSON().Text("damage", words.name)
+	if c.json {
+		l := c.data.beginJSON().Text("damage", words.name)
 		if hasKeys || len(path) > 0 {
 			l.Text("bucket", path.String())
 		}
@@ -99,18 +106,18 @@ func (a *app) printDamage(d drey.Damage) error {
 	where := filepath.Base(d.File)
 	switch {
 	case hasKeys && len(path) > 0:
-		where += fmt.Sprintf(": bucket %s, %s", &path, a.describeRange(d.Range))
+		where += fmt.Sprintf(": bucket %s, %s", &path, c.describeRange(d.Range))
 	case hasKeys:
-		where += ": root bucket, " + a.describeRange(d.Range)
+		where += ": root bucket, " + c.describeRange(d.Range)
 	case len(path) > 0:
 		where = path.String()
 	}
-	_, err := fmt.Fprintf(a.out, "%s: %s\n", where, words.meaning)
+	_, err := fmt.Fprintf(c.out, "%s: %s\n", where, words.meaning)
 	return err
 }
 
 // describeRange shows a bound that lies just past a key by that key.
-func (a *app) describeRange(r drey.Range) string {
+func (c *salvageCommand) describeRange(r drey.Range) string {
 	bound := func(key []byte, open, at, past string) string {
 		if len(key) == 0 {
 			return open
@@ -118,7 +125,7 @@ func (a *app) describeRange(r drey.Range) string {
 		if before, ok := bytes.CutSuffix(key, []byte{0}); ok && len(before) > 0 {
 			key, at = before, past
 		}
-		if a.hex {
+		if c.data.hex {
 			return fmt.Sprintf("%s %x", at, key)
 		}
 		return at + " " + escape.Quote(key)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -11,36 +12,33 @@ import (
 	"github.com/dreydb/drey"
 )
 
-func (a *app) statsCommand() *cobra.Command {
+type statsCommand struct{ *app }
+
+func newStatsCommand(a *app) *cobra.Command {
+	c := &statsCommand{app: a}
 	return &cobra.Command{
 		Use:   "stats STORE",
 		Short: "Print the store's size and shape",
 		Long: `Print the bytes on disk, the estimated part that waits to be reclaimed, the memory
 that opening the store takes, and its numbers of sorted runs, tables and value files.`,
 		Args: argumentsInUse,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			s, err := a.store(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			stats, err := s.stats()
-			if err != nil {
-				return err
-			}
-			if err := a.printCounters(counters(stats)); err != nil {
-				return err
-			}
-			return stats.BackgroundError
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
 }
 
-func (s store) stats() (stats drey.Stats, err error) {
-	err = s.read(func(db *drey.DB) error {
-		stats = db.Stats()
-		return nil
-	})
-	return stats, err
+func (c *statsCommand) run(ctx context.Context, dir string) error {
+	s, err := c.store(ctx, dir)
+	if err != nil {
+		return err
+	}
+	stats, err := s.stats()
+	if err != nil {
+		return err
+	}
+	if err := c.printCounters(counters(stats)); err != nil {
+		return err
+	}
+	return stats.BackgroundError
 }
 
 type counter struct {
@@ -60,15 +58,15 @@ func counters(stats drey.Stats) []counter {
 	}
 }
 
-func (a *app) printCounters(list []counter) error {
-	if a.json {
-		line := a.beginJSON()
+func (c *statsCommand) printCounters(list []counter) error {
+	if c.json {
+		line := c.beginJSON()
 		for _, c := range list {
 			line.Number(c.name, c.value)
 		}
 		return line.End()
 	}
-	table := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
+	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
 	for _, c := range list {
 		value := humanize.Comma(c.value)
 		if strings.Contains(c.name, "bytes") {

@@ -12,33 +12,10 @@ import (
 	"github.com/dreydb/drey/internal/cli"
 )
 
-const minMemoryBytes = 8 << 20
-
 // store is a store that is not open yet, with all that opening it takes.
 type store struct {
 	dir     string
 	options drey.Options
-}
-
-// store checks the flags that bear on opening dir, and loads the key.
-func (a *app) store(ctx context.Context, dir string) (store, error) {
-	if a.memory != 0 && a.memory < minMemoryBytes {
-		return store{}, usagef("--memory is %s; the least is 8MiB", counted(int64(a.memory), "byte"))
-	}
-	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
-		return store{}, withCode(cli.ExitNoStore, fmt.Errorf("%s is %s; STORE is a folder, and is the first argument", dir, describeType(info.Mode())))
-	}
-	key, err := a.loadKey(ctx, a.key)
-	return store{dir, drey.Options{Memory: int64(a.memory), Compression: drey.Compression(a.compression), EncryptionKey: key}}, err
-}
-
-// loadKey returns the key, or nil if none was given.
-func (a *app) loadKey(ctx context.Context, source cli.KeySource) ([]byte, error) {
-	key, err := cli.LoadKey(ctx, source, a.lookupEnv, cli.ParseKey)
-	if err != nil && ctx.Err() == nil {
-		err = withCode(cli.ExitUsage, err)
-	}
-	return key, err
 }
 
 // read runs work on the store without changing any file.
@@ -70,23 +47,6 @@ func closeAfter(db *drey.DB, work func(*drey.DB) error) error {
 		return fmt.Errorf("the work is done, but closing the store failed: %w", closeErr)
 	}
 	return err
-}
-
-// view runs work on a snapshot of the bucket that --bucket names.
-func (a *app) view(ctx context.Context, dir string, work func(drey.Tx, drey.Bucket) error) error {
-	s, err := a.store(ctx, dir)
-	if err != nil {
-		return err
-	}
-	return s.read(func(db *drey.DB) error {
-		return db.View(func(tx drey.Tx) error {
-			bucket, err := a.bucket.find(tx)
-			if err != nil {
-				return err
-			}
-			return work(tx, bucket)
-		})
-	})
 }
 
 // update runs work as one transaction, in the bucket that locate gives. It
@@ -130,4 +90,12 @@ func liesIn(path, folder string) bool {
 		}
 		below = info
 	}
+}
+
+func (s store) stats() (stats drey.Stats, err error) {
+	err = s.read(func(db *drey.DB) error {
+		stats = db.Stats()
+		return nil
+	})
+	return stats, err
 }
