@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -40,7 +41,11 @@ func (t target) stage() (*staging, error) {
 
 func (s *staging) path() string { return filepath.Join(s.target.home, s.name) }
 
-func (s *staging) remove() error { return errors.Join(s.home.RemoveAll(s.name), s.home.Close()) }
+// remove also looks at the staging folder's path, where the worker makes it again
+// if it has moved. The name is random, so nothing else can be there.
+func (s *staging) remove() error {
+	return errors.Join(s.home.RemoveAll(s.name), s.home.Close(), os.RemoveAll(s.path()))
+}
 
 // publish durably moves the closed store into place, or leaves the target as it was.
 func (s *staging) publish() error {

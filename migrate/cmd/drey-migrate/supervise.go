@@ -33,7 +33,8 @@ func (a *app) supervise(ctx context.Context, j job) (*report, error) {
 		return nil, err
 	}
 	var last event
-	if err = worker.Start(); err == nil {
+	err = worker.Start()
+	if err == nil {
 		_ = gob.NewEncoder(orders).Encode(j) // fails only if the worker died, which Wait reports
 		last = a.follow(events)
 		err = worker.Wait()

@@ -25,7 +25,8 @@ func findTarget(path string, sources ...string) (target, error) {
 	t := target{path: resolved, home: resolved}
 	if errors.Is(err, fs.ErrNotExist) {
 		parent, name := filepath.Split(strings.TrimRight(filepath.ToSlash(path), "/"))
-		if t.home, err = resolve(parent + "."); err != nil {
+		t.home, err = resolve(parent + ".")
+		if err != nil {
 			return t, failf(cli.ExitUsage, "cannot make %s: %v; make the folder above it first", path, err)
 		}
 		t.path = filepath.Join(t.home, name)

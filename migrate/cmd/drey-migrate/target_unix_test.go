@@ -68,7 +68,8 @@ func TestNothingIsPublishedOnceTheTargetHasMoved(t *testing.T) {
 	for _, name := range []string{".", "new"} {
 		home := t.TempDir()
 		staged := stageFiles(t, filepath.Join(home, name), manifest.Name)
-		must(t, errors.Join(os.Rename(home, home+"-aside"), os.Mkdir(home, 0o700)))
+		// A worker that opens the store only now makes the staging folder again.
+		must(t, errors.Join(os.Rename(home, home+"-aside"), os.MkdirAll(staged.path(), 0o700)))
 		if err := staged.publish(); err == nil || !strings.Contains(err.Error(), "was moved") {
 			t.Errorf("publishing gave %v", err)
 		}
