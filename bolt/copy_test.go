@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -134,4 +135,20 @@ func TestCompactInSmallTransactions(t *testing.T) {
 		expect(t, fmt.Sprint(commits > 4, sequence, expiry.Equal(later)), "true 7 true")
 		return err
 	})
+}
+
+func TestRacingOpensOfADamagedCopyAllSaySo(t *testing.T) {
+	whole, path := copyOf(t, filled(t, "a=1")), newPath(t)
+	must(t, os.WriteFile(path, whole[:len(whole)-1], 0o600))
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			_, err := bolt.Open(path, 0o600, nil)
+			expectIs(t, err, bolt.ErrChecksum)
+		})
+	}
+	group.Wait()
+	kept, err := os.ReadFile(path)
+	must(t, err)
+	expect(t, string(kept), string(whole[:len(whole)-1]))
 }
