@@ -48,8 +48,11 @@ func (t *Txn) flushBeforeSpills() error {
 	if t.mode != Write {
 		return nil
 	}
-	if err := t.admit(t.writes.own.Bytes()); err != nil {
-		return err
+	// The flush may need the reserve, which is not for a transaction that only adds.
+	if err := t.engine.reserve.Admit(0, t.writes.own.Bytes()); err != nil {
+		if _, deletes := t.claim(); !deletes {
+			return err
+		}
 	}
 	return t.retryIfFull(t.engine.flusher.flushAll)
 }

@@ -8,6 +8,7 @@ import (
 
 // deleteBudget is what has happened on a full disk since deletes were last merged.
 type deleteBudget struct {
+	merged   bool // there has been an attempt to merge them
 	admitted int64
 	// credit is what deletes may take although the room to merge them is not
 	// certain. The worst case seldom comes, and a merge has just succeeded.
@@ -51,21 +52,26 @@ func (r *Reserve) AdmitDeletes(bytes int64, claim Claim) error {
 // slack returns the room beyond what it takes to flush and merge.
 func (r *Reserve) slack(n needs) int64 { return r.room(n) - n.floor - n.flush - n.merge }
 
-// MergeDue reports whether deletes have taken over half of the room they had.
+// MergeDue reports whether over half of the room for deletes is gone, and a merge
+// may bring it back.
 func (r *Reserve) MergeDue() bool {
 	if !r.Full() {
 		return false
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.deletes.admitted > max(r.slack(r.measure(0)), r.deletes.credit, 0)
+	n := r.measure(0)
+	if !r.deletes.merged && r.slack(n) < n.forDeletes()/2 {
+		return true
+	}
+	return r.deletes.admitted > max(r.slack(n), r.deletes.credit, 0)
 }
 
 // Merged records an attempt to flush and merge every delete so far.
 func (r *Reserve) Merged(succeeded bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.deletes = deleteBudget{}
+	r.deletes = deleteBudget{merged: true}
 	if succeeded {
 		n := r.measure(0)
 		r.deletes.credit = (r.room(n) - n.floor) / 2

@@ -13,11 +13,14 @@ type needs struct {
 	merge int64 // the most that a merge holds twice at any moment
 }
 
+const maxShareBytes = 128 << 20
+
+// forDeletes returns the least room that the reserve has for deletes to take.
+func (n needs) forDeletes() int64 { return minBytes + min(n.stored/4, maxShareBytes)/4 }
+
 // reserve returns the room to delete a good part of the store, and merge that.
 func (n needs) reserve() int64 {
-	const maxBytes = 128 << 20
-	forDeletes := min(n.stored, 4*maxBytes) / 16
-	return minBytes + n.floor + n.flush + max(min(n.stored/4, maxBytes), n.merge+forDeletes)
+	return n.floor + n.flush + max(minBytes+min(n.stored/4, maxShareBytes), n.merge+n.forDeletes())
 }
 
 // measure returns the store's needs with one more commit.

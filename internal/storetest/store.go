@@ -219,3 +219,7 @@ func (s *Store) Spill(tx drey.Tx) {
 		Must(s.T, tx.Delete(append([]byte("~padding"), Numbered(i)...)))
 	}
 }
+
+// LiveMappings makes a store on a simulated disk see, through its mappings, what
+// is done to the disk behind its back. Its Disk then counts nothing.
+func LiveMappings(disk vfs.FS) Tuning { return func(c *engine.Config) { c.FS = disk } }
