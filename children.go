@@ -79,7 +79,8 @@ func (b Bucket) DeleteBucket(name string) error {
 			doomed = append(doomed, child)
 			return txn.Fail(err) == nil
 		})
-		if err = txn.Err(); err == nil {
+		err = txn.Err()
+		if err == nil {
 			err = erase(txn, number, len(doomed) > siblings)
 		}
 	}
@@ -130,7 +131,8 @@ func (b Bucket) MoveBucket(name string, to Bucket) error {
 		if above == moved.number {
 			return fmt.Errorf("drey: bucket %.64q cannot be moved into itself", name)
 		}
-		if above, err = txn.Number(above.ParentKey()); err != nil {
+		above, err = txn.Number(above.ParentKey())
+		if err != nil {
 			return err
 		}
 	}

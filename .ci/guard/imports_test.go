@@ -25,8 +25,13 @@ var (
 		"internal/prefetch/hint.go",
 		"internal/prefetch/none.go",
 		"internal/prefetch/prefetch.go",
+		"internal/lend/lend.go",
+		"internal/vfs/clock_windows.go",
 		"internal/vfs/disk_darwin.go",
 		"internal/vfs/disk_windows.go",
+		"internal/vfs/explain_linux.go",
+		"internal/vfs/pages_unix.go",
+		"internal/vfs/pages_windows.go",
 	}
 
 	systemPackages  = []string{"os", "syscall", "io/ioutil", "golang.org/x/sys"}
@@ -71,7 +76,8 @@ func inEngine(dir string) bool {
 }
 
 // reachesPastVFS reports whether a file would go round internal/vfs if it used
-// the system. options.go only makes the store's path absolute.
+// the system. options.go only makes the store's path absolute, and reads the
+// environment.
 func reachesPastVFS(file string) bool {
 	return inEngine(path.Dir(file)) && !within(file, "internal/vfs", "options.go")
 }
@@ -127,8 +133,8 @@ func (l layers) faults(t *testing.T, file, source string) (faults []string) {
 	return faults
 }
 
-func TestImportsKeepTheRules(t *testing.T) {
-	rows, files := readLayers(t), 0
+// sourceFiles returns the Go files that are neither tests nor their support.
+func sourceFiles(t *testing.T) (files []string) {
 	must(t, fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -138,13 +144,20 @@ func TestImportsKeepTheRules(t *testing.T) {
 				return fs.SkipDir
 			}
 		case strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go"):
-			files++
-			report(t, rows.faults(t, name, read(t, repository, name)))
+			files = append(files, name)
 		}
 		return nil
 	}))
-	if files == 0 {
+	if len(files) == 0 {
 		t.Error("found no source files")
+	}
+	return files
+}
+
+func TestImportsKeepTheRules(t *testing.T) {
+	rows := readLayers(t)
+	for _, name := range sourceFiles(t) {
+		report(t, rows.faults(t, name, read(t, repository, name)))
 	}
 }
 

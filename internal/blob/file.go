@@ -133,7 +133,8 @@ func (f *File) Stream(p Pointer, use func(piece []byte) error) error {
 	var piece []byte
 	r.Prefetch(p.Offset, p.Length)
 	for at := p.Offset; at < p.End(); at += pieceBytes {
-		if piece, err = r.Read(piece, at, min(pieceBytes, p.End()-at)); err != nil {
+		piece, err = r.Read(piece, at, min(pieceBytes, p.End()-at))
+		if err != nil {
 			return err
 		}
 		_, _ = hash.Write(piece) // never fails

@@ -125,7 +125,8 @@ func (b Bucket) Whole() row.Span { return row.Span{Start: b.Append(nil), End: (b
 // returned in its place.
 func (b Bucket) Keys(buf, start, end []byte) (row.Span, []byte) {
 	buf = b.Append(buf[:0])
-	if buf = append(buf, start...); len(start) == 0 {
+	buf = append(buf, start...)
+	if len(start) == 0 {
 		buf = append(buf, 0) // the least key there is
 	}
 	middle := len(buf)

@@ -71,7 +71,8 @@ func (ds *descriptors) drop(r *Reader) {
 }
 
 func (d *descriptor) leave() {
-	if d.users--; d.users == 0 {
+	d.users--
+	if d.users == 0 {
 		_ = d.file.Close() // read-only
 	}
 }

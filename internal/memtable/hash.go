@@ -50,7 +50,8 @@ func (h *hashIndex) insert(a *arena, key []byte, hash uint64, added ref) ref {
 		return first
 	}
 	slot.Store(hash&highHalf | uint64(added))
-	if h.keys++; 4*h.keys > 3*len(*h.slots.Load()) {
+	h.keys++
+	if 4*h.keys > 3*len(*h.slots.Load()) {
 		h.resize(2 * h.keys)
 	}
 	return added

@@ -102,7 +102,8 @@ func (it *Iterator) changeLeaf(direction int) bool {
 	level := it.path.depth - 1
 	for ; level >= 0; level-- {
 		s := &it.path.steps[level]
-		if s.child += direction; s.child >= 0 && s.child <= order(s.node.order.Load()).count() {
+		s.child += direction
+		if s.child >= 0 && s.child <= order(s.node.order.Load()).count() {
 			break
 		}
 	}
@@ -116,7 +117,8 @@ func (it *Iterator) changeLeaf(direction int) bool {
 			if next := s.child + direction; next >= 0 && next <= nodeKeys {
 				prefetch.At(s.node.children[next].Load(), nodeBytes)
 			}
-			if it.enter(n); direction < 0 {
+			it.enter(n)
+			if direction < 0 {
 				edge = it.order.count() - 1
 			}
 			it.position = edge

@@ -124,7 +124,8 @@ func (x *orderedIndex) descend(p *path, key []byte) *node {
 func (x *orderedIndex) findLeaves(group []pending) {
 	root := x.root.Load()
 	for i := range group {
-		if group[i].leaf = root; x.rightmost != nil && row.Less(x.greatest, group[i].Key) {
+		group[i].leaf = root
+		if x.rightmost != nil && row.Less(x.greatest, group[i].Key) {
 			group[i].leaf = x.rightmost
 		}
 	}
@@ -146,11 +147,13 @@ func (x *orderedIndex) insert(leaf *node, key []byte, at ref) {
 	isGreatest := row.Less(x.greatest, key)
 	if !x.fill(leaf, key, at, isGreatest) {
 		var p path
-		if leaf = x.descend(&p, key); !x.fill(leaf, key, at, isGreatest) {
+		leaf = x.descend(&p, key)
+		if !x.fill(leaf, key, at, isGreatest) {
 			leaf = x.split(&p, leaf, x.rank(leaf, order(leaf.order.Load()), key), at)
 		}
 	}
-	if x.newest = at; isGreatest {
+	x.newest = at
+	if isGreatest {
 		x.greatest, x.rightmost = x.arena.key(at), leaf
 	}
 }

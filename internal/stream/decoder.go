@@ -73,7 +73,8 @@ func (d *Decoder) parse() (r Record, err error) {
 	}
 	var nameBytes, valueBytes uint64
 	var valid bool
-	switch r.Kind = Kind(number(1)); r.Kind {
+	r.Kind = Kind(number(1))
+	switch r.Kind {
 	case Sequence:
 		r.Sequence = number(8)
 		valid = r.Sequence != 0
@@ -122,7 +123,8 @@ func (d *Decoder) follow(r Record) (ok bool) {
 	default:
 		ok = last.kind != Enter
 	}
-	if last.kind, last.name = r.Kind, append(last.name[:0], r.Name...); r.Kind == Enter {
+	last.kind, last.name = r.Kind, append(last.name[:0], r.Name...)
+	if r.Kind == Enter {
 		d.open = append(d.open, position{})
 	}
 	return ok

@@ -66,7 +66,8 @@ func (e *Encoder) Add(r Record) error {
 		head = binary.LittleEndian.AppendUint16(head, uint16(len(r.Name)))
 	case Key:
 		head = binary.LittleEndian.AppendUint16(head, uint16(len(r.Name)))
-		if head = binary.LittleEndian.AppendUint32(head, uint32(r.ValueBytes)); r.Expiry != row.Never {
+		head = binary.LittleEndian.AppendUint32(head, uint32(r.ValueBytes))
+		if r.Expiry != row.Never {
 			head[0] = byte(expiringKey)
 			head = binary.LittleEndian.AppendUint64(head, uint64(r.Expiry))
 		}

@@ -52,7 +52,8 @@ func (w *frameWriter) send(b []byte) {
 		return
 	}
 	n, err := w.to.Write(b)
-	if w.written, w.err = w.written+int64(n), err; err == nil && n < len(b) {
+	w.written, w.err = w.written+int64(n), err
+	if err == nil && n < len(b) {
 		w.err = io.ErrShortWrite
 	}
 }
@@ -61,7 +62,8 @@ func (w *frameWriter) write(b []byte) {
 	for len(b) > 0 && w.err == nil {
 		room := sizeBytes + maxPayloadBytes - len(w.frame)
 		taken := min(room, len(b))
-		if w.frame, b = append(w.frame, b[:taken]...), b[taken:]; taken == room {
+		w.frame, b = append(w.frame, b[:taken]...), b[taken:]
+		if taken == room {
 			w.flush()
 		}
 	}
@@ -99,7 +101,8 @@ func (r *frameReader) start(from io.Reader) error {
 	}
 	fields := header[:headerBytes-checksumBytes]
 	// Every later version keeps this header, so damage is not taken for one.
-	switch r.chain = xxh3.Hash(fields); {
+	r.chain = xxh3.Hash(fields)
+	switch {
 	case !bytes.HasPrefix(header, []byte(magic)):
 		return r.corruptf("does not start as a dump of a store does")
 	case r.chain != binary.LittleEndian.Uint64(header[len(fields):]):
@@ -117,7 +120,8 @@ func (r *frameReader) corruptf(format string, args ...any) error {
 
 func (r *frameReader) fill(b []byte) error {
 	n, err := io.ReadFull(r.from, b)
-	if r.next += int64(n); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	r.next += int64(n)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		r.offset = r.next
 		return r.corruptf("is cut short")
 	} else if err != nil {
@@ -143,7 +147,8 @@ func (r *frameReader) more() (bool, error) {
 	if err := r.fill(r.frame[sizeBytes : end+checksumBytes]); err != nil {
 		return false, err
 	}
-	if r.chain = xxh3.HashSeed(r.frame[:end], r.chain); r.chain != binary.LittleEndian.Uint64(r.frame[end:]) {
+	r.chain = xxh3.HashSeed(r.frame[:end], r.chain)
+	if r.chain != binary.LittleEndian.Uint64(r.frame[end:]) {
 		return false, r.corruptf("fails a checksum")
 	}
 	r.rest = r.frame[sizeBytes:end]

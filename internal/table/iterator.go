@@ -68,11 +68,13 @@ func (it *Iterator) seek(key []byte) (ok bool) {
 	}
 	it.untilPrefetch, it.prefetchBlocks = blocksBeforePrefetch, minPrefetchBlocks
 	number, err := it.reader.findBlock(key, it.access)
-	if it.err = err; err != nil || !it.enter(number) {
+	it.err = err
+	if err != nil || !it.enter(number) {
 		return false
 	}
 	prefetch.Bytes(it.block[:min(len(it.block), MaxBlockBytes)]) // or the search would miss at every step
-	if it.index, ok = it.block.search(it.count, key); !ok {
+	it.index, ok = it.block.search(it.count, key)
+	if !ok {
 		it.err = it.reader.malformed(number)
 	}
 	return ok
@@ -80,7 +82,8 @@ func (it *Iterator) seek(key []byte) (ok bool) {
 
 // Next moves to the following row.
 func (it *Iterator) Next() *row.Row {
-	if it.index++; it.index >= it.count {
+	it.index++
+	if it.index >= it.count {
 		if !it.step(1) {
 			return nil
 		}
@@ -100,7 +103,8 @@ func (it *Iterator) Next() *row.Row {
 
 // Prev moves to the preceding row.
 func (it *Iterator) Prev() *row.Row {
-	if it.index--; it.index < 0 {
+	it.index--
+	if it.index < 0 {
 		if !it.step(-1) {
 			return nil
 		}
@@ -127,7 +131,8 @@ func (it *Iterator) step(direction int) bool {
 	if number < 0 || number >= it.reader.dataBlocks || it.err != nil {
 		return false
 	}
-	if it.untilPrefetch--; it.untilPrefetch == 0 {
+	it.untilPrefetch--
+	if it.untilPrefetch == 0 {
 		it.prefetch(number, direction)
 	}
 	return it.enter(number)
@@ -148,11 +153,13 @@ func (it *Iterator) prefetch(from, direction int) {
 }
 
 func (it *Iterator) enter(number int) bool {
-	if it.block, it.err = it.reader.block(number, it.access); it.err != nil {
+	it.block, it.err = it.reader.block(number, it.access)
+	if it.err != nil {
 		it.count = 0
 		return false
 	}
-	if it.number, it.count = number, it.block.count(); it.count == 0 {
+	it.number, it.count = number, it.block.count()
+	if it.count == 0 {
 		it.err = it.reader.malformed(number)
 	}
 	return it.err == nil
@@ -177,7 +184,8 @@ func (it *Iterator) Rest(limit []byte) []byte {
 // NextRest passes over all of Rest, and returns the next block in the same way.
 // If that is nothing, Next must follow, and finds the row after those passed.
 func (it *Iterator) NextRest(limit []byte) []byte {
-	if it.index = it.count - 1; !it.step(1) {
+	it.index = it.count - 1
+	if !it.step(1) {
 		return nil
 	}
 	it.index = -1

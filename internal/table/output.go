@@ -13,7 +13,8 @@ type output struct {
 
 func (o *output) start(pending *chan error, work func() error) {
 	done := make(chan error, 1)
-	if *pending = done; o.overlap {
+	*pending = done
+	if o.overlap {
 		go func() { done <- work() }()
 	} else {
 		done <- work()
@@ -31,7 +32,8 @@ func (o *output) await(pending *chan error) {
 
 // write writes the first size bytes of buf, and returns the others in another buffer.
 func (o *output) write(file *files.Writer, buf []byte, size int) []byte {
-	if o.await(&o.writing); o.err == nil {
+	o.await(&o.writing)
+	if o.err == nil {
 		o.start(&o.writing, func() error { return file.Write(buf[:size]) })
 	}
 	rest := append(o.spare[:0], buf[size:]...)

@@ -128,7 +128,8 @@ func (r *reader) locate(n int) (start, end int64, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	if start, end = blockBounds(page, n); start > end || end > int64(r.pagesOffset) {
+	start, end = blockBounds(page, n)
+	if start > end || end > int64(r.pagesOffset) {
 		return 0, 0, r.malformed(n)
 	}
 	return start, end, nil

@@ -28,10 +28,12 @@ func (t *Table) Salvage(span row.Span) iter.Seq2[*row.Row, *Gap] {
 		var failure error
 		gapUntil := func(end []byte) *Gap {
 			gap := Gap{Span: row.Span{Start: span.Start, End: end}, Err: failure}
-			if failure = nil; last != nil {
+			failure = nil
+			if last != nil {
 				gap.Span.Start = row.Max(span.Start, row.Successor(last))
 			}
-			if gap.Span = gap.Span.Intersect(span); gap.Span.Empty() {
+			gap.Span = gap.Span.Intersect(span)
+			if gap.Span.Empty() {
 				return nil
 			}
 			gap.Span = gap.Span.Clone()
@@ -50,7 +52,8 @@ func (t *Table) Salvage(span row.Span) iter.Seq2[*row.Row, *Gap] {
 				if failure != nil {
 					gap = gapUntil(current.Key)
 				}
-				if last = current.Key; span.Contains(last) && !yield(&current, gap) {
+				last = current.Key
+				if span.Contains(last) && !yield(&current, gap) {
 					return
 				}
 			}
@@ -123,7 +126,8 @@ func (w *blockWalk) read() (block, error) {
 			start, end, err = w.offset, w.offset+size, nil
 		}
 	}
-	if w.lost = err != nil; w.lost {
+	w.lost = err != nil
+	if w.lost {
 		return nil, err
 	}
 	w.offset, w.lastSize = end, end-start

@@ -79,7 +79,8 @@ func (l *Listing) Tree() *Tree {
 
 // For returns a tree whose Get is right for key, though maybe for no other.
 func (l *Listing) For(key []byte) (t *Tree) {
-	if t = l.whole.Load(); t == nil {
+	t = l.whole.Load()
+	if t == nil {
 		t = l.decodeFor(key)
 	}
 	return t
@@ -88,7 +89,8 @@ func (l *Listing) For(key []byte) (t *Tree) {
 func (l *Listing) decodeFor(key []byte) *Tree {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.gets++; l.gets > getsBeforeDecoding || l.whole.Load() != nil {
+	l.gets++
+	if l.gets > getsBeforeDecoding || l.whole.Load() != nil {
 		return l.decodeAll()
 	}
 	var scratch table.Table

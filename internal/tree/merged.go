@@ -63,7 +63,8 @@ func (m *Merged) add(deletes row.Deletes) *source {
 	}
 	m.sources = m.sources[:age+1]
 	s := m.sources[age]
-	if s.age, s.deletes = age, deletes; deletes != nil {
+	s.age, s.deletes = age, deletes
+	if deletes != nil {
 		m.deleters = append(m.deleters, s)
 	}
 	return s
@@ -154,13 +155,15 @@ func (m *Merged) seek(age int, key []byte) {
 
 // record notes where a move has put a source.
 func (m *Merged) record(s *source, r *row.Row) {
-	if s.row = r; r == nil {
+	s.row = r
+	if r == nil {
 		if err := s.rows.Err(); err != nil {
 			m.err = err
 		}
 		return
 	}
-	if s.head, s.head2 = row.Head(r.Key), row.Head(r.Key[min(len(r.Key), 8):]); m.backward {
+	s.head, s.head2 = row.Head(r.Key), row.Head(r.Key[min(len(r.Key), 8):])
+	if m.backward {
 		s.head, s.head2 = ^s.head, ^s.head2
 	}
 }
@@ -219,7 +222,8 @@ func (m *Merged) advance(place int) {
 	case s.run.slice == nil:
 		r = s.rows.Next()
 	default: // runIterator.Next, without the cost of two calls
-		if r = s.run.table.Next(); r == nil || s.run.slice.Share != 1 {
+		r = s.run.table.Next()
+		if r == nil || s.run.slice.Share != 1 {
 			r = s.run.forward(r)
 		}
 	}

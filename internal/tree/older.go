@@ -35,7 +35,8 @@ type sampler struct{ seen, stride, wait int64 }
 func (s *sampler) next(hash uint64) int64 {
 	const maxStride = 2048
 	s.seen++
-	if s.wait--; s.wait > 0 {
+	s.wait--
+	if s.wait > 0 {
 		return 0
 	}
 	weight := max(s.stride, 1)

@@ -142,7 +142,8 @@ func (v *Survey) vacating(job *Job, parts, limitBytes int64) *Job {
 	job.Vacate = make(map[uint64]bool)
 	room := v.FreeBytes / 2
 	for _, use := range files {
-		if room -= use.Live; room < 0 && len(job.Vacate) > 0 {
+		room -= use.Live
+		if room < 0 && len(job.Vacate) > 0 {
 			job.Partial = true
 			break
 		}

@@ -152,7 +152,8 @@ func (w *rewriter) endAt(key []byte) {
 	w.out.Span = row.Span{Start: w.out.Span.Start, End: key}.Clone()
 	if last := len(w.out.Run.Deletes) - 1; last >= 0 {
 		deleted := &w.out.Run.Deletes[last].Span
-		if *deleted = deleted.Intersect(w.out.Span); deleted.Empty() {
+		*deleted = deleted.Intersect(w.out.Span)
+		if deleted.Empty() {
 			w.out.Run.Deletes = w.out.Run.Deletes[:last]
 		}
 	}
@@ -165,7 +166,8 @@ func (w *rewriter) passDeletes(key []byte) error {
 		case len(w.tombstones) > 0 && !row.Less(key, w.tombstones[0]):
 			tombstone := row.Row{Key: w.tombstones[0], Kind: row.Tombstone}
 			// A row of the same key takes the tombstone's place.
-			if w.tombstones = w.tombstones[1:]; !row.Less(tombstone.Key, key) {
+			w.tombstones = w.tombstones[1:]
+			if !row.Less(tombstone.Key, key) {
 				return nil
 			}
 			if err := w.makeRoom(tombstone.Key); err != nil {
@@ -212,7 +214,8 @@ func (w *rewriter) add(r *row.Row) error {
 			return w.addTombstone(r.Key)
 		}
 		var err error
-		if r, err = w.placeValue(r); err != nil {
+		r, err = w.placeValue(r)
+		if err != nil {
 			return err
 		}
 	}

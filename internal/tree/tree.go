@@ -132,7 +132,8 @@ func (t *Tree) Get(key []byte, hash uint64, found *row.Row) (ok bool, probes int
 		group := runs[:min(len(runs), len(tables))]
 		runs = runs[len(group):]
 		for i, run := range group {
-			if tables[i] = run.tableFor(key); tables[i] != nil && len(group) > 1 {
+			tables[i] = run.tableFor(key)
+			if tables[i] != nil && len(group) > 1 {
 				tables[i].Prefetch(hash)
 			}
 		}

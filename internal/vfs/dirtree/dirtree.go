@@ -62,7 +62,8 @@ func split(path string) []string {
 
 func (n *Node[T]) descend(names []string) (*Node[T], error) {
 	for _, name := range names {
-		if n = n.Children[name]; n == nil {
+		n = n.Children[name]
+		if n == nil {
 			return nil, fs.ErrNotExist
 		}
 		if !n.IsDir() {
@@ -143,7 +144,8 @@ func (n *Node[T]) Removable(path string) (Entry[T], error) {
 // Renamable finds both ends of a rename. If they hold the same node, the
 // rename must do nothing.
 func (n *Node[T]) Renamable(from, to string) (source, target Entry[T], err error) {
-	if source, err = n.existing(from); err != nil {
+	source, err = n.existing(from)
+	if err != nil {
 		return source, target, err
 	}
 	target, err = n.entry(to)
@@ -166,7 +168,8 @@ func (n *Node[T]) MakeDir(path string, add func(Entry[T], *Node[T])) error {
 		if n.Children[name] == nil {
 			add(Entry[T]{Dir: n, Name: name}, NewDir[T]())
 		}
-		if n = n.Children[name]; !n.IsDir() {
+		n = n.Children[name]
+		if !n.IsDir() {
 			return fs.ErrExist
 		}
 	}

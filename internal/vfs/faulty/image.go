@@ -123,7 +123,8 @@ func (c *copier) count(dir *node, seen map[*node]bool) {
 	seen[dir] = true
 	for _, child := range dir.Children {
 		if file := child.Value.file; file != nil {
-			if file.links++; file.links == 1 {
+			file.links++
+			if file.links == 1 {
 				c.image.usage.Bytes += file.allocated
 			}
 		} else if !seen[child] {
