@@ -69,7 +69,7 @@ func (e *Engine) Step() (worked bool, err error) {
 			worked, _, err = e.guarded(t.do)(ctx)
 			switch {
 			case errors.Is(err, vfs.ErrNoSpace):
-				failure = err // unless a later task can work, and so make room
+				failure = err // a later task may yet work, and so make room
 			case worked || err != nil:
 				return err
 			}
@@ -81,7 +81,7 @@ func (e *Engine) Step() (worked bool, err error) {
 
 // cleanUp removes the files that a crash left, and those that have become obsolete.
 func (e *Engine) cleanUp(context.Context) (worked bool, wait time.Duration, err error) {
-	const poll = 100 * time.Millisecond // since the end of a transaction wakes nobody
+	const poll = 100 * time.Millisecond // the end of a transaction wakes nobody
 	if err := e.files.Prepare(); err != nil {
 		return false, 0, err
 	}

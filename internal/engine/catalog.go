@@ -8,7 +8,8 @@ import (
 // foundChild is the bucket that a slot last looked up. Most programs begin every
 // transaction with the same one, which would else double the cost of a Get.
 type foundChild struct {
-	seq    uint64 // of the view; merges change no row
+	// seq is the commit of the view that it was found in. Merges change no row.
+	seq    uint64
 	parent catalog.Bucket
 	name   []byte
 	number catalog.Bucket

@@ -15,16 +15,20 @@ import (
 // Config is the user's options and all that follows from them. Tests change
 // the rest, to make a few rows do what takes gigabytes.
 type Config struct {
-	FS          vfs.FS
-	BackupFS    vfs.FS // where backups go; nil is FS
-	NoSync      bool
-	ReadOnly    bool
-	Preload     bool
-	CheckBytes  bool // any misuse of lent bytes faults; see package lend
+	FS vfs.FS
+	// BackupFS is where backups go, if that is not FS.
+	BackupFS vfs.FS
+	NoSync   bool
+	ReadOnly bool
+	Preload  bool
+	// CheckBytes makes any misuse of lent bytes fault. See package lend.
+	CheckBytes  bool
 	Compression compress.Method
 	Key         []byte
-	Now         func() time.Time // nil is time.Now
-	Logger      *slog.Logger     // nil is silent
+	// Now is the clock for expiry, if that is not time.Now.
+	Now func() time.Time
+	// Logger may be nil, for silence.
+	Logger *slog.Logger
 
 	tree.Sizes
 	Files files.Limits
@@ -39,14 +43,16 @@ type Config struct {
 	// garbage that no flush has measured yet.
 	PointedBytes int64
 	// ConflictBytes bounds a read set, and the commits kept to check it against.
-	ConflictBytes   int
-	BacklogBytes    int64 // of a watcher
+	ConflictBytes int
+	// BacklogBytes is the most that a watcher may have waiting.
+	BacklogBytes    int64
 	CompressorBytes int64
 
 	// FlushAge is how long a commit may wait for its flush, and IdleAge how long
 	// after the last one the store counts as idle.
 	FlushAge, IdleAge time.Duration
-	SlowWait          time.Duration // worth a warning
+	// SlowWait is how long a wait for the writer lock lasts before it is logged.
+	SlowWait time.Duration
 	// VerifyEvery is how often a store that is being written looks for its files.
 	VerifyEvery time.Duration
 	// Manual starts no goroutine. A flush then runs when a commit needs room,

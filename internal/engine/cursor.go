@@ -19,7 +19,8 @@ import (
 type Cursor struct {
 	txn        *Txn
 	generation uint64
-	edits      uint64 // how many of the transaction's edits the cursor has allowed for
+	// edits is how many of the transaction's edits the cursor has allowed for.
+	edits uint64
 
 	key, body []byte
 	kind      row.Kind
@@ -32,12 +33,15 @@ type Cursor struct {
 
 	place    place
 	backward bool
-	current  bool // rows has every write of the transaction
-	span     row.Span
-	prefix   int // bytes at the start of every key, which the user does not see
-	buf      []byte
-	rows     tree.Merged
-	runs     int // how many of the sources are runs of the store
+	// current is set while rows has every write of the transaction.
+	current bool
+	span    row.Span
+	// prefix is how many bytes at the start of every key the user does not see.
+	prefix int
+	buf    []byte
+	rows   tree.Merged
+	// runs is how many of the sources are runs of the store.
+	runs int
 }
 
 type place uint8
@@ -140,8 +144,10 @@ func (c *Cursor) stop() bool {
 type motion uint8
 
 const (
-	seekForward  motion = iota // to the first row at or after a key
-	seekBackward               // to the last row before it
+	// seekForward goes to the first row at or after a key.
+	seekForward motion = iota
+	// seekBackward goes to the last row before a key.
+	seekBackward
 	stepForward
 	stepBackward
 )

@@ -47,9 +47,10 @@ func (t *Txn) Restore(from io.Reader) (err error) {
 
 // restore is a Restore under way.
 type restore struct {
-	txn  *Txn
-	in   *stream.Decoder
-	path []catalog.Bucket // that it is inside
+	txn *Txn
+	in  *stream.Decoder
+	// path is the buckets that the stream is inside, from the root down.
+	path []catalog.Bucket
 	// values takes the large values. The file that transactions share would
 	// stay locked for as long as the reader cares to take.
 	values *blob.Writer

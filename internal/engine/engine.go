@@ -57,8 +57,9 @@ var (
 // Engine is an open store. It is safe for concurrent use.
 type Engine struct {
 	// Every Get reads these.
-	life  lifetime
-	seed  uint64 // of row.Hash
+	life lifetime
+	// seed is the store's seed for row.Hash.
+	seed  uint64
 	views views
 
 	config Config

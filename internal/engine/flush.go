@@ -37,22 +37,27 @@ type flusher struct {
 	recovering atomic.Bool
 	flushes    atomic.Int64
 
-	active generation // guarded by the writer lock
+	// The writer lock guards active.
+	active generation
 
-	mu     sync.Mutex // held for the whole of a flush
+	// mu guards frozen, and is held for the whole of a flush.
+	mu     sync.Mutex
 	frozen *generation
 }
 
 // generation is a memtable, and what must last until it is flushed.
 type generation struct {
-	table        *memtable.Table // nil until the first commit
+	// table is nil until the first commit.
+	table        *memtable.Table
 	expectedKeys int
-	holds        version.Holds // the value files that it points into
+	// holds is the value files that it points into, and pointedBytes how much.
+	holds        version.Holds
 	pointedBytes int64
 
 	// These are set when it is frozen.
-	log        *journal.Sealed
-	expectMore bool // commits are likely to follow soon
+	log *journal.Sealed
+	// expectMore says that more commits are likely to follow soon.
+	expectMore bool
 }
 
 func newFlusher(e *Engine) *flusher {
@@ -202,7 +207,7 @@ func (f *flusher) drain(unlock func()) (err error) {
 
 // step is the background.Task of flushing.
 func (f *flusher) step(context.Context) (worked bool, wait time.Duration, err error) {
-	const poll = 10 * time.Millisecond // since giving up the writer lock wakes nobody
+	const poll = 10 * time.Millisecond // giving up the writer lock wakes nobody
 	e := f.engine
 	if err := f.flushFrozen(); err != nil {
 		return false, 0, err
@@ -242,7 +247,7 @@ func (f *flusher) flushLocked() error {
 	reserved := e.reserve.Held() > 0
 	err := flush()
 	if reserved && errors.Is(err, vfs.ErrNoSpace) {
-		err = flush() // in the room of the reserve, which that failure released
+		err = flush() // that failure has released the reserve
 	}
 	if err != nil {
 		return err

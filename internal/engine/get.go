@@ -137,9 +137,12 @@ func (t *Txn) value(r *row.Row) ([]byte, error) {
 
 // What reads waste, roughly, when the tree is not settled.
 const (
-	probeCost = 60 * time.Nanosecond // to look in one more table
-	seekCost  = time.Microsecond     // to seek in one more run
-	rowCost   = 30 * time.Nanosecond // to merge a row, or to pass a dead one
+	// probeCost is the time to look in one more table.
+	probeCost = 60 * time.Nanosecond
+	// seekCost is the time to seek in one more run.
+	seekCost = time.Microsecond
+	// rowCost is the time to merge a row, or to pass a dead one.
+	rowCost = 30 * time.Nanosecond
 )
 
 // noteWaste counts wasted time, and now and then tells the merge scheduler where it went.

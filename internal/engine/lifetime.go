@@ -13,10 +13,12 @@ import (
 // Transactions are not counted here, but by their slots.
 type lifetime struct {
 	closing atomic.Bool
-	ctx     context.Context // ends when Close begins
-	cancel  context.CancelFunc
+	// ctx ends when Close begins.
+	ctx    context.Context
+	cancel context.CancelFunc
 
-	mu    sync.Mutex // orders additions to work before closing
+	// mu makes sure that nothing is added to work once closing is set.
+	mu    sync.Mutex
 	work  sync.WaitGroup
 	close sync.Once
 }

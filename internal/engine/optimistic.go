@@ -52,15 +52,21 @@ func (set *spanSet) shrink() {
 
 // conflicts is the recent commits that open optimistic transactions have not seen.
 type conflicts struct {
-	limitBytes int          // of a read set, and of the commits kept here
-	found      atomic.Int64 // for Stats
-	open       atomic.Int64 // len(started), and those about to be
+	// limitBytes bounds each read set, and the commits that are kept here.
+	limitBytes int
+	// found counts the commits that were refused.
+	found atomic.Int64
+	// open counts the transactions in started, and those about to be.
+	open atomic.Int64
 
-	mu      sync.Mutex
-	started map[*Txn]uint64 // the seq of each one's view
-	commits []committed     // oldest first
+	mu sync.Mutex
+	// started has each open transaction, with the last commit that it sees.
+	started map[*Txn]uint64
+	// commits is in order, with the oldest first.
+	commits []committed
 	bytes   int
-	trimAt  int // commits
+	// trimAt is the length of commits at which it is next trimmed.
+	trimAt int
 }
 
 // committed is what one commit wrote, or several up to seq.

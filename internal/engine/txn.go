@@ -23,39 +23,55 @@ const (
 // user remembers Generation and asks Is before every call.
 type Txn struct {
 	// Other goroutines read these.
-	pinned     atomic.Pointer[view] // nil while the slot is free
-	generation atomic.Uint64        // grows when a transaction ends
-	internal   atomic.Bool          // the engine has the slot, and not a user
-	heldBytes  atomic.Int64         // roughly the memory of the write set
+
+	// pinned is nil while the slot is free.
+	pinned atomic.Pointer[view]
+	// generation grows when a transaction ends.
+	generation atomic.Uint64
+	// internal is set while the engine has the slot, and not a user.
+	internal atomic.Bool
+	// heldBytes is roughly the memory of the write set.
+	heldBytes atomic.Int64
 
 	engine *Engine
-	loans  *lend.Loans // nil unless Config.CheckBytes is set
+	// loans is nil unless Config.CheckBytes is set.
+	loans *lend.Loans
 	txnState
 
 	// These outlast a transaction, so that the next allocates nothing.
 	key    []byte
 	cursor *Cursor
 	child  foundChild
-	wasted time.Duration // on extra runs and dead rows, and not yet reported
+	// wasted is time lost to extra runs and dead rows that is not yet reported.
+	wasted time.Duration
 
 	_ [64]byte // keeps the next slot off the last cache line
 }
 
 type txnState struct {
-	view     *view
-	mode     Mode
-	managed  bool // Run will end it
-	unsynced bool // its commit is not to wait for the disk
-	locked   bool // it holds the writer lock
+	view *view
+	mode Mode
+	// managed is set if Run will end the transaction.
+	managed bool
+	// unsynced is set if its commit is not to wait for the disk.
+	unsynced bool
+	// locked is set while it holds the writer lock.
+	locked bool
 	// DeletedBuckets is for the caller: whether a bucket's handle may be stale.
 	DeletedBuckets bool
-	err            error     // the first failure
-	started        time.Time // is set if it may write
-	now            int64     // judges expiry; it is set if any row may expire
-	edits          edits
-	writes         *writeSet // nil until the first write
-	reads          *spanSet  // nil unless it is optimistic
-	watched        *Txn      // pins the view after its commit, if there are watchers to tell
+	// err is the first failure, which sticks.
+	err error
+	// started is when it began. A reader sets it only if a row may expire.
+	started time.Time
+	// now is started in Unix milliseconds, and is when expiry is judged.
+	now   int64
+	edits edits
+	// writes is nil until the first write.
+	writes *writeSet
+	// reads is nil unless the transaction is optimistic.
+	reads *spanSet
+	// watched pins the view after its commit, if there are watchers to tell.
+	watched *Txn
 }
 
 // edits tells cursors whether their sources still hold all that lies ahead.

@@ -16,17 +16,20 @@ import (
 
 // A view is the whole store after one commit. It never changes.
 type view struct {
-	seq    uint64 // counts commits since Open
+	// seq is the view's last commit. Commits are counted from Open.
+	seq    uint64
 	active memtable.Snapshot
 	*immutable
 }
 
 // immutable is the part of a view that commits through the log leave alone.
 type immutable struct {
-	frozen    memtable.Snapshot
-	tables    *tree.Listing // of version; here so that a Get follows one pointer fewer
-	version   *version.Version
-	frozenSeq uint64 // the last commit in frozen
+	frozen memtable.Snapshot
+	// tables is version.Tables, repeated so that a Get follows one pointer fewer.
+	tables  *tree.Listing
+	version *version.Version
+	// frozenSeq is the last commit in frozen.
+	frozenSeq uint64
 }
 
 func (v *view) expiring() bool { return v.active.Expiring || v.frozen.Expiring || v.tables.Expiring }
@@ -65,7 +68,8 @@ type views struct {
 	slots           slotBlock
 	engine          *Engine
 
-	mu sync.Mutex // held to replace either view
+	// mu is held to replace either view.
+	mu sync.Mutex
 	// syncing is the view that the journal's leader is making durable.
 	syncing *view
 	// spilledCommit pins the view that a spilled commit has just made, until its
@@ -119,7 +123,7 @@ func (t *Txn) unpinned(work func()) {
 }
 
 func (vs *views) claim(v *view) *Txn {
-	const tries = 16 // in each block; few enough to pass quickly over full ones
+	const tries = 16 // few are tried in each block, to pass quickly over full ones
 	// The address of the stack tells goroutines apart, so each tends to find
 	// the slot that it used last free, and in its own cache.
 	var onStack byte

@@ -18,10 +18,13 @@ import (
 // index. One that outgrows the log becomes large: batch then only feeds own,
 // which is spilled to tables when it fills (spill.go).
 type writeSet struct {
-	seed    uint64
-	batch   []byte // is reused, so it is never lent
-	weight  int64  // the memory that batch will take in a memtable
-	indexed int    // how much of batch is in own
+	seed uint64
+	// batch is reused by later transactions, so it is never lent.
+	batch []byte
+	// weight is the memory that batch will take in a memtable.
+	weight int64
+	// indexed is how much of batch is in own.
+	indexed int
 	own     *memtable.Table
 	large   bool
 	spilled *tree.Tree
@@ -43,7 +46,8 @@ type writeSet struct {
 	holds        version.Holds
 	pointedBytes int64
 
-	firstBucket catalog.Bucket // the first that it has created, or 0
+	// firstBucket is the first bucket that it has created, or 0.
+	firstBucket catalog.Bucket
 }
 
 var writeSets = sync.Pool{New: func() any { return new(writeSet) }}
@@ -70,7 +74,7 @@ func (w *writeSet) count(kind row.Kind, key, body []byte) {
 // append adds a row, and returns the batch's copy of its key, or nil for a range.
 func (w *writeSet) append(kind row.Kind, key, body []byte, expiry int64) []byte {
 	if len(key) == 0 {
-		key = row.MinKey // where an open range starts: a row's key is never empty
+		key = row.MinKey // an open range starts here, since a row's key is never empty
 	}
 	start := len(w.batch)
 	w.batch = row.Append(w.batch, kind, key, body, expiry)

@@ -11,7 +11,8 @@ import (
 // is mostly by the very goroutine that holds it.
 type writerLock struct {
 	sync.Mutex
-	log      *slog.Logger // or nil
+	// log is nil if nobody would hear the hint.
+	log      *slog.Logger
 	slowWait time.Duration
 }
 

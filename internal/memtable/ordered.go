@@ -85,7 +85,7 @@ func (x *orderedIndex) rank(n *node, o order, key []byte) int {
 	for high < o.count() && n.heads[o.slot(high)] == head {
 		high++
 	}
-	// Settle the ties by their keys. Keys often arrive in order, so try the last first.
+	// Break the ties by their keys. Keys often arrive in order, so try the last first.
 	for middle := high - 1; low < high; middle = (low + high) / 2 {
 		if row.Less(x.arena.key(n.keys[o.slot(middle)]), key) {
 			low = middle + 1

@@ -19,7 +19,7 @@ func (s *Scheduler) Compact(ctx context.Context) error {
 	defer s.set.Collect()
 	err := s.compact(ctx)
 	if errors.Is(err, vfs.ErrNoSpace) {
-		err = s.compact(ctx) // in the room of the reserve, which that failure released
+		err = s.compact(ctx) // that failure has released the reserve
 	}
 	for errors.Is(err, vfs.ErrNoSpace) && s.awaitReaders() {
 		err = s.compact(ctx)

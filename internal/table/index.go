@@ -16,7 +16,7 @@ import (
 //
 // The prefix is what the node's separators share, and a head is row.Head of
 // what follows it. Keys with a long common start therefore seldom tie, and a
-// tie is settled inside the node, without touching a data block.
+// tie is broken inside the node, without touching a data block.
 const (
 	fanOut          = 128
 	nodeHeaderBytes = 8

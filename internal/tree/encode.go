@@ -18,7 +18,7 @@ import (
 //	delete: span | hides
 //	span:   start | end, each after its length
 func (t *Tree) Encode() []byte {
-	const typicalSliceBytes = 64 // besides its keys
+	const typicalSliceBytes = 64 // this leaves out its keys
 	size := 0
 	for s := range t.Slices() {
 		size += typicalSliceBytes + len(s.Span.Start) + len(s.Span.End)

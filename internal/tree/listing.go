@@ -18,10 +18,12 @@ type Listing struct {
 	// Expiring reports whether any row has an expiry.
 	Expiring bool
 
-	whole atomic.Pointer[Tree] // nil until something needs it
+	// whole is nil until something needs all of the tree.
+	whole atomic.Pointer[Tree]
 
-	dir  *files.Dir
-	src  []byte // well formed
+	dir *files.Dir
+	// src is the encoded tree, which List has found to be well formed.
+	src  []byte
 	runs []listedRun
 
 	mu   sync.Mutex
@@ -32,7 +34,8 @@ type Listing struct {
 }
 
 type listedRun struct {
-	starts  []uint32 // of each slice, in src
+	// starts is the offset of each slice in the listing's src.
+	starts  []uint32
 	deletes []Delete
 }
 

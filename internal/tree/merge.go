@@ -16,9 +16,11 @@ import (
 // the tree as it then is and installed by itself, so a job needs little spare
 // disk, gives way to other work, and may be abandoned at any time.
 type Job struct {
-	Reason         string
-	Newest, Oldest uint64   // IDs of runs
-	Span           row.Span // that is left to do
+	Reason string
+	// Newest and Oldest are the IDs of the first and the last run that it merges.
+	Newest, Oldest uint64
+	// Span is the keys that are left to do.
+	Span row.Span
 	// Vacate is the value files, by number, whose live values it moves out.
 	Vacate map[uint64]bool
 	// Partial is set if the disk has no room for it to vacate all that it should.
@@ -50,7 +52,8 @@ func (t *Tree) split(newest, oldest uint64) (merged, older []*Run) {
 // its span.
 type Step struct {
 	Output
-	Newest, Oldest uint64 // as in the job
+	// Newest and Oldest are those of the job.
+	Newest, Oldest uint64
 }
 
 // Step writes the next part of a job, for Replace to install. It returns nil

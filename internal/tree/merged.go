@@ -16,16 +16,21 @@ type Merged struct {
 	// Passed counts the rows and deleted spans that were stepped over.
 	Passed int
 
-	span     row.Span
-	sources  []*source // by age; those past its length wait to be reused
-	deleters []*source // those with range deletes, by age
+	span row.Span
+	// sources is newest first. Those past its length wait to be reused.
+	sources []*source
+	// deleters is the sources that have range deletes, newest first.
+	deleters []*source
 	// order is the sources that are on a row, sorted by that row and then by
 	// age. With few sources, and one often far ahead, this beats a heap.
-	order     []*source
-	backward  bool
-	edge      uint64 // the head of the span's far side
-	fresh     bool   // Rest has not been tried since the last seek
-	restLimit []byte // of the last Rest
+	order    []*source
+	backward bool
+	// edge is the head of the bound of span that the iterator is moving toward.
+	edge uint64
+	// fresh is set if Rest has not been tried since the last seek.
+	fresh bool
+	// restLimit is the key that the last Rest had to stop before.
+	restLimit []byte
 	err       error
 }
 
@@ -36,12 +41,14 @@ type source struct {
 	head, head2 uint64
 	age         int
 
-	rows row.Iterator // nil if there are only range deletes
+	// rows is nil if the source has only range deletes.
+	rows row.Iterator
 	run  runIterator
 	mem  *memtable.Iterator
 
 	deletes row.Deletes
-	around  row.Span // the last answer from deletes
+	// around and deleted are the last answer from deletes.
+	around  row.Span
 	deleted bool
 }
 
@@ -203,7 +210,7 @@ func (m *Merged) Next() *row.Row {
 	}
 	m.advance(0)
 	if len(m.order) > 0 && m.order[0].head < m.edge && len(m.deleters) == 0 && m.err == nil {
-		return m.order[0].row // as current would find
+		return m.order[0].row // current would find the same
 	}
 	return m.current()
 }

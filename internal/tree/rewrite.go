@@ -21,10 +21,12 @@ type Sizes struct {
 	Table table.Limits
 	// MemtableBytes is the memory that one flush empties. The policy measures
 	// everything against it.
-	MemtableBytes   int64
-	LargeValueBytes int // a value of this size goes to a value file
+	MemtableBytes int64
+	// A value of at least LargeValueBytes goes to a value file.
+	LargeValueBytes int
 	ValueFileBytes  int64
-	StepBytes       int64 // written by one step of a merge
+	// StepBytes is about how much one step of a merge writes.
+	StepBytes int64
 }
 
 // Rewrite turns rows into tables. Flushes, spills and merges are all rewrites.
@@ -46,7 +48,8 @@ type Rewrite struct {
 
 // Output is the synced files that a rewrite made.
 type Output struct {
-	Span   row.Span // that they stand for
+	// Span is the keys that the files stand for.
+	Span   row.Span
 	Run    Run
 	Values []*blob.File
 }
@@ -70,13 +73,18 @@ type rewriter struct {
 	out Output
 
 	builder *table.Builder
-	values  *blob.Writer // nil until a value needs it
-	written int64        // in finished tables and in values
+	// values is nil until a value needs it.
+	values *blob.Writer
+	// written is the size of the finished tables and of the values.
+	written int64
 	older   olderRuns
-	hides   int64 // of the table being built
+	// hides is the estimate of Slice.Hides for the table being built.
+	hides int64
 
-	deleted    row.Spans // not yet reached
-	tombstones [][]byte  // that stand for the deleted span being passed
+	// deleted is the deleted spans that have not yet been reached.
+	deleted row.Spans
+	// tombstones is the keys that stand for the deleted span being passed.
+	tombstones [][]byte
 	scratch    []byte
 }
 
@@ -87,7 +95,7 @@ func (c *Config) Write(ctx context.Context, job Rewrite) (_ *Output, err error) 
 	w.older.reset(job.Older)
 	w.deleted = job.Rows.DeletedIn(w.out.Span)
 	done := false
-	defer func() { // also when a mapped page fails
+	defer func() { // this also runs when a mapped page fails
 		if !done {
 			w.discard()
 		}

@@ -7,8 +7,9 @@ import (
 
 // runIterator is a row.Iterator over consecutive slices of a run.
 type runIterator struct {
-	table  table.Iterator
-	run    Run // holds only the slices to be read
+	table table.Iterator
+	// run holds only the slices that are to be read.
+	run    Run
 	index  int
 	slice  *Slice
 	access table.Access

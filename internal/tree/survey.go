@@ -31,12 +31,14 @@ type Survey struct {
 	// FreeBytes is the room on the disk. It is unbounded until it is set.
 	FreeBytes int64
 
-	TableBytes, ValueBytes int64 // on disk
+	// TableBytes and ValueBytes are what the two kinds of file take on disk.
+	TableBytes, ValueBytes int64
 	// RowGarbage is what merging everything would free or expose, and
 	// ValueGarbage what is known to be dead in value files. Both are estimates.
 	RowGarbage, ValueGarbage int64
 	Deletes                  int
-	NextExpiry               int64 // when RowGarbage next grows by itself, or row.Never
+	// NextExpiry is when RowGarbage next grows by itself, or row.Never.
+	NextExpiry int64
 
 	// shares sums the slices of each table that has lost some of its rows.
 	shares map[*table.Table]float64

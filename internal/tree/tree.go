@@ -27,7 +27,8 @@ import (
 // beyond its span.
 type Slice struct {
 	Table *table.Table
-	Span  row.Span // starts at a row, and ends just after one
+	// Span starts at a row, and ends just after one.
+	Span row.Span
 	// Share estimates how much of the table the slice is: 1 only if it is all.
 	Share float32
 	// Hides estimates the bytes of older runs that its rows make garbage.
@@ -120,7 +121,7 @@ func (t *Tree) TablesNotIn(other *Tree) []*table.Table {
 // row. A key under a range delete is found as a tombstone. It also returns how
 // many tables it looked in.
 func (t *Tree) Get(key []byte, hash uint64, found *row.Row) (ok bool, probes int, err error) {
-	if len(t.Runs) == 1 && len(t.Runs[0].Deletes) == 0 { // settled
+	if len(t.Runs) == 1 && len(t.Runs[0].Deletes) == 0 { // the store is settled
 		if only := t.Runs[0].tableFor(key); only != nil {
 			ok, err = only.Get(key, hash, found)
 		}

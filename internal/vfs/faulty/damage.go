@@ -46,7 +46,7 @@ func (d *Disk) WriteFile(path string, data []byte) error {
 	return d.behindFile("write", path, func(f *inode) error {
 		f.truncate(len(data))
 		f.write(data, 0)
-		d.settle(f)
+		d.makeDurable(f)
 		return nil
 	})
 }
@@ -58,7 +58,7 @@ func (d *Disk) FlipBit(path string, bit int64) error {
 			return fs.ErrInvalid
 		}
 		f.write([]byte{f.cache.bytes[bit/8] ^ 1<<(bit%8)}, int(bit/8))
-		d.settle(f)
+		d.makeDurable(f)
 		return nil
 	})
 }
@@ -70,7 +70,7 @@ func (d *Disk) TruncateFile(path string, size int64) error {
 			return fs.ErrInvalid
 		}
 		f.truncate(int(size))
-		d.settle(f)
+		d.makeDurable(f)
 		return nil
 	})
 }
@@ -88,8 +88,8 @@ func (d *Disk) RemoveFile(path string) error {
 	})
 }
 
-// settle makes all of a file durable as it now reads.
-func (d *Disk) settle(f *inode) {
+// makeDurable makes all of a file durable as it now reads.
+func (d *Disk) makeDurable(f *inode) {
 	f.durable, f.edits = f.cache.share(), nil
 	d.allocate(f, int64(len(f.cache.bytes)))
 }
