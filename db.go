@@ -21,7 +21,8 @@ type DB struct {
 // are the defaults.
 //
 // It fails at once with [ErrLocked] if the store is open elsewhere. It refuses
-// a folder that holds something else, and leaves that untouched.
+// a folder that holds something else, and leaves that untouched. From then on
+// the store acts on that folder, whatever happens to its path.
 func Open(dir string, opts *Options) (*DB, error) {
 	path, config, err := configure(dir, opts)
 	if err != nil {

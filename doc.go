@@ -16,7 +16,8 @@
 // returns. Coming out, they are lent, mostly straight from a mapped file. Lent
 // bytes are read-only, and stay valid and unchanged until the transaction ends.
 // To keep them longer, use [bytes.Clone]. Writing to them, or touching them
-// after the transaction, may crash the program.
+// after the transaction, may crash the program. Under the race detector, or with
+// DREY_CHECK_BYTES=1 in the environment, either fails at once.
 //
 // If the disk fails under a mapped page, that is an error inside this package's
 // calls and inside the function given to [DB.View], [DB.Update] or

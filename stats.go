@@ -28,8 +28,8 @@ type Stats struct {
 	// WriteDelay is how long writers were held back for merges to catch up.
 	WriteDelay time.Duration
 
-	// BackgroundError is why background work last failed, until it succeeds
-	// again, or why the store has stopped writing.
+	// BackgroundError is why the store refuses to write, or else why a flush or
+	// a merge has failed, until that same work succeeds.
 	BackgroundError error
 }
 

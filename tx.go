@@ -30,8 +30,8 @@ func (tx Tx) Root() Bucket { return Bucket{tx, catalog.Root} }
 
 // Commit ends a transaction from [DB.Begin]. If it returns nil, the writes are
 // on disk, unless [Options.NoSync] or [Tx.SkipSync] gives that up. If it failed
-// in its sync, they may or may not be there after reopening, and the error says
-// so; after any other error they are not.
+// in its sync, they may or may not have taken effect, and the error says so;
+// after any other error they have not.
 func (tx Tx) Commit() error {
 	txn, err := tx.live()
 	if err != nil {
