@@ -119,6 +119,7 @@ func (e *Engine) Compact(ctx context.Context) error {
 		if err := e.flusher.drain(e.writer.Unlock); err != nil {
 			return err
 		}
+		defer e.reserve.Refit()
 		return e.merges.Compact(ctx)
 	})
 }

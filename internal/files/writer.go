@@ -101,7 +101,7 @@ func (w *Writer) StartWriteback() {
 // Truncate gives back the space past size. No Write may follow.
 func (w *Writer) Truncate(size int64) error { return w.file.Truncate(size) }
 
-// Allocate takes space for an empty file to reach size, without writing.
+// Allocate takes space for an empty file without writing it. Only Discard may follow.
 func (w *Writer) Allocate(size int64) error { return w.file.Allocate(size) }
 
 // Sync makes all that was written durable. Once it has failed it always does.

@@ -92,8 +92,22 @@ func (f *diskFile) Truncate(size int64) error {
 	return f.wrap("truncate", uninterrupted(func() error { return unix.Ftruncate(f.fd, size) }))
 }
 
+// Allocate looks at what the call has done, since ZFS and some FUSE file systems
+// agree to it without taking the space, or check a quota only on a write.
 func (f *diskFile) Allocate(size int64) error {
-	return f.wrap("allocate", uninterrupted(func() error { return allocate(f.fd, size) }))
+	const statBlockBytes = 512
+	if err := uninterrupted(func() error { return allocate(f.fd, size) }); err != nil {
+		return f.wrap("allocate", err)
+	}
+	var stat unix.Stat_t
+	if err := uninterrupted(func() error { return unix.Fstat(f.fd, &stat) }); err != nil {
+		return f.wrap("stat", err)
+	}
+	if stat.Blocks*statBlockBytes < size {
+		return f.wrap("allocate", errors.ErrUnsupported)
+	}
+	_, err := f.WriteAt([]byte{0}, size)
+	return err
 }
 
 func (f *diskFile) Sync() error {

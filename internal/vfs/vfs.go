@@ -81,8 +81,9 @@ type File interface {
 	io.Closer
 	Size() (int64, error)
 	Truncate(size int64) error
-	// Allocate takes space for an empty file to reach size, without writing.
-	// Where that is not possible the error is errors.ErrUnsupported.
+	// Allocate takes size bytes of the disk for an empty file, without writing
+	// them. The file is then good only for removing. Where that is not possible
+	// the error is errors.ErrUnsupported.
 	Allocate(size int64) error
 	// Sync makes the file's bytes and its size durable.
 	Sync() error
