@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
@@ -101,7 +102,7 @@ func TestOpenLooksAtNoFileButTheManifest(t *testing.T) {
 	s := withEveryKindOfFile(t, disk, storetest.Manual)
 	storetest.Must(t, s.Close())
 	disk.SetHook(func(op faulty.Op) error {
-		if op.Kind == faulty.List || op.Path != s.Dir && filepath.Ext(op.Path) != ".manifest" {
+		if op.Kind == faulty.List || files.IsOwn(filepath.Base(op.Path)) {
 			t.Errorf("Open did %s %s", op.Kind, op.Path)
 		}
 		return nil
