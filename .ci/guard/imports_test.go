@@ -38,7 +38,7 @@ var (
 	systemFilepaths = regexp.MustCompile(`\bfilepath\.(Abs|EvalSymlinks|Glob|Walk|WalkDir)\(`)
 
 	// These have no row in the table, so nothing that has one may import them.
-	testSupport = []string{"internal/crashtest", "internal/enginetest", "internal/recordtest", "internal/storetest", "internal/suite"}
+	testSupport = []string{"internal/crashtest", "internal/enginetest", "internal/parttest", "internal/recordtest", "internal/storetest", "internal/suite"}
 )
 
 // layers gives the row of each folder in the table of packages in
