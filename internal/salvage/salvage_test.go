@@ -1,0 +1,165 @@
+package salvage_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dreydb/drey/internal/catalog"
+	"github.com/dreydb/drey/internal/check"
+	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/manifest"
+	"github.com/dreydb/drey/internal/parttest"
+	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/salvage"
+	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/version"
+	"github.com/dreydb/drey/internal/vfs"
+	"github.com/dreydb/drey/internal/vfs/faulty"
+	"github.com/dreydb/drey/internal/wal"
+)
+
+const target = "/saved"
+
+// run salvages the store on a disk to a new disk.
+func run(t *testing.T, from *faulty.Disk) (to *faulty.Disk, damage []salvage.Damage, err error) {
+	to = faulty.New(faulty.Options{})
+	damage, err = salvage.Run(t.Context(), salvage.Config{From: parttest.At(from, parttest.Path), To: parttest.At(to, target), Sizes: parttest.Sizes})
+	return to, damage, err
+}
+
+// salvaged closes and salvages a store, which must be left as it was.
+func salvaged(t *testing.T, s *parttest.Store) (*parttest.Store, []salvage.Damage) {
+	t.Helper()
+	s.Close()
+	before := s.Disk.KillImage()
+	to, damage, err := run(t, s.Disk)
+	parttest.Must(t, err)
+	parttest.Equal(t, "the source is unchanged", parttest.SameFiles(t, before, s.Disk, parttest.Path), true)
+	saved, err := parttest.Load(t, to.CrashImage(0), target)
+	parttest.Must(t, err)
+	parttest.Must(t, check.Run(t.Context(), saved.Dir, saved.Current(), saved.Snapshot()))
+	return saved, damage
+}
+
+// logCommits gives the store a log that holds commits.
+func logCommits(t *testing.T, s *parttest.Store, commits ...string) {
+	log, err := wal.Create(s.Dir)
+	parttest.Must(t, err)
+	defer log.Close()
+	parttest.Must(t, s.Apply(version.Edit{Cause: version.NewLog, Logs: &[]wal.Segment{log.Segment}}))
+	log.Start(0)
+	for _, writes := range commits {
+		parttest.Must(t, log.Append(parttest.Rows(writes), false))
+	}
+}
+
+// layered returns a store with two runs and a log, and the rows that it holds.
+func layered(t *testing.T) (*parttest.Store, string) {
+	s := parttest.New(t)
+	s.Add("a=1 b=1 c=1 d=1 e=" + parttest.Large)
+	s.Add("a=2 b..c")
+	logCommits(t, s, "c..d f=first", "g=second")
+	return s, "a=2 d=1 e=" + parttest.Large + " f=first g=second"
+}
+
+func TestAnIntactStoreIsCopiedWhole(t *testing.T) {
+	s, rows := layered(t)
+	saved, damage := salvaged(t, s)
+	parttest.Equal(t, "rows", saved.Contents(), rows)
+	parttest.Equal(t, "losses", len(damage), 0)
+}
+
+func TestTheLogIsReadPastADamagedCommit(t *testing.T) {
+	s, _ := layered(t)
+	s.Damage(s.Files(files.Log)[0], "first")
+	saved, damage := salvaged(t, s)
+	parttest.Equal(t, "rows", saved.Contents(), "a=2 c=1 d=1 e="+parttest.Large+" g=second")
+	parttest.Equal(t, "losses", len(damage), 1)
+	parttest.Equal(t, "kind", damage[0].Kind, salvage.CommitsLost)
+}
+
+func TestEveryKeyOutsideTheReportedRangeIsRight(t *testing.T) {
+	for kind, older := range map[salvage.DamageKind]string{salvage.KeysLost: "a=1", salvage.KeysStale: parttest.Numbered(100, "old")} {
+		s := parttest.New(t)
+		s.Add(older)
+		s.Add(parttest.Numbered(100, "new"))
+		path := s.Files(files.Table)[1]
+		s.Damage(path, "k00050new")
+		saved, damage := salvaged(t, s)
+		parttest.Equal(t, "losses", len(damage), 1)
+		d, rows, wrong := damage[0], saved.Contents(), 0
+		parttest.Equal(t, "kind", d.Kind, kind)
+		parttest.Equal(t, "file", d.File, path)
+		for write := range strings.FieldsSeq(parttest.Numbered(100, "new")) {
+			key, _, _ := strings.Cut(write, "=")
+			if !strings.Contains(rows, write) {
+				wrong++
+				parttest.Equal(t, key+" is reported", row.Span{Start: d.Start, End: d.End}.Contains([]byte(key)), true)
+			}
+		}
+		parttest.Equal(t, "only a block is lost", wrong > 0 && wrong < 20, true)
+	}
+}
+
+func TestAKeyWhoseValueIsDamagedIsLeftOutAndNotRolledBack(t *testing.T) {
+	s := parttest.New(t)
+	s.Add("a=old b=2")
+	s.Add("a=" + parttest.Large)
+	s.Damage(s.Files(files.Values)[0], parttest.Large)
+	saved, damage := salvaged(t, s)
+	parttest.Equal(t, "rows", saved.Contents(), "b=2")
+	parttest.Equal(t, "losses", len(damage), 1)
+	parttest.Equal(t, "the loss", fmt.Sprintf("%d %q %q", damage[0].Kind, damage[0].Start, damage[0].End), fmt.Sprintf(`%d "a" "a\x00"`, salvage.KeysLost))
+}
+
+func TestBucketsWithNoPathFromTheRootGoToLostAndFound(t *testing.T) {
+	s := parttest.New(t)
+	parttest.Must(t, s.Apply(s.Write(parttest.RowsIn(2, "nameless=1"), parttest.NewBucket(3, "egg", 4), parttest.NewBucket(4, "hen", 3))))
+	saved, damage := salvaged(t, s)
+	parttest.Equal(t, "losses", len(damage), 2)
+	for i, number := range []catalog.Bucket{2, 3} {
+		parttest.Equal(t, "kind", damage[i].Kind, salvage.BucketRenamed)
+		parttest.Equal(t, "path", strings.Join(damage[i].Bucket, "/"), fmt.Sprint("lost+found/bucket-", number))
+		found, err := saved.Snapshot().Bucket(damage[i].Bucket)
+		parttest.Must(t, err)
+		parttest.Equal(t, "bucket", found, number)
+	}
+}
+
+func TestAShortageAtAnyStepIsNeverReportedAsALoss(t *testing.T) {
+	s, rows := layered(t)
+	for step := 1; ; step++ {
+		from := s.Disk.KillImage()
+		from.FailOnce(step, vfs.ErrShortage)
+		to, damage, err := run(t, from)
+		if err != nil {
+			parttest.WantError(t, err, vfs.ErrShortage)
+			continue
+		}
+		parttest.Equal(t, fmt.Sprint("losses after a shortage at step ", step), fmt.Sprint(damage), "[]")
+		saved, err := parttest.Load(t, to, target)
+		parttest.Must(t, err)
+		parttest.Equal(t, "rows", saved.Contents(), rows)
+		if from.Steps() < step {
+			return
+		}
+	}
+}
+
+func TestSalvageNeedsAManifestAndAFolderOfItsOwn(t *testing.T) {
+	s, _ := layered(t)
+	s.Close()
+	config := salvage.Config{From: parttest.At(s.Disk, parttest.Path), To: parttest.At(s.Disk, target), Sizes: parttest.Sizes}
+	_, err := salvage.Run(t.Context(), config)
+	parttest.Must(t, err)
+	for path, want := range map[string]string{target: "holds a store already", filepath.Join(parttest.Path, "inner"): "outside it"} {
+		config.From.Path, config.To.Path = filepath.FromSlash(parttest.Path), path
+		_, err := salvage.Run(t.Context(), config)
+		parttest.Equal(t, path+" is refused", strings.Contains(fmt.Sprint(err), want), true)
+	}
+	s.Damage(s.Dir.Join(manifest.Name), "DREY")
+	_, _, err = run(t, s.Disk)
+	parttest.WantError(t, err, seal.ErrCorrupt, "without the manifest")
+}
