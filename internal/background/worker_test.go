@@ -95,3 +95,14 @@ func TestAMomentAgesFromWhenItWasFirstSet(t *testing.T) {
 		parttest.Equal(t, "it is still set", m.IsSet(), false)
 	})
 }
+
+func TestRetriesStartAfreshOnceATaskHasStoppedFailing(t *testing.T) {
+	const failures = 12
+	calls := runFor(t, 2*time.Hour, func(call int) (bool, time.Duration, error) {
+		if call == failures+1 {
+			return false, time.Hour, nil
+		}
+		return false, 0, faulty.ErrIO
+	})
+	parttest.Equal(t, "the wait after a new failure", calls[failures+2]-calls[failures+1], calls[1]-calls[0])
+}

@@ -21,6 +21,7 @@ import (
 	"github.com/dreydb/drey/internal/stream"
 	"github.com/dreydb/drey/internal/tree"
 	"github.com/dreydb/drey/internal/version"
+	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
@@ -193,4 +194,18 @@ func TestADumpTellsItsWritersFailureFromTheStores(t *testing.T) {
 	_, readErr, writeErr := backup.Dump(&snapshot.Snapshot{Active: parttest.Memtable(parttest.Rows("a=1"))}, writer)
 	parttest.Must(t, readErr)
 	parttest.WantError(t, writeErr, io.ErrClosedPipe)
+}
+
+func TestAShortageDoesNotLetADamagedFileReplaceItsGoodCopy(t *testing.T) {
+	s, to := backedUp(t)
+	s.Damage(s.Files(files.Values)[0], parttest.Large)
+	to.SetHook(func(op faulty.Op) error {
+		if op.Kind == faulty.Stat && strings.HasSuffix(op.Path, ".values") {
+			return vfs.ErrShortage
+		}
+		return nil
+	})
+	err := backUp(t, s, nothing, to, false)
+	parttest.Equal(t, "rows", restored(t, to), oldRows)
+	parttest.WantError(t, err, vfs.ErrShortage)
 }

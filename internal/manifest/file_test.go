@@ -85,3 +85,10 @@ func TestAFailedSaveLeavesTheOldManifestUnlessItIsInDoubt(t *testing.T) {
 		parttest.Equal(t, "some save was in doubt", doubts > 0, true)
 	}
 }
+
+func TestAFailedRenameIsNotTakenForAReplacedManifest(t *testing.T) {
+	f, disk := saved(t)
+	parttest.FailAll(disk, faulty.Rename, faulty.ErrIO)
+	parttest.WantError(t, f.Save(&manifest.State{Seed: 2}), manifest.ErrInDoubt)
+	parttest.Must(t, f.CheckIdentity())
+}

@@ -197,3 +197,11 @@ func TestLockRefusesAFolderThatIsInUseOrIsNoStore(t *testing.T) {
 	_, err = version.Lock(parttest.At(s.Disk, parttest.Path), version.Create)
 	parttest.WantError(t, err, seal.ErrCorrupt, manifest.Name)
 }
+
+func TestCheckManifestFindsAnotherStoresManifestWithTheSameTables(t *testing.T) {
+	s := parttest.New(t)
+	foreign, err := parttest.New(t).Disk.ReadFile(manifestPath)
+	parttest.Must(t, err)
+	parttest.Must(t, s.Disk.WriteFile(manifestPath, foreign))
+	parttest.WantError(t, s.CheckManifest(), seal.ErrCorrupt, "replaced")
+}

@@ -174,3 +174,21 @@ func TestCloseEndsWatchersAtOnceAndFreesTheirBacklog(t *testing.T) {
 	wantChanges(t, w, "", watch.ErrClosed)
 	parttest.Equal(t, "anything is left", s.Active() || s.Backlog() != 0, false)
 }
+
+func TestStopDoesNotOvertakeAVisibleCommitThatIsBeingDelivered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStore(t)
+		w, result := s.watch("", ""), make(chan error, 1)
+		s.enqueue(parttest.Rows("a=1"))
+		s.show()
+		s.Stop(faulty.ErrIO)
+		go func() {
+			_, err := w.Next(t.Context())
+			result <- err
+		}()
+		synctest.Wait()
+		s.Deliver()
+		parttest.Must(t, <-result)
+		wantChanges(t, w, "", faulty.ErrIO)
+	})
+}
