@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"slices"
@@ -15,6 +16,8 @@ import (
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/storetest"
+	"github.com/dreydb/drey/internal/vfs"
+	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
 // machine does random things to a tiny store, and the same to a model. Each
@@ -28,8 +31,11 @@ type machine struct {
 	replicas  []*replica
 	pushed    int
 	manual    bool
+	wasShort  bool           // since the store was opened
 	reached   map[string]int // how often each path was taken
 	merges    *mergeReasons
+	disk      *faulty.Disk
+	strangers []stranger
 }
 
 // workload is what stays the same through one run.
@@ -53,6 +59,8 @@ func TestModel(t *testing.T) {
 			m.step()
 		}})
 		m.reopenChanged()
+		storetest.Must(t, m.Close())
+		m.wantStrangersUntouched()
 	})
 	if t.Log(reached); testing.Short() {
 		return // rapid makes too few runs to be sure of the rare paths
@@ -60,6 +68,7 @@ func TestModel(t *testing.T) {
 	for _, path := range []string{
 		"flush", "merge", "spill", "value file", "value move", "pread", "mapping", "rollback", "stale handle", "bucket moved",
 		"snapshot across a merge", "encrypted", "read-only", "watched put", "watched delete", "watched range", "watched bucket",
+		"folder swapped", "backup", "altered bytes refused", "refused for a shortage",
 	} {
 		storetest.WantAtLeast(t, "times that the runs reached: "+path, reached[path], 1)
 	}
@@ -79,7 +88,8 @@ func newMachine(t *rapid.T, reached map[string]int, merges *mergeReasons) *machi
 	}
 	options := drey.Options{EncryptionKey: storetest.OneOf(random, nil, nil, storetest.SecretKey)}
 	reached["encrypted"] += len(options.EncryptionKey) / len(storetest.SecretKey)
-	m.Store = storetest.Tiny(t, options)
+	m.disk = faulty.New(faulty.Options{Seed: random.Uint64()})
+	m.Store = storetest.On(t, m.disk, options, enginetest.Tiny)
 	// Bucket numbers grow from one byte to two at 240, and to three at 256.
 	m.MustUpdate(func(tx drey.Tx) {
 		for range storetest.OneOf(random, 0, 0, 232, 250) {
@@ -103,6 +113,9 @@ func (m *machine) step() {
 		choice{1, m.compactAndCount},
 		choice{1, func() { storetest.Must(m.T, m.Check(context.Background())) }},
 		choice{2, m.reopenChanged},
+		choice{1, m.swapFolder},
+		choice{1, m.alterLentBytes},
+		choice{1, m.endureShortage},
 	)
 }
 
@@ -222,14 +235,21 @@ func (m *machine) compactAndCount() {
 	}
 }
 
-func (m *machine) reopenChanged() {
+func (m *machine) endSnapshots() {
 	for _, s := range m.snapshots {
 		s.audit()
 		s.tx.Rollback()
 	}
 	m.snapshots = nil
+}
+
+func (m *machine) reopenChanged() {
+	m.endSnapshots()
 	stats := m.Stats()
-	storetest.Must(m.T, stats.BackgroundError)
+	if !m.wasShort || !errors.Is(stats.BackgroundError, vfs.ErrShortage) {
+		storetest.Must(m.T, stats.BackgroundError)
+	}
+	m.wasShort = false
 	m.reached["flush"] += int(stats.Flushes)
 	m.reached["merge"] += int(stats.Merges)
 	m.reached["value file"] += stats.ValueFiles
@@ -245,6 +265,10 @@ func (m *machine) reopenChanged() {
 	if m.random.IntN(2) == 0 {
 		m.readLatest()
 	}
+	m.startReplicas()
+}
+
+func (m *machine) startReplicas() {
 	m.replicas = []*replica{
 		newReplica(m.Store, m.committed, m.span()),
 		newReplica(m.Store, m.committed, storetest.All, "a"),
