@@ -29,6 +29,9 @@ type backupTrial struct {
 // forBackups runs a trial before each of a few backups of a changing store. The
 // trial must leave the backup made.
 func forBackups(s scenario, trial func(backupTrial) error) error {
+	if s.room == underQuota {
+		s.room = tight // a cramped quota has no room for a backup too
+	}
 	b := backupTrial{run: newRun(s)}
 	defer b.abandon()
 	for round := range 3 {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/vfs"
@@ -39,6 +41,7 @@ func (f failure) arm(r *run) {
 			return nil
 		case f.fills:
 			if op.Step == f.step {
+				r.cramped = false
 				r.disk.SetCapacity(max(r.disk.Usage().Bytes, 1))
 			}
 			return nil
@@ -134,7 +137,11 @@ func (f failure) endure(r *run) error {
 // No error is excused afterwards.
 func (r *run) heal() error {
 	r.onStep = nil
-	r.disk.SetCapacity(0)
+	r.restoreCapacity()
+	if r.room != ample {
+		time.Sleep(time.Second) // a disk that has refused the reserve's file is asked again only now and then
+		synctest.Wait()
+	}
 	var err error
 	switch {
 	case r.store == nil:

@@ -26,6 +26,7 @@ type image struct {
 	disk *faulty.Disk
 	model
 	dice uint64 // seeds whatever is done with it
+	err  error  // of a stranger that the store has touched
 
 	killed  bool
 	variant uint64
@@ -64,7 +65,12 @@ func (r *run) killImage(before faulty.Op) image {
 func (r *run) imageOf(disk *faulty.Disk, variant uint64, before faulty.Op) image {
 	disk.SetCapacity(0)
 	before.Data = nil
+	var err error
+	if r.displaced {
+		err = moveBack(disk, storePath)
+	}
 	return image{
+		err:      err,
 		scenario: r.scenario, disk: disk, model: r.clone(), variant: variant, before: before, doing: r.doing,
 		dice: mix(mix(r.dice, uint64(r.disk.Steps())), variant),
 	}
@@ -97,7 +103,7 @@ func (i image) verify() error {
 	case 1:
 		steps = append(steps, r.smallCommit, r.close)
 	}
-	return explain(r.examine(steps...), i)
+	return explain(errors.Join(i.err, r.examine(steps...)), i)
 }
 
 // examine runs steps on a crashed or damaged store, and then abandons it.
@@ -187,7 +193,7 @@ func (i image) crashAgain() error {
 	if err == nil {
 		err = verifyAll(*images)
 	}
-	return explain(err, i)
+	return explain(errors.Join(i.err, err), i)
 }
 
 // roll changes all that the run will choose from now on.

@@ -104,7 +104,7 @@ func (s *seals) observe(op faulty.Op) {
 func identityOf(op faulty.Op) string {
 	const markerBytes, manifestHeaderBytes = 4, 32
 	switch name := filepath.Base(op.Path); {
-	case bytes.Count(op.Data, []byte{0}) == len(op.Data):
+	case isKind(op, files.Reserve), bytes.Count(op.Data, []byte{0}) == len(op.Data):
 		return ""
 	case name == manifest.NextName:
 		return string(op.Data[:manifestHeaderBytes])

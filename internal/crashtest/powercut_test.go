@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
@@ -64,7 +65,7 @@ func TestPowerCutAtEveryStep(t *testing.T) {
 	if ran < seeds {
 		return
 	}
-	wanted := []activity{recovery, grouping, flushing, merging, movingValues, rekeying}
+	wanted := []activity{recovery, grouping, flushing, merging, movingValues, rekeying, reserving, probing}
 	for _, a := range actions {
 		wanted = append(wanted, a.name)
 	}
@@ -98,6 +99,9 @@ func TestPowerCutAfterAKilledCreation(t *testing.T) {
 func trace(s scenario) (steps []string, err error) {
 	r := newRun(s)
 	r.onStep = func(op faulty.Op) error {
+		if isKind(op, files.Reserve) {
+			op.Data = nil // its noise is never read, and follows no seed
+		}
 		steps = append(steps, fmt.Sprintf("%s %s %d+%d %x", op.Kind, op.Path, op.Offset, op.Length, op.Data))
 		return nil
 	}

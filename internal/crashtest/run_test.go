@@ -45,7 +45,10 @@ type run struct {
 	seals      seals
 	holdUp     holdUp
 	seen       map[activity]bool
-	valueFiles int // created so far
+	valueFiles int  // created so far
+	cramped    bool // the quota has yet to be raised
+	// displaced is set while the store's folder is aside, and a stranger has its path.
+	displaced bool
 }
 
 // A holdUp makes the next step of its sort wait while something else happens.
@@ -57,7 +60,7 @@ type holdUp struct {
 
 // newRun returns a run on an empty disk.
 func newRun(s scenario) *run {
-	disk := faulty.New(faulty.Options{Seed: s.seed, Windows: s.windows})
+	disk := faulty.New(faulty.Options{Seed: s.seed, Windows: s.windows, Quota: s.room.quota, NoAllocate: s.room.noAllocate})
 	if s.userMadeFolder {
 		// MakeDir is durable, and a rename is not.
 		if err := errors.Join(disk.MakeDir("/new"), disk.Rename("/new", storePath)); err != nil {
@@ -82,7 +85,17 @@ func (r *run) locked(do func()) {
 
 func (r *run) mount(disk *faulty.Disk) {
 	r.disk, r.store, r.unswept = disk, nil, true
+	r.restoreCapacity()
+	if r.room.quota {
+		r.cramped = true
+		disk.SetCapacity(disk.Usage().Bytes + crampedBytes)
+	}
 	disk.SetHook(r.hook)
+}
+
+func (r *run) restoreCapacity() {
+	r.cramped = false
+	r.disk.SetCapacity(r.room.capacity)
 }
 
 func isKind(op faulty.Op, kind files.Kind) bool { return filepath.Ext(op.Path) == "."+string(kind) }
@@ -93,6 +106,12 @@ func (r *run) hook(op faulty.Op) (err error) {
 		r.seals.observe(op)
 		if op.Kind == faulty.Create && isKind(op, files.Values) {
 			r.valueFiles++
+		}
+		if a, ok := reserveActivities[op.Kind]; ok && isKind(op, files.Reserve) && r.seen != nil {
+			r.seen[a] = true
+		}
+		if r.cramped && op.Kind == faulty.Write && isKind(op, files.Reserve) {
+			r.restoreCapacity()
 		}
 		if op.Kind == r.holdUp.step && isKind(op, r.holdUp.file) {
 			meanwhile, r.holdUp = r.holdUp.meanwhile, holdUp{}
@@ -217,7 +236,7 @@ func (r *run) close() error {
 	if r.store == nil {
 		return nil
 	}
-	err := r.durably(r.store.Close)
+	err := errors.Join(r.durably(r.store.Close), r.comeBack())
 	r.unswept = r.unswept || r.littered || r.stopped()
 	r.store, r.littered = nil, false
 	if err == nil && !r.unswept {

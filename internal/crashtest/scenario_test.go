@@ -27,6 +27,26 @@ const (
 	batchBytes      = 3000
 )
 
+// A room is how much space a disk has, and how well it tells.
+type room struct {
+	name              string
+	capacity          int64 // zero is unlimited
+	quota, noAllocate bool
+}
+
+// Each room is enough for any workload. In all but the first the store keeps its
+// reserve in a file.
+var (
+	ample      = room{name: "ample"}
+	tight      = room{name: "tight", capacity: 8 << 20}
+	underQuota = room{name: "under a quota", capacity: 8 << 20, quota: true}
+	noAllocate = room{name: "without Allocate", noAllocate: true}
+)
+
+// crampedBytes is all that a quota leaves at first. It is too little for the probe,
+// so the store must fall back on the reserve's file. The quota is then raised.
+const crampedBytes = 600 << 10
+
 // A scenario is the options of a store and of its disk.
 type scenario struct {
 	seed                       uint64
@@ -35,6 +55,7 @@ type scenario struct {
 	mappings, cacheBytes       int64
 	memtableBytes              int64
 	tableRows                  int
+	room                       room
 	userMadeFolder             bool // and did not sync its name
 	background                 bool // the engine runs its own goroutines
 
@@ -52,6 +73,7 @@ func newScenario(seed uint64) scenario {
 		tableRows:      pick(random, 24, 48, 96),
 		userMadeFolder: random.IntN(2) == 0,
 	}
+	s.room = []room{ample, tight, underQuota, ample, ample, ample, ample, noAllocate}[(seed+seed/8)%8]
 	if seed&4 != 0 {
 		s.compression = pick(random, compress.S2, compress.S2, compress.S2, compress.Zstd)
 	}
@@ -61,7 +83,8 @@ func newScenario(seed uint64) scenario {
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func (s scenario) String() string {
-	return fmt.Sprintf("seed %d (NoSync %t, encrypted %t, compression %d, Windows %t)", s.seed, s.noSync, s.encrypted, s.compression, s.windows)
+	return fmt.Sprintf("seed %d (NoSync %t, encrypted %t, compression %d, Windows %t, disk %s)",
+		s.seed, s.noSync, s.encrypted, s.compression, s.windows, s.room.name)
 }
 
 func (s scenario) config(disk *faulty.Disk, secret []byte) engine.Config {
@@ -105,6 +128,7 @@ func TestMain(m *testing.M) {
 	debug.SetMemoryLimit(256 << 20)
 	// The shared decoder has channels, which must belong to no one bubble.
 	compress.Unpack([]byte{byte(compress.Zstd)})
+	strangerFiles()
 	os.Exit(m.Run())
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"testing/synctest"
 	"time"
 
 	"github.com/dreydb/drey/internal/engine"
@@ -22,7 +23,11 @@ const (
 	merging      activity = "a merge"
 	movingValues activity = "a merge that moves values"
 	rekeying     activity = "a change of key"
+	reserving    activity = "a write of the reserve's file"
+	probing      activity = "a probe for a quota"
 )
+
+var reserveActivities = map[faulty.Kind]activity{faulty.Write: reserving, faulty.Allocate: probing}
 
 func (r *run) note(a activity) {
 	r.locked(func() {
@@ -59,6 +64,8 @@ var actions = []action{
 	{"Compact", 1, (*run).compact},
 	{"Close", 1, (*run).close},
 	{"Rekey", 1, (*run).rekey},
+	{"a swap of the folder", 1, (*run).swapFolder},
+	{"a write to lent bytes", 1, (*run).alterLentBytes},
 	{"a crash", 1, (*run).crash},
 }
 
@@ -222,6 +229,7 @@ func (r *run) work() error {
 func (r *run) pause() error {
 	r.locked(func() { r.now++ })
 	time.Sleep(time.Minute)
+	synctest.Wait() // for any timer of the store that is due at the same instant
 	return r.work()
 }
 
