@@ -43,7 +43,7 @@ var storeCalls = map[string]func(*racer) error{
 		if w := storetest.OneOf(r.random, r.racers...).watcher.Load(); w != nil {
 			w.Close()
 		}
-		return nil
+		return r.readChanges() // its own watcher may be the one that was closed
 	},
 }
 
