@@ -101,6 +101,7 @@ func (n *Node) sit(s *seat) (err error) {
 	if s.Raft, err = raft.NewRaft(n.raftConfig(), n.Replica, n.disk.log, n.disk.log, snapshots, s.transport); err != nil {
 		return errors.Join(err, s.transport.Close())
 	}
+	s.transport.local.Store(s.Raft)
 	n.seat.Store(s)
 	n.work.Go(func() { n.relay(s) })
 	n.work.Go(func() { n.followLeaders(s) })

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -24,6 +25,8 @@ import (
 type transport struct {
 	*raft.NetworkTransport
 	relayed  chan raft.RPC
+	local    atomic.Pointer[raft.Raft] // nil until Raft has started
+	closed   <-chan struct{}
 	marks    atomic.Uint64 // grows with each read
 	answered wake.Signal
 
@@ -36,7 +39,8 @@ type answer struct{ term, mark uint64 }
 
 func newTransport(p *port, logger hclog.Logger) *transport {
 	stream := streamLayer{p.raft, p}
-	return &transport{
+	t := &transport{
+		closed:  p.raft.open.Done(),
 		relayed: make(chan raft.RPC),
 		answers: map[raft.ServerID]answer{},
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
@@ -46,12 +50,22 @@ func newTransport(p *port, logger hclog.Logger) *transport {
 			MaxRPCsInFlight: 1,
 		}),
 	}
+	t.NetworkTransport.SetHeartbeatHandler(t.handleHeartbeat)
+	return t
 }
 
 // Consumer gives Raft the requests that have been through [Node.relay].
 func (t *transport) Consumer() <-chan raft.RPC { return t.relayed }
 
+var errDeposed = errors.New("this member no longer leads in the term of the request")
+
+// AppendEntries refuses a request whose term has passed. Raft builds requests
+// outside its main loop, so such a one may mix this member's entries with those
+// that its successor has since put in their place.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	if local := t.local.Load(); local != nil && local.CurrentTerm() != request.Term {
+		return errDeposed
+	}
 	mark := t.marks.Load()
 	err := t.NetworkTransport.AppendEntries(id, target, request, response)
 	if err == nil && response.Success && response.Term == request.Term {
