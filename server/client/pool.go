@@ -27,6 +27,7 @@ type pool struct {
 	servers []*server     // the given ones, then the learned; belongs to keepSurveying
 	doubt   chan struct{} // asks for a survey; holds one
 	calls   atomic.Int64  // under way
+	sending atomic.Int64  // the bytes of the writes under way
 	used    atomic.Bool   // since the last survey
 	settled atomic.Bool   // whether the last survey found the leader
 	alone   atomic.Bool   // whether there is one server, and it is in no cluster

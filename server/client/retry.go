@@ -107,10 +107,13 @@ func (p *pool) write(ctx context.Context, txn *dreyv1.TxnRequest) (succeeded boo
 	txn.Id = p.takeLane()
 	defer p.returnLane(txn.Id)
 	// Refused here, it is never in doubt, whatever becomes of the connection.
-	if size := proto.Size(txn); size > data.MaxMessageBytes {
+	size := int64(proto.Size(txn))
+	if size > data.MaxMessageBytes {
 		return false, p.explain(status.Errorf(codes.ResourceExhausted, "the request is %d bytes, and a message may be at most 64 MiB", size))
 	}
 	err = p.change(ctx, func(ctx context.Context, s *server, repeat bool, option grpc.CallOption) error {
+		p.sending.Add(size)
+		defer p.sending.Add(-size)
 		txn.Id.Repeat = repeat
 		response, err := s.store.Txn(ctx, txn, option)
 		succeeded = response.GetSucceeded()

@@ -23,6 +23,8 @@ const (
 	// Once the leader has answered a survey, the rest get only stragglerTimeout.
 	surveyTimeout    = time.Second
 	stragglerTimeout = 100 * time.Millisecond
+	// crowdingBytes of writes under way may keep a survey from being answered in time.
+	crowdingBytes = 64 << 10
 )
 
 func (p *pool) askForSurvey() {
@@ -97,7 +99,11 @@ func (p *pool) survey() int {
 	if i := slices.IndexFunc(answers, func(a answer) bool { return a.list != nil }); i >= 0 {
 		nearest = answers[i]
 	}
-	reroute(&p.leader, best.server)
+	// On a slow link a survey waits behind the writes, and their server seems
+	// silent. Leaving it for a follower would only start them over.
+	if best.leads() || p.sending.Load() < crowdingBytes {
+		reroute(&p.leader, best.server)
+	}
 	reroute(&p.nearest, nearest.server)
 	p.learn(best)
 	return len(p.servers)

@@ -5,12 +5,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // proxy passes connections on, until it is told to lose what they carry.
 type proxy struct {
 	address                   string
 	loseRequests, loseReplies atomic.Bool
+	rate                      atomic.Int64 // the bytes a second that each connection carries each way, or 0 for any
 
 	mu    sync.Mutex
 	conns []net.Conn
@@ -38,19 +40,23 @@ func newProxy(t testing.TB, target string) *proxy {
 			p.mu.Lock()
 			p.conns = append(p.conns, caller, callee)
 			p.mu.Unlock()
-			go pass(caller, callee, &p.loseRequests)
-			go pass(callee, caller, &p.loseReplies)
+			go p.pass(caller, callee, &p.loseRequests)
+			go p.pass(callee, caller, &p.loseReplies)
 		}
 	}()
 	return p
 }
 
-func pass(from, to net.Conn, lose *atomic.Bool) {
+func (p *proxy) pass(from, to net.Conn, lose *atomic.Bool) {
 	defer to.Close()
 	buffer := make([]byte, 32<<10)
 	for lost := false; ; {
 		n, err := from.Read(buffer)
-		if lost = lost || lose.Load(); !lost && err == nil {
+		if rate := p.rate.Load(); rate > 0 {
+			time.Sleep(time.Duration(n) * time.Second / time.Duration(rate))
+		}
+		lost = lost || lose.Load()
+		if !lost && err == nil {
 			_, err = to.Write(buffer[:n])
 		}
 		if err != nil {

@@ -58,7 +58,7 @@ type seat struct {
 func Start(config Config) (n *Node, err error) {
 	n = &Node{config: config, run: rand.Text()}
 	n.running, n.stop = context.WithCancelCause(context.Background())
-	n.peers = &peers{node: n, conns: map[string]*grpc.ClientConn{}, heard: map[string]hearsay{}}
+	n.peers = &peers{node: n, conns: map[channel]*grpc.ClientConn{}, heard: map[string]hearsay{}}
 	if err := n.open(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}

@@ -28,7 +28,7 @@ type peers struct {
 	node *Node
 
 	mu    sync.Mutex
-	conns map[string]*grpc.ClientConn
+	conns map[channel]*grpc.ClientConn
 	heard map[string]hearsay
 }
 
@@ -37,35 +37,57 @@ type hearsay struct {
 	reachable bool
 }
 
-func (p *peers) client(name string) peerpb.PeerClient {
+// channel names one of the two gRPC connections to a member. Large writes have
+// their own, so that on a slow link no other call waits behind them.
+type channel struct {
+	member string
+	bulk   bool
+}
+
+// bulkBytes is the size from which a write takes the connection for large ones.
+const bulkBytes = 64 << 10
+
+func (p *peers) client(name string) peerpb.PeerClient { return p.clientOn(channel{member: name}) }
+
+func (p *peers) clientOn(c channel) peerpb.PeerClient {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.conns[name] == nil {
-		conn, err := grpc.NewClient("passthrough:///"+name,
-			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return p.node.port.dial(ctx, name, false) }),
-			grpc.WithTransportCredentials(insecure.NewCredentials()), // the port has seen to that
-			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
-			grpc.WithConnectParams(grpc.ConnectParams{
-				Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 2, MaxDelay: 200 * time.Millisecond},
-				MinConnectTimeout: greetingTimeout,
-			}))
-		if err != nil {
-			panic(err) // a checked name and fixed options
-		}
-		p.conns[name] = conn
+	if p.conns[c] == nil {
+		p.conns[c] = p.connect(c)
 	}
-	return peerpb.NewPeerClient(p.conns[name])
+	return peerpb.NewPeerClient(p.conns[c])
+}
+
+func (p *peers) connect(c channel) *grpc.ClientConn {
+	options := []grpc.DialOption{
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return p.node.port.dial(ctx, c.member, false) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), // The port has seen to TLS.
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 2, MaxDelay: 200 * time.Millisecond},
+			MinConnectTimeout: greetingTimeout,
+		}),
+	}
+	// Pings find a dead link to a member that knows no frames. One would wait
+	// behind a large write, and so take a slow link for a dead one.
+	if !c.bulk {
+		options = append(options, grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}))
+	}
+	conn, err := grpc.NewClient("passthrough:///"+c.member, options...)
+	if err != nil {
+		panic(err) // The name has been checked, and the options are fixed.
+	}
+	return conn
 }
 
 // keep closes the connections to all but the named members.
 func (p *peers) keep(names []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for name, conn := range p.conns {
-		if !slices.Contains(names, name) {
+	for c, conn := range p.conns {
+		if !slices.Contains(names, c.member) {
 			conn.Close()
-			delete(p.conns, name)
-			delete(p.heard, name)
+			delete(p.conns, c)
+			delete(p.heard, c.member)
 		}
 	}
 }

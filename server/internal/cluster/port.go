@@ -12,12 +12,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/dreydb/drey/server/internal/link"
 	"github.com/dreydb/drey/server/internal/peerpb"
 )
 
 // port carries both Raft and the Peer service. After TLS, a caller sends a
-// Greeting and is sent why it is refused, or nothing, each after its size as a
-// big-endian u16.
+// Greeting and is sent a reply, each after its size as a big-endian u16. The
+// reply is acceptPlain, acceptFramed, or the reason for a refusal.
 type port struct {
 	node        *Node
 	listener    net.Listener
@@ -29,6 +30,10 @@ type port struct {
 const (
 	greetingTimeout = 5 * time.Second
 	maxGreetings    = 256 // under way at once
+
+	acceptPlain = ""
+	// acceptFramed goes only to a caller that has offered the frames of package link.
+	acceptFramed = "\x01"
 )
 
 func listen(n *Node) (*port, error) {
@@ -70,6 +75,8 @@ func (p *port) serve() {
 
 // welcome hands a connection to its branch, or closes it.
 func (p *port) welcome(conn net.Conn) {
+	socket := link.NewSocket(conn)
+	conn = socket
 	if config := p.node.config.Policy.Server; config != nil {
 		conn = tls.Server(conn, config)
 	}
@@ -85,8 +92,14 @@ func (p *port) welcome(conn net.Conn) {
 		if refusal := p.check(&greeting); refusal != nil {
 			return errors.Join(refusal, writeFrame(conn, []byte(refusal.Error())))
 		}
-		return writeFrame(conn, nil)
+		if greeting.GetFramed() {
+			return writeFrame(conn, []byte(acceptFramed))
+		}
+		return writeFrame(conn, []byte(acceptPlain))
 	})
+	if err == nil && greeting.GetFramed() {
+		conn = socket.Framed(conn)
+	}
 	switch {
 	case err != nil:
 		p.node.config.Logger.Debug("refused a connection", "from", conn.RemoteAddr(), "error", err)
@@ -123,31 +136,43 @@ func (p *port) dial(ctx context.Context, name string, forRaft bool) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	if conn = p.own(conn); policy.Server != nil {
+	socket := link.NewSocket(p.own(conn))
+	conn = socket
+	if policy.Server != nil {
 		config := policy.Client.Clone()
 		config.ServerName, _, _ = net.SplitHostPort(address)
 		conn = tls.Client(conn, config)
 	}
-	greeting := &peerpb.Greeting{Raft: forRaft, To: name, Cluster: p.node.card().GetCluster(), Token: policy.Token}
-	if err := withinTimeout(conn, func() error { return greet(conn, greeting) }); err != nil {
-		conn.Close()
-		return nil, fmt.Errorf("%s at %s: %w", name, address, err)
+	greeting := &peerpb.Greeting{Raft: forRaft, To: name, Cluster: p.node.card().GetCluster(), Token: policy.Token, Framed: true}
+	reply, err := greet(conn, greeting)
+	switch {
+	case err != nil:
+	case reply == acceptFramed:
+		return socket.Framed(conn), nil
+	case reply == acceptPlain && forRaft:
+		return link.Plain(conn), nil
+	case reply == acceptPlain:
+		return conn, nil
+	default:
+		err = errors.New(reply)
 	}
-	return conn, nil
+	conn.Close()
+	return nil, fmt.Errorf("%s at %s: %w", name, address, err)
 }
 
-func greet(conn net.Conn, greeting *peerpb.Greeting) error {
+func greet(conn net.Conn, greeting *peerpb.Greeting) (reply string, err error) {
 	frame, err := proto.Marshal(greeting)
-	if err == nil {
-		err = writeFrame(conn, frame)
+	if err != nil {
+		return "", err
 	}
-	if err == nil {
+	err = withinTimeout(conn, func() error {
+		if err := writeFrame(conn, frame); err != nil {
+			return err
+		}
 		frame, err = readFrame(conn)
-	}
-	if err == nil && len(frame) > 0 {
-		err = errors.New(string(frame))
-	}
-	return err
+		return err
+	})
+	return string(frame), err
 }
 
 func withinTimeout(conn net.Conn, exchange func() error) error {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/dreydb/drey/server/internal/fault"
 	"github.com/dreydb/drey/server/internal/peerpb"
@@ -29,6 +30,8 @@ type errand struct {
 	there func(context.Context, peerpb.PeerClient, grpc.CallOption) error
 	// harmless errands may be repeated even if they may have been done.
 	harmless bool
+	// bulk errands take the connection for large writes.
+	bulk bool
 }
 
 // runErrand has the leader do e, and waits out an election if need be.
@@ -67,7 +70,7 @@ func (n *Node) sendErrand(ctx, reign context.Context, leader string, e errand) e
 	defer cancel()
 	defer context.AfterFunc(reign, cancel)()
 	var reached peer.Peer // is set only if the call went out
-	switch err := e.there(sending, n.peers.client(leader), grpc.Peer(&reached)); {
+	switch err := e.there(sending, n.peers.clientOn(channel{leader, e.bulk}), grpc.Peer(&reached)); {
 	case err == nil || ctx.Err() != nil:
 		return err
 	case reached.Addr == nil:
@@ -90,6 +93,7 @@ func (n *Node) asLeader(do func(*seat) error) error {
 // Write commits a checked transaction, and reports whether its conditions held.
 func (n *Node) Write(ctx context.Context, txn *dreyv1.TxnRequest) (succeeded bool, err error) {
 	err = n.runErrand(ctx, errand{
+		bulk: proto.Size(txn) >= bulkBytes,
 		here: func(ctx context.Context, s *seat) (err error) {
 			succeeded, err = n.write(ctx, s, txn)
 			return err

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/dreydb/drey/server/internal/link"
 	"github.com/dreydb/drey/server/internal/wake"
 )
 
@@ -29,6 +30,7 @@ type transport struct {
 	closed   <-chan struct{}
 	marks    atomic.Uint64 // grows with each read
 	answered wake.Signal
+	batches  batcher
 
 	mu      sync.Mutex
 	answers map[raft.ServerID]answer
@@ -44,7 +46,8 @@ func newTransport(p *port, logger hclog.Logger) *transport {
 		relayed: make(chan raft.RPC),
 		answers: map[raft.ServerID]answer{},
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-			Stream: stream, ServerAddressProvider: stream, Logger: logger, MaxPool: 3, Timeout: 10 * time.Second,
+			Stream: stream, ServerAddressProvider: stream, Logger: logger, MaxPool: 3,
+			// No Timeout, which would bound a whole request. Package link times its progress.
 			// No pipeline. If a member rejects an entry while more are on their way,
 			// Raft's can block for ever, and that member is then sent nothing more.
 			MaxRPCsInFlight: 1,
@@ -66,6 +69,13 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	if local := t.local.Load(); local != nil && local.CurrentTerm() != request.Term {
 		return errDeposed
 	}
+	return t.batches.send(id, request, response, func(batch *raft.AppendEntriesRequest) error {
+		return t.appendBatch(id, target, batch, response)
+	})
+}
+
+// appendBatch sends one request, and notes if the follower accepts this leader.
+func (t *transport) appendBatch(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	mark := t.marks.Load()
 	err := t.NetworkTransport.AppendEntries(id, target, request, response)
 	if err == nil && response.Success && response.Term == request.Term {
@@ -104,8 +114,8 @@ func (streamLayer) ServerAddr(id raft.ServerID) (raft.ServerAddress, error) {
 
 // Dial keeps trying, since Raft backs off for up to ten seconds from a member
 // that has failed often, and would leave one that returns waiting so long.
-func (s streamLayer) Dial(name raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(s.port.open, timeout)
+func (s streamLayer) Dial(name raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(s.port.open, link.Silence)
 	defer cancel()
 	for {
 		conn, err := s.port.dial(ctx, string(name), true)

@@ -106,9 +106,7 @@ func (c *call) receive(message any) error {
 	if err := c.charge(size); err != nil {
 		return err
 	}
-	if c.requestBytes = size; size >= 1<<20 {
-		c.server.waits.begin(c, c.allowance(int(size)))
-	}
+	c.requestBytes = size
 	encoded, err := c.read(int(size))
 	if err != nil {
 		return c.errCut()
@@ -119,16 +117,32 @@ func (c *call) receive(message any) error {
 	return decode(encoded, message.(proto.Message))
 }
 
-// read takes a large message in parts, so that gRPC's buffers are reused.
+// The least and the most of a request that is read at a time.
+const minPartBytes, maxPartBytes = StreamWindowBytes, 8 << 20
+
+// read takes a message in parts, each with an allowance of its own, so that it
+// may take any time while it keeps arriving. gRPC lets the client send only the
+// part that is asked for, so a part grows while the link is fast.
 func (c *call) read(size int) ([]byte, error) {
-	encoded := make([]byte, size)
+	encoded, partBytes := make([]byte, size), minPartBytes
+	brisk := min(time.Second, c.server.limits.Stall/8)
 	for rest := encoded; len(rest) > 0; {
-		part, err := c.transport.Read(min(len(rest), 8<<20))
+		start := time.Now()
+		part, err := c.transport.Read(min(len(rest), partBytes))
 		if err != nil {
 			return nil, err
 		}
 		rest = rest[part.CopyTo(rest):]
 		part.Free()
+		if len(rest) == 0 {
+			break
+		}
+		if time.Since(start) < brisk {
+			partBytes = min(2*partBytes, maxPartBytes)
+		} else {
+			partBytes = max(partBytes/2, minPartBytes)
+		}
+		c.server.waits.begin(c, c.allowance(partBytes))
 	}
 	return encoded, nil
 }

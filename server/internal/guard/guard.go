@@ -33,8 +33,8 @@ type Limits struct {
 	Calls       int64 // of one request and one response
 	Streams     int64
 	Bytes       int64
-	// Stall is how long a client may take over a message, besides a second for
-	// each MiB of it.
+	// Stall is how long a client may take over a response, or over each part of
+	// a request, besides a second for each MiB of it.
 	Stall time.Duration
 }
 

@@ -31,9 +31,11 @@ type Greeting struct {
 	// Whether Raft follows, or else gRPC.
 	Raft bool `protobuf:"varint,1,opt,name=raft,proto3" json:"raft,omitempty"`
 	// The member and the cluster that the caller means to reach.
-	To            string `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
-	Cluster       string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Token         string `protobuf:"bytes,4,opt,name=token,proto3" json:"token,omitempty"`
+	To      string `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	Cluster string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Token   string `protobuf:"bytes,4,opt,name=token,proto3" json:"token,omitempty"`
+	// Whether the caller can go on in frames, with an empty one each second.
+	Framed        bool `protobuf:"varint,5,opt,name=framed,proto3" json:"framed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -94,6 +96,13 @@ func (x *Greeting) GetToken() string {
 		return x.Token
 	}
 	return ""
+}
+
+func (x *Greeting) GetFramed() bool {
+	if x != nil {
+		return x.Framed
+	}
+	return false
 }
 
 // Card describes a member.
@@ -535,12 +544,13 @@ var File_drey_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x17drey/peer/v1/peer.proto\x12\fdrey.peer.v1\x1a\x12drey/v1/drey.proto\"^\n" +
+	"\x17drey/peer/v1/peer.proto\x12\fdrey.peer.v1\x1a\x12drey/v1/drey.proto\"v\n" +
 	"\bGreeting\x12\x12\n" +
 	"\x04raft\x18\x01 \x01(\bR\x04raft\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x14\n" +
-	"\x05token\x18\x04 \x01(\tR\x05token\"\xd8\x01\n" +
+	"\x05token\x18\x04 \x01(\tR\x05token\x12\x16\n" +
+	"\x06framed\x18\x05 \x01(\bR\x06framed\"\xd8\x01\n" +
 	"\x04Card\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x0eclient_address\x18\x02 \x01(\tR\rclientAddress\x12\x18\n" +
