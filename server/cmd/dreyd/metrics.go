@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/dreydb/drey/server/internal/cluster"
+	"github.com/dreydb/drey/server/internal/connlimit"
 	"github.com/dreydb/drey/server/internal/guard"
 	"github.com/dreydb/drey/server/internal/security"
 )
@@ -106,7 +107,10 @@ func (m *metrics) server(policy *security.Policy, logger *slog.Logger) *http.Ser
 	}
 }
 
+const maxMetricsConnections = 64
+
 func serveWeb(web *http.Server, listener net.Listener) error {
+	listener = connlimit.Listener(listener, maxMetricsConnections)
 	if web.TLSConfig != nil {
 		return web.ServeTLS(listener, "", "")
 	}

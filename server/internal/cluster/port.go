@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/dreydb/drey/server/internal/connlimit"
 	"github.com/dreydb/drey/server/internal/link"
 	"github.com/dreydb/drey/server/internal/peerpb"
 )
@@ -29,7 +30,9 @@ type port struct {
 
 const (
 	greetingTimeout = 5 * time.Second
-	maxGreetings    = 256 // under way at once
+	// Connections that have not been let in yet are counted apart, so that they
+	// never take the place of one that has.
+	maxGreetings, maxMemberConnections = 256, 256
 
 	acceptPlain = ""
 	// acceptFramed goes only to a caller that has offered the frames of package link.
@@ -51,7 +54,7 @@ func listen(n *Node) (*port, error) {
 }
 
 func (p *port) serve() {
-	greetings := make(chan struct{}, maxGreetings)
+	greeting, admitted := connlimit.NewPool(maxGreetings), connlimit.NewPool(maxMemberConnections)
 	for {
 		conn, err := p.listener.Accept()
 		if err != nil {
@@ -61,22 +64,14 @@ func (p *port) serve() {
 			p.node.config.Logger.Error("cannot accept a member", "error", err)
 			continue
 		}
-		select {
-		case greetings <- struct{}{}:
-			go func() {
-				p.welcome(p.own(conn))
-				<-greetings
-			}()
-		default:
-			conn.Close()
-		}
+		go p.welcome(greeting.Admit(p.own(conn)), admitted)
 	}
 }
 
 // welcome hands a connection to its branch, or closes it.
-func (p *port) welcome(conn net.Conn) {
-	socket := link.NewSocket(conn)
-	conn = socket
+func (p *port) welcome(accepted *connlimit.Conn, admitted *connlimit.Pool) {
+	socket := link.NewSocket(accepted)
+	var conn net.Conn = socket
 	if config := p.node.config.Policy.Server; config != nil {
 		conn = tls.Server(conn, config)
 	}
@@ -92,6 +87,7 @@ func (p *port) welcome(conn net.Conn) {
 		if refusal := p.check(&greeting); refusal != nil {
 			return errors.Join(refusal, writeFrame(conn, []byte(refusal.Error())))
 		}
+		accepted.MoveTo(admitted)
 		if greeting.GetFramed() {
 			return writeFrame(conn, []byte(acceptFramed))
 		}
