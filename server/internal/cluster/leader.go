@@ -77,24 +77,42 @@ func (n *Node) mark(s *seat, entry *peerpb.Entry) (uint64, error) {
 	return future.Index(), future.Response().(replica.Outcome).Err
 }
 
-// readIndex returns an index that covers every acknowledged write, and whose
-// time is as good as now for every expiry.
+// readIndex returns an index that covers every acknowledged write.
 func (n *Node) readIndex(ctx context.Context, s *seat) (uint64, error) {
 	// A new leader knows what is committed only once an entry of its own is. From
 	// then on Raft adds no entries that the replica is not shown.
-	if term := s.CurrentTerm(); n.State().Term == term {
-		index := s.CommitIndex()
-		if err := n.confirmLead(ctx, s, term); err != nil {
-			return 0, err
-		}
-		if err := n.Await(ctx, index); err != nil {
-			return 0, err
-		}
-		if !n.State().ExpiryDue(time.Now()) {
-			return index, nil
-		}
+	term := s.CurrentTerm()
+	if err := n.awaitTick(ctx, s, time.Time{}); err != nil {
+		return 0, err
 	}
-	return n.mark(s, new(peerpb.Entry))
+	index := s.CommitIndex()
+	if err := n.confirmLead(ctx, s, term); err != nil {
+		return 0, err
+	}
+	return index, n.Await(ctx, index)
+}
+
+// prepareRead is readIndex for a read that keys may lapse under.
+func (n *Node) prepareRead(ctx context.Context, s *seat, expiry peerpb.ReadIndexRequest_Expiry) (*peerpb.ReadIndexResponse, error) {
+	now := time.Now()
+	if _, err := n.readIndex(ctx, s); err != nil {
+		return nil, err
+	}
+	// The index and the time come from one state, which may be past the read index.
+	state := n.State()
+	var err error
+	switch {
+	case !state.ExpiryDue(now) || !state.Time().Before(now):
+		return &peerpb.ReadIndexResponse{Index: state.Index}, nil
+	case expiry == peerpb.ReadIndexRequest_EXPIRY_REPORT:
+		return &peerpb.ReadIndexResponse{Index: state.Index, Time: now.UnixNano()}, nil
+	case expiry == peerpb.ReadIndexRequest_EXPIRY_AWAIT:
+		err = n.awaitTick(ctx, s, now)
+	default:
+		// The caller cannot look at its own keys, so each of its reads would wait.
+		_, err = n.mark(s, new(peerpb.Entry))
+	}
+	return &peerpb.ReadIndexResponse{Index: n.State().Index}, err
 }
 
 // confirmLead waits until it is sure that nobody had a later term at the call.
@@ -120,18 +138,4 @@ func (n *Node) confirmLead(ctx context.Context, s *seat, term uint64) error {
 			return ctx.Err()
 		}
 	}
-}
-
-// moveTime lets keys lapse, and receipts age, while nobody writes.
-func (n *Node) moveTime(s *seat) {
-	if s.State() != raft.Leader {
-		return
-	}
-	state, entry := n.State(), new(peerpb.Entry)
-	if generation := state.NextGeneration(); generation > 0 && state.Term == s.CurrentTerm() {
-		entry.Kind = &peerpb.Entry_Generation{Generation: generation}
-	} else if state.Term == s.CurrentTerm() && !state.ExpiryDue(time.Now()) {
-		return
-	}
-	_, _ = n.mark(s, entry) // if that fails, it is for the next leader to do
 }

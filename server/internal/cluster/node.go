@@ -48,6 +48,7 @@ type Node struct {
 type seat struct {
 	*raft.Raft
 	transport *transport
+	ticks     *tickLimiter
 	cluster   string
 	founders  []string // their runs, if this run founded it
 	admitted  uint64   // the index by which it had given up its vote, if it joined
@@ -96,7 +97,7 @@ func (n *Node) open() (err error) {
 
 // sit starts Raft on whatever the disk holds.
 func (n *Node) sit(s *seat) (err error) {
-	s.transport = newTransport(n.port, n.disk.logger)
+	s.transport, s.ticks = newTransport(n.port, n.disk.logger), newTickLimiter()
 	snapshots := snapshotStore{n.disk.snapshots, n.disk, n.running}
 	if s.Raft, err = raft.NewRaft(n.raftConfig(), n.Replica, n.disk.log, n.disk.log, snapshots, s.transport); err != nil {
 		return errors.Join(err, s.transport.Close())

@@ -176,12 +176,12 @@ func (p peerService) Admit(_ context.Context, card *peerpb.Card) (*peerpb.Card, 
 	return p.node.card(), err
 }
 
-func (p peerService) ReadIndex(ctx context.Context, _ *peerpb.ReadIndexRequest) (*peerpb.ReadIndexResponse, error) {
-	response := new(peerpb.ReadIndexResponse)
-	return response, p.node.asLeader(func(s *seat) (err error) {
-		response.Index, err = p.node.readIndex(ctx, s)
+func (p peerService) ReadIndex(ctx context.Context, request *peerpb.ReadIndexRequest) (response *peerpb.ReadIndexResponse, err error) {
+	err = p.node.asLeader(func(s *seat) (err error) {
+		response, err = p.node.prepareRead(ctx, s, request.GetExpiry())
 		return fault.Status(err)
 	})
+	return response, err
 }
 
 func (p peerService) Write(ctx context.Context, txn *dreyv1.TxnRequest) (*dreyv1.TxnResponse, error) {

@@ -108,33 +108,55 @@ func (n *Node) Write(ctx context.Context, txn *dreyv1.TxnRequest) (succeeded boo
 }
 
 // CatchUp waits until reads see every write that was acknowledged before the
-// call. If stale, it only checks that this member has a vote.
-func (n *Node) CatchUp(ctx context.Context, stale bool) error {
+// call. If they may also see keys whose time has come, it returns the leader's
+// time. If stale, it only checks that this member has a vote.
+func (n *Node) CatchUp(ctx context.Context, stale bool) (now time.Time, err error) {
 	if stale {
 		if !n.votes() {
-			return errNoVote
+			return time.Time{}, errNoVote
 		}
-		return nil
+		return time.Time{}, nil
 	}
-	var index uint64
-	err := n.runErrand(ctx, errand{
+	return n.catchUp(ctx, peerpb.ReadIndexRequest_EXPIRY_REPORT)
+}
+
+// AwaitExpiry waits until reads see no key whose time had come at the call.
+func (n *Node) AwaitExpiry(ctx context.Context) error {
+	_, err := n.catchUp(ctx, peerpb.ReadIndexRequest_EXPIRY_AWAIT)
+	return err
+}
+
+func (n *Node) catchUp(ctx context.Context, expiry peerpb.ReadIndexRequest_Expiry) (now time.Time, err error) {
+	var read *peerpb.ReadIndexResponse
+	err = n.runErrand(ctx, errand{
 		harmless: true,
 		here: func(ctx context.Context, s *seat) (err error) {
-			index, err = n.readIndex(ctx, s)
+			read, err = n.prepareRead(ctx, s, expiry)
 			return err
 		},
-		there: func(ctx context.Context, leader peerpb.PeerClient, option grpc.CallOption) error {
-			response, err := leader.ReadIndex(ctx, new(peerpb.ReadIndexRequest), option)
-			index = response.GetIndex()
+		there: func(ctx context.Context, leader peerpb.PeerClient, option grpc.CallOption) (err error) {
+			read, err = leader.ReadIndex(ctx, &peerpb.ReadIndexRequest{Expiry: expiry}, option)
 			return err
 		},
 	})
-	if err != nil || n.State().Index >= index {
-		return err
+	if err != nil {
+		return time.Time{}, err
+	}
+	if read.GetTime() != 0 {
+		now = time.Unix(0, read.GetTime())
+	}
+	return now, n.awaitApplied(ctx, read.GetIndex())
+}
+
+// awaitApplied gives up on a member that is far behind, so that a client tries another.
+func (n *Node) awaitApplied(ctx context.Context, index uint64) error {
+	if n.State().Index >= index {
+		return nil
 	}
 	waiting, cancel := context.WithTimeout(ctx, n.patience())
 	defer cancel()
-	if err = n.Await(waiting, index); err != nil && ctx.Err() == nil {
+	err := n.Await(waiting, index)
+	if err != nil && ctx.Err() == nil {
 		return errBehind
 	}
 	return err

@@ -3,6 +3,7 @@ package data
 import (
 	"context"
 	"io"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -38,7 +39,10 @@ func (l Lone) Write(ctx context.Context, txn *dreyv1.TxnRequest) (succeeded bool
 }
 
 // CatchUp returns at once: the only copy is never behind.
-func (Lone) CatchUp(context.Context, bool) error { return nil }
+func (Lone) CatchUp(context.Context, bool) (now time.Time, err error) { return time.Time{}, nil }
+
+// AwaitExpiry returns at once, since keys lapse by this machine's clock.
+func (Lone) AwaitExpiry(context.Context) error { return nil }
 
 // Dump writes one snapshot to w. It only reads, and so works even once the store
 // has stopped writing, unless that was a member's and has the private bucket.

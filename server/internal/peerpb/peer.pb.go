@@ -25,6 +25,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What the leader does if keys may have lapsed since the log's time.
+type ReadIndexRequest_Expiry int32
+
+const (
+	// It logs its time at once.
+	ReadIndexRequest_EXPIRY_UNSPECIFIED ReadIndexRequest_Expiry = 0
+	// It only reports its time.
+	ReadIndexRequest_EXPIRY_REPORT ReadIndexRequest_Expiry = 1
+	// It logs its time, in an entry that it may hold back for other reads to share.
+	ReadIndexRequest_EXPIRY_AWAIT ReadIndexRequest_Expiry = 2
+)
+
+// Enum value maps for ReadIndexRequest_Expiry.
+var (
+	ReadIndexRequest_Expiry_name = map[int32]string{
+		0: "EXPIRY_UNSPECIFIED",
+		1: "EXPIRY_REPORT",
+		2: "EXPIRY_AWAIT",
+	}
+	ReadIndexRequest_Expiry_value = map[string]int32{
+		"EXPIRY_UNSPECIFIED": 0,
+		"EXPIRY_REPORT":      1,
+		"EXPIRY_AWAIT":       2,
+	}
+)
+
+func (x ReadIndexRequest_Expiry) Enum() *ReadIndexRequest_Expiry {
+	p := new(ReadIndexRequest_Expiry)
+	*p = x
+	return p
+}
+
+func (x ReadIndexRequest_Expiry) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ReadIndexRequest_Expiry) Descriptor() protoreflect.EnumDescriptor {
+	return file_drey_peer_v1_peer_proto_enumTypes[0].Descriptor()
+}
+
+func (ReadIndexRequest_Expiry) Type() protoreflect.EnumType {
+	return &file_drey_peer_v1_peer_proto_enumTypes[0]
+}
+
+func (x ReadIndexRequest_Expiry) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ReadIndexRequest_Expiry.Descriptor instead.
+func (ReadIndexRequest_Expiry) EnumDescriptor() ([]byte, []int) {
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{2, 0}
+}
+
 // Greeting opens every connection between members.
 type Greeting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -211,7 +264,8 @@ func (x *Card) GetAppliedIndex() uint64 {
 }
 
 type ReadIndexRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state         protoimpl.MessageState  `protogen:"open.v1"`
+	Expiry        ReadIndexRequest_Expiry `protobuf:"varint,1,opt,name=expiry,proto3,enum=drey.peer.v1.ReadIndexRequest_Expiry" json:"expiry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,9 +300,19 @@ func (*ReadIndexRequest) Descriptor() ([]byte, []int) {
 	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{2}
 }
 
+func (x *ReadIndexRequest) GetExpiry() ReadIndexRequest_Expiry {
+	if x != nil {
+		return x.Expiry
+	}
+	return ReadIndexRequest_EXPIRY_UNSPECIFIED
+}
+
 type ReadIndexResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// The leader's clock in Unix nanoseconds, or 0 if every key whose time has come
+	// has lapsed at that index.
+	Time          int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +350,13 @@ func (*ReadIndexResponse) Descriptor() ([]byte, []int) {
 func (x *ReadIndexResponse) GetIndex() uint64 {
 	if x != nil {
 		return x.Index
+	}
+	return 0
+}
+
+func (x *ReadIndexResponse) GetTime() int64 {
+	if x != nil {
+		return x.Time
 	}
 	return 0
 }
@@ -559,10 +630,16 @@ const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"\x03run\x18\x05 \x01(\tR\x03run\x12\x1a\n" +
 	"\bfounders\x18\x06 \x03(\tR\bfounders\x12\x12\n" +
 	"\x04term\x18\a \x01(\x04R\x04term\x12#\n" +
-	"\rapplied_index\x18\b \x01(\x04R\fappliedIndex\"\x12\n" +
-	"\x10ReadIndexRequest\")\n" +
+	"\rapplied_index\x18\b \x01(\x04R\fappliedIndex\"\x98\x01\n" +
+	"\x10ReadIndexRequest\x12=\n" +
+	"\x06expiry\x18\x01 \x01(\x0e2%.drey.peer.v1.ReadIndexRequest.ExpiryR\x06expiry\"E\n" +
+	"\x06Expiry\x12\x16\n" +
+	"\x12EXPIRY_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rEXPIRY_REPORT\x10\x01\x12\x10\n" +
+	"\fEXPIRY_AWAIT\x10\x02\"=\n" +
 	"\x11ReadIndexResponse\x12\x14\n" +
-	"\x05index\x18\x01 \x01(\x04R\x05index\"\x86\x01\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\x86\x01\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
 	"\x03txn\x18\x02 \x01(\fH\x00R\x03txn\x12+\n" +
@@ -603,41 +680,44 @@ func file_drey_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_drey_peer_v1_peer_proto_rawDescData
 }
 
+var file_drey_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_drey_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_drey_peer_v1_peer_proto_goTypes = []any{
-	(*Greeting)(nil),                // 0: drey.peer.v1.Greeting
-	(*Card)(nil),                    // 1: drey.peer.v1.Card
-	(*ReadIndexRequest)(nil),        // 2: drey.peer.v1.ReadIndexRequest
-	(*ReadIndexResponse)(nil),       // 3: drey.peer.v1.ReadIndexResponse
-	(*Entry)(nil),                   // 4: drey.peer.v1.Entry
-	(*Piece)(nil),                   // 5: drey.peer.v1.Piece
-	(*Progress)(nil),                // 6: drey.peer.v1.Progress
-	(*v1.TxnRequest)(nil),           // 7: drey.v1.TxnRequest
-	(*v1.AddMemberRequest)(nil),     // 8: drey.v1.AddMemberRequest
-	(*v1.RemoveMemberRequest)(nil),  // 9: drey.v1.RemoveMemberRequest
-	(*v1.TxnResponse)(nil),          // 10: drey.v1.TxnResponse
-	(*v1.AddMemberResponse)(nil),    // 11: drey.v1.AddMemberResponse
-	(*v1.RemoveMemberResponse)(nil), // 12: drey.v1.RemoveMemberResponse
+	(ReadIndexRequest_Expiry)(0),    // 0: drey.peer.v1.ReadIndexRequest.Expiry
+	(*Greeting)(nil),                // 1: drey.peer.v1.Greeting
+	(*Card)(nil),                    // 2: drey.peer.v1.Card
+	(*ReadIndexRequest)(nil),        // 3: drey.peer.v1.ReadIndexRequest
+	(*ReadIndexResponse)(nil),       // 4: drey.peer.v1.ReadIndexResponse
+	(*Entry)(nil),                   // 5: drey.peer.v1.Entry
+	(*Piece)(nil),                   // 6: drey.peer.v1.Piece
+	(*Progress)(nil),                // 7: drey.peer.v1.Progress
+	(*v1.TxnRequest)(nil),           // 8: drey.v1.TxnRequest
+	(*v1.AddMemberRequest)(nil),     // 9: drey.v1.AddMemberRequest
+	(*v1.RemoveMemberRequest)(nil),  // 10: drey.v1.RemoveMemberRequest
+	(*v1.TxnResponse)(nil),          // 11: drey.v1.TxnResponse
+	(*v1.AddMemberResponse)(nil),    // 12: drey.v1.AddMemberResponse
+	(*v1.RemoveMemberResponse)(nil), // 13: drey.v1.RemoveMemberResponse
 }
 var file_drey_peer_v1_peer_proto_depIdxs = []int32{
-	5,  // 0: drey.peer.v1.Entry.piece:type_name -> drey.peer.v1.Piece
-	1,  // 1: drey.peer.v1.Peer.Hello:input_type -> drey.peer.v1.Card
-	1,  // 2: drey.peer.v1.Peer.Admit:input_type -> drey.peer.v1.Card
-	2,  // 3: drey.peer.v1.Peer.ReadIndex:input_type -> drey.peer.v1.ReadIndexRequest
-	7,  // 4: drey.peer.v1.Peer.Write:input_type -> drey.v1.TxnRequest
-	8,  // 5: drey.peer.v1.Peer.AddMember:input_type -> drey.v1.AddMemberRequest
-	9,  // 6: drey.peer.v1.Peer.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
-	1,  // 7: drey.peer.v1.Peer.Hello:output_type -> drey.peer.v1.Card
-	1,  // 8: drey.peer.v1.Peer.Admit:output_type -> drey.peer.v1.Card
-	3,  // 9: drey.peer.v1.Peer.ReadIndex:output_type -> drey.peer.v1.ReadIndexResponse
-	10, // 10: drey.peer.v1.Peer.Write:output_type -> drey.v1.TxnResponse
-	11, // 11: drey.peer.v1.Peer.AddMember:output_type -> drey.v1.AddMemberResponse
-	12, // 12: drey.peer.v1.Peer.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
-	7,  // [7:13] is the sub-list for method output_type
-	1,  // [1:7] is the sub-list for method input_type
-	1,  // [1:1] is the sub-list for extension type_name
-	1,  // [1:1] is the sub-list for extension extendee
-	0,  // [0:1] is the sub-list for field type_name
+	0,  // 0: drey.peer.v1.ReadIndexRequest.expiry:type_name -> drey.peer.v1.ReadIndexRequest.Expiry
+	6,  // 1: drey.peer.v1.Entry.piece:type_name -> drey.peer.v1.Piece
+	2,  // 2: drey.peer.v1.Peer.Hello:input_type -> drey.peer.v1.Card
+	2,  // 3: drey.peer.v1.Peer.Admit:input_type -> drey.peer.v1.Card
+	3,  // 4: drey.peer.v1.Peer.ReadIndex:input_type -> drey.peer.v1.ReadIndexRequest
+	8,  // 5: drey.peer.v1.Peer.Write:input_type -> drey.v1.TxnRequest
+	9,  // 6: drey.peer.v1.Peer.AddMember:input_type -> drey.v1.AddMemberRequest
+	10, // 7: drey.peer.v1.Peer.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
+	2,  // 8: drey.peer.v1.Peer.Hello:output_type -> drey.peer.v1.Card
+	2,  // 9: drey.peer.v1.Peer.Admit:output_type -> drey.peer.v1.Card
+	4,  // 10: drey.peer.v1.Peer.ReadIndex:output_type -> drey.peer.v1.ReadIndexResponse
+	11, // 11: drey.peer.v1.Peer.Write:output_type -> drey.v1.TxnResponse
+	12, // 12: drey.peer.v1.Peer.AddMember:output_type -> drey.v1.AddMemberResponse
+	13, // 13: drey.peer.v1.Peer.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
+	8,  // [8:14] is the sub-list for method output_type
+	2,  // [2:8] is the sub-list for method input_type
+	2,  // [2:2] is the sub-list for extension type_name
+	2,  // [2:2] is the sub-list for extension extendee
+	0,  // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_drey_peer_v1_peer_proto_init() }
@@ -655,13 +735,14 @@ func file_drey_peer_v1_peer_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drey_peer_v1_peer_proto_rawDesc), len(file_drey_peer_v1_peer_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_drey_peer_v1_peer_proto_goTypes,
 		DependencyIndexes: file_drey_peer_v1_peer_proto_depIdxs,
+		EnumInfos:         file_drey_peer_v1_peer_proto_enumTypes,
 		MessageInfos:      file_drey_peer_v1_peer_proto_msgTypes,
 	}.Build()
 	File_drey_peer_v1_peer_proto = out.File

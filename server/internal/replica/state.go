@@ -52,6 +52,9 @@ type State struct {
 	generationSince time.Time // or since later, if the state was loaded
 }
 
+// Time returns the latest time in the log, by which keys lapse.
+func (s State) Time() time.Time { return time.Unix(0, s.time) }
+
 // ExpiryDue reports whether moving the log's time on to now may make a key lapse.
 func (s State) ExpiryDue(now time.Time) bool { return s.nextExpiry <= now.Unix() }
 

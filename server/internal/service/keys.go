@@ -3,6 +3,7 @@ package service
 import (
 	"bytes"
 	"context"
+	"iter"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -20,26 +21,13 @@ type store struct {
 	serving context.Context
 }
 
-// view runs read on the bucket at path.
-func (s *store) view(ctx context.Context, path [][]byte, stale bool, read func(drey.Bucket) error) error {
-	if err := s.backend.CatchUp(ctx, stale); err != nil {
-		return fault.Status(err)
-	}
-	return fault.Status(s.backend.View(func(tx drey.Tx) error {
-		bucket, err := data.Find(tx, path)
-		if err != nil {
-			return err
-		}
-		return read(bucket)
-	}))
-}
-
 func (s *store) Get(ctx context.Context, request *dreyv1.GetRequest) (*dreyv1.GetResponse, error) {
 	if err := data.CheckKey(request.GetBucket(), request.GetKey()); err != nil {
 		return nil, err
 	}
 	response := new(dreyv1.GetResponse)
-	return response, s.view(ctx, request.GetBucket(), request.GetStale(), func(bucket drey.Bucket) error {
+	key := func(drey.Bucket) iter.Seq[[]byte] { return func(yield func([]byte) bool) { yield(request.GetKey()) } }
+	get := func(bucket drey.Bucket) error {
 		if request.GetWithExpiry() || request.GetOmitValue() {
 			expiry, err := bucket.Expiry(request.GetKey())
 			if request.GetWithExpiry() {
@@ -60,7 +48,8 @@ func (s *store) Get(ctx context.Context, request *dreyv1.GetRequest) (*dreyv1.Ge
 			response.Value = bytes.Clone(value)
 		}
 		return err
-	})
+	}
+	return response, s.view(ctx, reading{path: request.GetBucket(), stale: request.GetStale(), keys: key, run: get})
 }
 
 // timestamp returns nil for never. A program that embeds the store may have set

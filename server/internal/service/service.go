@@ -21,8 +21,12 @@ type Backend interface {
 	// Write commits a checked transaction, and reports whether its conditions held.
 	Write(context.Context, *dreyv1.TxnRequest) (succeeded bool, err error)
 	// CatchUp waits until reads see every write that was acknowledged before the
-	// call or, if stale, only checks that there is a copy to read.
-	CatchUp(ctx context.Context, stale bool) error
+	// call or, if stale, only checks that there is a copy to read. If reads may
+	// still see keys whose time has come, it returns the time by which to tell
+	// those, and otherwise the zero time.
+	CatchUp(ctx context.Context, stale bool) (now time.Time, err error)
+	// AwaitExpiry waits until reads see no key whose time had come at the call.
+	AwaitExpiry(context.Context) error
 	View(func(drey.Tx) error) error
 	Dump(io.Writer) error
 	Watch(r drey.Range, bucket ...string) (*drey.Watcher, error)
@@ -74,7 +78,7 @@ type members struct {
 }
 
 func (m *members) ListMembers(ctx context.Context, request *dreyv1.ListMembersRequest) (*dreyv1.ListMembersResponse, error) {
-	if err := m.backend.CatchUp(ctx, request.GetStale()); err != nil {
+	if _, err := m.backend.CatchUp(ctx, request.GetStale()); err != nil {
 		return nil, fault.Status(err)
 	}
 	return m.backend.Members(), nil

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -35,42 +36,72 @@ func (s *store) Scan(request *dreyv1.ScanRequest, stream grpc.ServerStreamingSer
 	if err := data.CheckRange(request.GetBucket(), request.GetRange()); err != nil {
 		return err
 	}
-	return s.view(stream.Context(), request.GetBucket(), request.GetStale(), func(bucket drey.Bucket) error {
+	return s.view(stream.Context(), reading{
+		path: request.GetBucket(), stale: request.GetStale(),
+		keys: func(bucket drey.Bucket) iter.Seq[[]byte] {
+			return func(yield func([]byte) bool) {
+				for cursor := range rows(bucket, request) {
+					if !yield(cursor.Key()) {
+						return
+					}
+				}
+			}
+		},
+		run: func(bucket drey.Bucket) error { return sendRows(bucket, request, stream) },
+	})
+}
+
+// rows yields a cursor at each row that a scan asks for.
+func rows(bucket drey.Bucket, request *dreyv1.ScanRequest) iter.Seq[*drey.Cursor] {
+	return func(yield func(*drey.Cursor) bool) {
 		cursor := bucket.Cursor(data.Range(request.GetRange()))
 		move := cursor.Next
 		if request.GetReverse() {
 			move = cursor.Prev
 		}
-		// The rows are lent, which is safe since Send encodes them before it returns.
-		batch, size := new(dreyv1.ScanResponse), 0
-		for count := uint64(0); (request.GetLimit() == 0 || count < request.GetLimit()) && move(); count++ {
-			row := &dreyv1.Row{Key: cursor.Key()}
-			if !request.GetOmitValues() {
-				if row.Value = cursor.Value(); row.Value == nil {
-					break // the read failed, and View returns why
-				}
+		for count := uint64(0); request.GetLimit() == 0 || count < request.GetLimit(); count++ {
+			if !move() || !yield(cursor) {
+				return
 			}
-			if err := checkReadable(row.Key, row.Value); err != nil {
+		}
+	}
+}
+
+func sendRows(bucket drey.Bucket, request *dreyv1.ScanRequest, stream grpc.ServerStreamingServer[dreyv1.ScanResponse]) error {
+	// The rows are lent, which is safe since Send encodes them before it returns.
+	batch, size := new(dreyv1.ScanResponse), 0
+	for cursor := range rows(bucket, request) {
+		row := &dreyv1.Row{Key: cursor.Key()}
+		if !request.GetOmitValues() {
+			row.Value = cursor.Value()
+			if row.Value == nil {
+				break // The read failed, and View returns why.
+			}
+		}
+		if err := checkReadable(row.Key, row.Value); err != nil {
+			return err
+		}
+		rowBytes := len(row.Key) + len(row.Value) + rowOverheadBytes
+		if size > 0 && size+rowBytes > batchBytes {
+			if err := stream.Send(batch); err != nil {
 				return err
 			}
-			rowBytes := len(row.Key) + len(row.Value) + rowOverheadBytes
-			if size > 0 && size+rowBytes > batchBytes {
-				if err := stream.Send(batch); err != nil {
-					return err
-				}
-				batch, size = new(dreyv1.ScanResponse), 0
-			}
-			batch.Rows, size = append(batch.Rows, row), size+rowBytes
+			batch, size = new(dreyv1.ScanResponse), 0
 		}
-		if size == 0 {
-			return nil
-		}
-		return stream.Send(batch)
-	})
+		batch.Rows, size = append(batch.Rows, row), size+rowBytes
+	}
+	if size == 0 {
+		return nil
+	}
+	return stream.Send(batch)
 }
 
 func (s *store) Backup(request *dreyv1.BackupRequest, stream grpc.ServerStreamingServer[dreyv1.BackupResponse]) error {
-	if err := s.backend.CatchUp(stream.Context(), request.GetStale()); err != nil {
+	now, err := s.backend.CatchUp(stream.Context(), request.GetStale())
+	if err == nil && !now.IsZero() {
+		err = s.backend.AwaitExpiry(stream.Context())
+	}
+	if err != nil {
 		return fault.Status(err)
 	}
 	return fault.Status(s.backend.Dump(backupWriter{stream}))
@@ -96,7 +127,7 @@ func (s *store) Watch(request *dreyv1.WatchRequest, stream grpc.ServerStreamingS
 	if err := data.CheckRange(request.GetBucket(), request.GetRange()); err != nil {
 		return err
 	}
-	if err := s.backend.CatchUp(stream.Context(), false); err != nil {
+	if _, err := s.backend.CatchUp(stream.Context(), false); err != nil {
 		return fault.Status(err)
 	}
 	ctx, cancel := context.WithCancelCause(stream.Context())
