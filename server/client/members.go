@@ -22,6 +22,8 @@ type Member struct {
 	// how much of the log it had then applied.
 	Reachable    bool
 	AppliedIndex uint64
+	// Diverged is whether the alarm is raised for it: see [Client.CompareMembers].
+	Diverged bool
 }
 
 // Members lists the cluster. A server that runs alone has none.
@@ -35,6 +37,7 @@ func (c *Client) Members(ctx context.Context) (members []Member, err error) {
 		members = append(members, Member{
 			Name: m.GetName(), PeerAddress: m.GetPeerAddress(), ClientAddress: m.GetClientAddress(),
 			Leader: m.GetName() == list.GetLeader(), Voter: m.GetVoter(), Reachable: m.GetReachable(), AppliedIndex: m.GetAppliedIndex(),
+			Diverged: m.GetDiverged(),
 		})
 	}
 	return members, c.pool.explain(err)

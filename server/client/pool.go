@@ -24,13 +24,14 @@ type pool struct {
 	// answer any call, so a wrong route costs only time.
 	leader, nearest atomic.Pointer[route]
 
-	servers []*server     // the given ones, then the learned; belongs to keepSurveying
-	doubt   chan struct{} // asks for a survey; holds one
-	calls   atomic.Int64  // under way
-	sending atomic.Int64  // the bytes of the writes under way
-	used    atomic.Bool   // since the last survey
-	settled atomic.Bool   // whether the last survey found the leader
-	alone   atomic.Bool   // whether there is one server, and it is in no cluster
+	servers []*server      // the given ones, then the learned; belongs to keepSurveying
+	roster  chan []*server // offers the servers between surveys
+	doubt   chan struct{}  // asks for a survey; holds one
+	calls   atomic.Int64   // under way
+	sending atomic.Int64   // the bytes of the writes under way
+	used    atomic.Bool    // since the last survey
+	settled atomic.Bool    // whether the last survey found the leader
+	alone   atomic.Bool    // whether there is one server, and it is in no cluster
 
 	open      context.Context
 	cancel    context.CancelFunc
@@ -63,7 +64,7 @@ func newRoute(to *server) *route {
 }
 
 func newPool(addresses []string, options Options) (*pool, error) {
-	p := &pool{options: options, doubt: make(chan struct{}, 1)}
+	p := &pool{options: options, doubt: make(chan struct{}, 1), roster: make(chan []*server)}
 	p.open, p.cancel = context.WithCancel(context.Background())
 	for _, address := range addresses {
 		if err := p.add(address, ""); err != nil {

@@ -41,6 +41,7 @@ func (p *pool) keepSurveying() {
 		}
 		for due := false; !due && pause(p.open, minSurveyGap); {
 			select {
+			case p.roster <- slices.Clone(p.servers):
 			case <-p.doubt:
 				due = true
 			case <-tick:

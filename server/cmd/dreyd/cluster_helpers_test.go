@@ -160,4 +160,5 @@ func (c *testCluster) awaitEqualCopies() {
 		first := c.members[0].ownCopy()
 		return len(first) > 0 && !slices.ContainsFunc(c.members[1:], func(m *member) bool { return !bytes.Equal(m.ownCopy(), first) })
 	})
+	c.wantEqualHashes()
 }

@@ -45,6 +45,7 @@ func TestFollowersServeAndKeysLapseInAnIdleCluster(t *testing.T) {
 			return status.Code(err) == codes.NotFound
 		})
 	}
+	c.wantEqualHashes()
 }
 
 func TestCutOffLeaderServesOnlyStaleReads(t *testing.T) {
@@ -99,6 +100,9 @@ func TestClientLeavesAServerThatGoesSilent(t *testing.T) {
 		value, _ := one.Stale().Get(within(t, patience), []byte("key"))
 		return string(value) == "new"
 	})
+	c.heal()
+	fronts[leader].heal()
+	c.wantEqualHashes()
 }
 
 // One member holds a write and another missed it. The third had it, and is wiped.
@@ -155,6 +159,8 @@ func TestWipedMemberRejoinsOnceAllAreBack(t *testing.T) {
 	c.members[1].kill() // so that its vote is needed
 	put(t, all, "other", "")
 	wantValue(t, all, "key", "acknowledged")
+	c.members[1].start()
+	c.wantEqualHashes()
 }
 
 func TestLeaderStopsWithoutAnHeir(t *testing.T) {
@@ -230,6 +236,7 @@ func TestClusterGrowsFromABackupAndShrinks(t *testing.T) {
 		_, err := rest.Get(ctx, []byte("fleeting"))
 		return err == drey.ErrNotFound //nolint:errorlint // it is never wrapped
 	})
+	c.wantEqualHashes()
 }
 
 func TestRivalClusterIsKeptOut(t *testing.T) {
@@ -273,6 +280,7 @@ func TestLargestValueOutlivesAWipedLeader(t *testing.T) {
 	put(t, all, "small", "later")
 	wiped.start()
 	c.awaitVoters()
+	c.wantEqualHashes()
 	c.others(wiped)[0].kill() // so that its vote is needed
 	put(t, all, "last", "")
 	wantValue(t, all, "small", "later")

@@ -56,6 +56,7 @@ func TestReadsBesideLapsingKeysAddFewEntries(t *testing.T) {
 	if most := uint64(8*took.Seconds()) + 8; added > most {
 		t.Fatalf("the log grew by %d entries in %v, want at most %d", added, took, most)
 	}
+	c.wantEqualHashes()
 }
 
 func TestNoReadShowsAKeyPastItsTime(t *testing.T) {

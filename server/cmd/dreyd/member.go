@@ -46,7 +46,7 @@ func memberCommand() *cobra.Command {
 	var c caller
 	member := &cobra.Command{
 		Use:   "member",
-		Short: "List, add and remove the members of a running cluster",
+		Short: "List, add, remove and compare the members of a running cluster",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -55,7 +55,7 @@ func memberCommand() *cobra.Command {
 	set.DurationVar(&c.timeout, "timeout", 15*time.Second, "how long to try for")
 	set.BoolVar(&c.tls, "tls", false, "use TLS, as any --tls flag does, with the system's authorities")
 	declareSecurity(set, &c.files, &c.insecure)
-	member.AddCommand(c.listCommand(), c.addCommand(), c.removeCommand())
+	member.AddCommand(c.listCommand(), c.addCommand(), c.removeCommand(), c.compareCommand())
 	return member
 }
 
@@ -97,6 +97,11 @@ func printMembers(w io.Writer, members []client.Member) error {
 			role = "follower"
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%t\t%d\n", m.Name, role, m.PeerAddress, cmp.Or(m.ClientAddress, "-"), m.Reachable, m.AppliedIndex)
+	}
+	for _, m := range members {
+		if m.Diverged {
+			fmt.Fprintf(table, "ALARM: the data of %s has diverged; see 'dreyd member compare'\n", m.Name)
+		}
 	}
 	return table.Flush()
 }

@@ -74,6 +74,12 @@ func (m *metrics) watch(server *guard.Server, store store) {
 		})
 		m.gauge("raft_term", "The current term.", func() int64 { return int64(node.Members().GetTerm()) })
 		m.gauge("raft_applied_index", "The last entry applied.", func() int64 { return int64(node.State().Index) })
+		m.gauge("raft_diverged_members", "Members whose data a comparison has found to differ.", func() (count int64) {
+			for _, member := range node.Members().GetMembers() {
+				count += one(member.GetDiverged())
+			}
+			return count
+		})
 	}
 }
 

@@ -55,6 +55,7 @@ func TestIdleConnectionsKeepNoMemberOut(t *testing.T) {
 	other.start()
 	c.awaitVoters()
 	put(t, c.dial(), "key", "value")
+	c.wantEqualHashes()
 }
 
 func TestIdleConnectionsKeepNoScrapeOut(t *testing.T) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,6 +94,7 @@ func run(t testing.TB, args ...string) (string, int) {
 type process struct {
 	t                     testing.TB
 	dir, address, logPath string
+	program               string // another dreyd to run in place of the test binary
 	args, env             []string
 	cmd                   *exec.Cmd
 }
@@ -121,6 +123,7 @@ func (p *process) start() *process {
 	must(p.t, err)
 	defer log.Close()
 	p.cmd = command("dreyd", append([]string{"--dir", p.dir, "--listen", p.address}, p.args...)...)
+	p.cmd.Path = cmp.Or(p.program, p.cmd.Path)
 	p.cmd.Env, p.cmd.Stderr = append(p.cmd.Env, p.env...), log
 	must(p.t, p.cmd.Start())
 	eventually(p.t, "the server starts", func() bool { return strings.Count(p.log(), serving) > before })

@@ -65,6 +65,7 @@ func TestLargeWriteCrossesASlowLink(t *testing.T) {
 		if now := leader.view(true).GetTerm(); now != term {
 			t.Errorf("the term went from %d to %d", term, now)
 		}
+		c.wantEqualHashes()
 	})
 }
 

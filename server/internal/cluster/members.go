@@ -16,6 +16,13 @@ import (
 // members returns the latest in the log, committed or not.
 func (s *seat) members() []raft.Server { return s.GetConfiguration().Configuration().Servers }
 
+func (s *seat) names() (names []string) {
+	for _, member := range s.members() {
+		names = append(names, string(member.ID))
+	}
+	return names
+}
+
 func (s *seat) member(name string) (raft.Server, bool) {
 	for _, member := range s.members() {
 		if string(member.ID) == name {
@@ -59,6 +66,7 @@ func (n *Node) Members() *dreyv1.ListMembersResponse {
 		list.Members = append(list.Members, &dreyv1.Member{
 			Name: name, PeerAddress: n.addressOf(name), Voter: member.Suffrage == raft.Voter,
 			ClientAddress: heard.card.GetClientAddress(), Reachable: heard.reachable, AppliedIndex: heard.card.GetAppliedIndex(),
+			Diverged: n.alarm.raisedFor(name),
 		})
 	}
 	return list
@@ -66,10 +74,7 @@ func (n *Node) Members() *dreyv1.ListMembersResponse {
 
 // meetMembers hears from every member.
 func (n *Node) meetMembers(s *seat) {
-	var names []string
-	for _, member := range s.members() {
-		names = append(names, string(member.ID))
-	}
+	names := s.names()
 	n.peers.keep(slices.Concat(names, n.config.Peers.names()))
 	_, _ = n.peers.greetAll(names) // Members shows who is silent
 }

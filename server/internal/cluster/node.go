@@ -29,6 +29,7 @@ type Node struct {
 	disk   *disk
 	port   *port
 	peers  *peers
+	alarm  *alarm
 	server *grpc.Server // of the Peer service
 
 	seat     atomic.Pointer[seat] // nil until the member has founded or joined a cluster
@@ -71,6 +72,10 @@ func (n *Node) open() (err error) {
 		return err
 	}
 	if n.disk, err = openDisk(&n.config, n.stop); err != nil {
+		return err
+	}
+	n.alarm, err = loadAlarm(n.disk.log, n.config.Logger)
+	if err != nil {
 		return err
 	}
 	n.Replica, err = replica.Open(n.disk.dataDir, n.config.Store, func() { n.unbroken.end(errRestored, struct{}{}) })

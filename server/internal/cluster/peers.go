@@ -94,6 +94,9 @@ func (p *peers) keep(names []string) {
 
 // note records a member's answer, or with a nil card that it gave none.
 func (p *peers) note(name string, card *peerpb.Card) {
+	if s := p.node.seat.Load(); s != nil && card.GetCluster() == s.cluster {
+		p.node.alarm.adopt(card.GetVerdict())
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if card == nil {
@@ -141,6 +144,7 @@ func (n *Node) card() *peerpb.Card {
 	card := &peerpb.Card{Name: n.config.Name, ClientAddress: n.config.ClientAddress, Peers: n.config.Peers.title(), Run: n.run}
 	if s := n.seat.Load(); s != nil {
 		card.Cluster, card.Founders, card.Term, card.AppliedIndex = s.cluster, s.founders, s.CurrentTerm(), n.State().Index
+		card.Verdict = n.alarm.latest()
 	}
 	return card
 }
@@ -210,4 +214,8 @@ func (p peerService) AddMember(ctx context.Context, request *dreyv1.AddMemberReq
 
 func (p peerService) RemoveMember(ctx context.Context, request *dreyv1.RemoveMemberRequest) (*dreyv1.RemoveMemberResponse, error) {
 	return new(dreyv1.RemoveMemberResponse), p.node.asLeader(func(s *seat) error { return p.node.remove(ctx, s, request.GetName()) })
+}
+
+func (p peerService) Hash(request *peerpb.HashRequest, stream grpc.ServerStreamingServer[peerpb.HashResponse]) error {
+	return fault.Status(serveHash(p.node.Replica, request.GetLane(), stream))
 }

@@ -70,3 +70,6 @@ func (Lone) AddMember(context.Context, *dreyv1.AddMemberRequest) error { return 
 
 // RemoveMember refuses.
 func (Lone) RemoveMember(context.Context, *dreyv1.RemoveMemberRequest) error { return errAlone }
+
+// Compare refuses.
+func (Lone) Compare(context.Context) (*dreyv1.CompareResponse, error) { return nil, errAlone }

@@ -75,7 +75,7 @@ func (x ReadIndexRequest_Expiry) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReadIndexRequest_Expiry.Descriptor instead.
 func (ReadIndexRequest_Expiry) EnumDescriptor() ([]byte, []int) {
-	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{2, 0}
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // Greeting opens every connection between members.
@@ -170,9 +170,11 @@ type Card struct {
 	// Random, and new at each start.
 	Run string `protobuf:"bytes,5,opt,name=run,proto3" json:"run,omitempty"`
 	// The runs that it found without a history, if it founded the cluster in this run.
-	Founders      []string `protobuf:"bytes,6,rep,name=founders,proto3" json:"founders,omitempty"`
-	Term          uint64   `protobuf:"varint,7,opt,name=term,proto3" json:"term,omitempty"`
-	AppliedIndex  uint64   `protobuf:"varint,8,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	Founders     []string `protobuf:"bytes,6,rep,name=founders,proto3" json:"founders,omitempty"`
+	Term         uint64   `protobuf:"varint,7,opt,name=term,proto3" json:"term,omitempty"`
+	AppliedIndex uint64   `protobuf:"varint,8,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	// The latest that it knows of.
+	Verdict       *Verdict `protobuf:"bytes,9,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +265,166 @@ func (x *Card) GetAppliedIndex() uint64 {
 	return 0
 }
 
+func (x *Card) GetVerdict() *Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return nil
+}
+
+// Verdict is what is known after a comparison of the members' data.
+type Verdict struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where in the log they compared.
+	Index uint64 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// The names of the members for which the alarm is raised.
+	Diverged      []string `protobuf:"bytes,2,rep,name=diverged,proto3" json:"diverged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verdict) Reset() {
+	*x = Verdict{}
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verdict) ProtoMessage() {}
+
+func (x *Verdict) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
+func (*Verdict) Descriptor() ([]byte, []int) {
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Verdict) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Verdict) GetDiverged() []string {
+	if x != nil {
+		return x.Diverged
+	}
+	return nil
+}
+
+type HashRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lane          []byte                 `protobuf:"bytes,1,opt,name=lane,proto3" json:"lane,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HashRequest) Reset() {
+	*x = HashRequest{}
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HashRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HashRequest) ProtoMessage() {}
+
+func (x *HashRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HashRequest.ProtoReflect.Descriptor instead.
+func (*HashRequest) Descriptor() ([]byte, []int) {
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *HashRequest) GetLane() []byte {
+	if x != nil {
+		return x.Lane
+	}
+	return nil
+}
+
+// HashResponse comes three times: empty once the member waits for the write, with
+// the index once it has applied that, and then with the hash as well.
+type HashResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Hash          []byte                 `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HashResponse) Reset() {
+	*x = HashResponse{}
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HashResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HashResponse) ProtoMessage() {}
+
+func (x *HashResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HashResponse.ProtoReflect.Descriptor instead.
+func (*HashResponse) Descriptor() ([]byte, []int) {
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *HashResponse) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *HashResponse) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
 type ReadIndexRequest struct {
 	state         protoimpl.MessageState  `protogen:"open.v1"`
 	Expiry        ReadIndexRequest_Expiry `protobuf:"varint,1,opt,name=expiry,proto3,enum=drey.peer.v1.ReadIndexRequest_Expiry" json:"expiry,omitempty"`
@@ -272,7 +434,7 @@ type ReadIndexRequest struct {
 
 func (x *ReadIndexRequest) Reset() {
 	*x = ReadIndexRequest{}
-	mi := &file_drey_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -284,7 +446,7 @@ func (x *ReadIndexRequest) String() string {
 func (*ReadIndexRequest) ProtoMessage() {}
 
 func (x *ReadIndexRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -297,7 +459,7 @@ func (x *ReadIndexRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadIndexRequest.ProtoReflect.Descriptor instead.
 func (*ReadIndexRequest) Descriptor() ([]byte, []int) {
-	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ReadIndexRequest) GetExpiry() ReadIndexRequest_Expiry {
@@ -319,7 +481,7 @@ type ReadIndexResponse struct {
 
 func (x *ReadIndexResponse) Reset() {
 	*x = ReadIndexResponse{}
-	mi := &file_drey_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +493,7 @@ func (x *ReadIndexResponse) String() string {
 func (*ReadIndexResponse) ProtoMessage() {}
 
 func (x *ReadIndexResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +506,7 @@ func (x *ReadIndexResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadIndexResponse.ProtoReflect.Descriptor instead.
 func (*ReadIndexResponse) Descriptor() ([]byte, []int) {
-	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReadIndexResponse) GetIndex() uint64 {
@@ -378,7 +540,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_drey_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -390,7 +552,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -403,7 +565,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Entry) GetTime() int64 {
@@ -485,7 +647,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_drey_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +659,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +672,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Piece) GetUpload() uint64 {
@@ -555,7 +717,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_drey_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +729,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,7 +742,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Progress) GetIndex() uint64 {
@@ -621,7 +783,7 @@ const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x14\n" +
 	"\x05token\x18\x04 \x01(\tR\x05token\x12\x16\n" +
-	"\x06framed\x18\x05 \x01(\bR\x06framed\"\xd8\x01\n" +
+	"\x06framed\x18\x05 \x01(\bR\x06framed\"\x89\x02\n" +
 	"\x04Card\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x0eclient_address\x18\x02 \x01(\tR\rclientAddress\x12\x18\n" +
@@ -630,7 +792,16 @@ const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"\x03run\x18\x05 \x01(\tR\x03run\x12\x1a\n" +
 	"\bfounders\x18\x06 \x03(\tR\bfounders\x12\x12\n" +
 	"\x04term\x18\a \x01(\x04R\x04term\x12#\n" +
-	"\rapplied_index\x18\b \x01(\x04R\fappliedIndex\"\x98\x01\n" +
+	"\rapplied_index\x18\b \x01(\x04R\fappliedIndex\x12/\n" +
+	"\averdict\x18\t \x01(\v2\x15.drey.peer.v1.VerdictR\averdict\";\n" +
+	"\aVerdict\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1a\n" +
+	"\bdiverged\x18\x02 \x03(\tR\bdiverged\"!\n" +
+	"\vHashRequest\x12\x12\n" +
+	"\x04lane\x18\x01 \x01(\fR\x04lane\"8\n" +
+	"\fHashResponse\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\fR\x04hash\"\x98\x01\n" +
 	"\x10ReadIndexRequest\x12=\n" +
 	"\x06expiry\x18\x01 \x01(\x0e2%.drey.peer.v1.ReadIndexRequest.ExpiryR\x06expiry\"E\n" +
 	"\x06Expiry\x12\x16\n" +
@@ -659,14 +830,15 @@ const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"\x04time\x18\x03 \x01(\x03R\x04time\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x04R\n" +
-	"generation2\xfb\x02\n" +
+	"generation2\xbc\x03\n" +
 	"\x04Peer\x12/\n" +
 	"\x05Hello\x12\x12.drey.peer.v1.Card\x1a\x12.drey.peer.v1.Card\x12/\n" +
 	"\x05Admit\x12\x12.drey.peer.v1.Card\x1a\x12.drey.peer.v1.Card\x12L\n" +
 	"\tReadIndex\x12\x1e.drey.peer.v1.ReadIndexRequest\x1a\x1f.drey.peer.v1.ReadIndexResponse\x122\n" +
 	"\x05Write\x12\x13.drey.v1.TxnRequest\x1a\x14.drey.v1.TxnResponse\x12B\n" +
 	"\tAddMember\x12\x19.drey.v1.AddMemberRequest\x1a\x1a.drey.v1.AddMemberResponse\x12K\n" +
-	"\fRemoveMember\x12\x1c.drey.v1.RemoveMemberRequest\x1a\x1d.drey.v1.RemoveMemberResponseB/Z-github.com/dreydb/drey/server/internal/peerpbb\x06proto3"
+	"\fRemoveMember\x12\x1c.drey.v1.RemoveMemberRequest\x1a\x1d.drey.v1.RemoveMemberResponse\x12?\n" +
+	"\x04Hash\x12\x19.drey.peer.v1.HashRequest\x1a\x1a.drey.peer.v1.HashResponse0\x01B/Z-github.com/dreydb/drey/server/internal/peerpbb\x06proto3"
 
 var (
 	file_drey_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -681,43 +853,49 @@ func file_drey_peer_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_drey_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drey_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_drey_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_drey_peer_v1_peer_proto_goTypes = []any{
 	(ReadIndexRequest_Expiry)(0),    // 0: drey.peer.v1.ReadIndexRequest.Expiry
 	(*Greeting)(nil),                // 1: drey.peer.v1.Greeting
 	(*Card)(nil),                    // 2: drey.peer.v1.Card
-	(*ReadIndexRequest)(nil),        // 3: drey.peer.v1.ReadIndexRequest
-	(*ReadIndexResponse)(nil),       // 4: drey.peer.v1.ReadIndexResponse
-	(*Entry)(nil),                   // 5: drey.peer.v1.Entry
-	(*Piece)(nil),                   // 6: drey.peer.v1.Piece
-	(*Progress)(nil),                // 7: drey.peer.v1.Progress
-	(*v1.TxnRequest)(nil),           // 8: drey.v1.TxnRequest
-	(*v1.AddMemberRequest)(nil),     // 9: drey.v1.AddMemberRequest
-	(*v1.RemoveMemberRequest)(nil),  // 10: drey.v1.RemoveMemberRequest
-	(*v1.TxnResponse)(nil),          // 11: drey.v1.TxnResponse
-	(*v1.AddMemberResponse)(nil),    // 12: drey.v1.AddMemberResponse
-	(*v1.RemoveMemberResponse)(nil), // 13: drey.v1.RemoveMemberResponse
+	(*Verdict)(nil),                 // 3: drey.peer.v1.Verdict
+	(*HashRequest)(nil),             // 4: drey.peer.v1.HashRequest
+	(*HashResponse)(nil),            // 5: drey.peer.v1.HashResponse
+	(*ReadIndexRequest)(nil),        // 6: drey.peer.v1.ReadIndexRequest
+	(*ReadIndexResponse)(nil),       // 7: drey.peer.v1.ReadIndexResponse
+	(*Entry)(nil),                   // 8: drey.peer.v1.Entry
+	(*Piece)(nil),                   // 9: drey.peer.v1.Piece
+	(*Progress)(nil),                // 10: drey.peer.v1.Progress
+	(*v1.TxnRequest)(nil),           // 11: drey.v1.TxnRequest
+	(*v1.AddMemberRequest)(nil),     // 12: drey.v1.AddMemberRequest
+	(*v1.RemoveMemberRequest)(nil),  // 13: drey.v1.RemoveMemberRequest
+	(*v1.TxnResponse)(nil),          // 14: drey.v1.TxnResponse
+	(*v1.AddMemberResponse)(nil),    // 15: drey.v1.AddMemberResponse
+	(*v1.RemoveMemberResponse)(nil), // 16: drey.v1.RemoveMemberResponse
 }
 var file_drey_peer_v1_peer_proto_depIdxs = []int32{
-	0,  // 0: drey.peer.v1.ReadIndexRequest.expiry:type_name -> drey.peer.v1.ReadIndexRequest.Expiry
-	6,  // 1: drey.peer.v1.Entry.piece:type_name -> drey.peer.v1.Piece
-	2,  // 2: drey.peer.v1.Peer.Hello:input_type -> drey.peer.v1.Card
-	2,  // 3: drey.peer.v1.Peer.Admit:input_type -> drey.peer.v1.Card
-	3,  // 4: drey.peer.v1.Peer.ReadIndex:input_type -> drey.peer.v1.ReadIndexRequest
-	8,  // 5: drey.peer.v1.Peer.Write:input_type -> drey.v1.TxnRequest
-	9,  // 6: drey.peer.v1.Peer.AddMember:input_type -> drey.v1.AddMemberRequest
-	10, // 7: drey.peer.v1.Peer.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
-	2,  // 8: drey.peer.v1.Peer.Hello:output_type -> drey.peer.v1.Card
-	2,  // 9: drey.peer.v1.Peer.Admit:output_type -> drey.peer.v1.Card
-	4,  // 10: drey.peer.v1.Peer.ReadIndex:output_type -> drey.peer.v1.ReadIndexResponse
-	11, // 11: drey.peer.v1.Peer.Write:output_type -> drey.v1.TxnResponse
-	12, // 12: drey.peer.v1.Peer.AddMember:output_type -> drey.v1.AddMemberResponse
-	13, // 13: drey.peer.v1.Peer.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
-	8,  // [8:14] is the sub-list for method output_type
-	2,  // [2:8] is the sub-list for method input_type
-	2,  // [2:2] is the sub-list for extension type_name
-	2,  // [2:2] is the sub-list for extension extendee
-	0,  // [0:2] is the sub-list for field type_name
+	3,  // 0: drey.peer.v1.Card.verdict:type_name -> drey.peer.v1.Verdict
+	0,  // 1: drey.peer.v1.ReadIndexRequest.expiry:type_name -> drey.peer.v1.ReadIndexRequest.Expiry
+	9,  // 2: drey.peer.v1.Entry.piece:type_name -> drey.peer.v1.Piece
+	2,  // 3: drey.peer.v1.Peer.Hello:input_type -> drey.peer.v1.Card
+	2,  // 4: drey.peer.v1.Peer.Admit:input_type -> drey.peer.v1.Card
+	6,  // 5: drey.peer.v1.Peer.ReadIndex:input_type -> drey.peer.v1.ReadIndexRequest
+	11, // 6: drey.peer.v1.Peer.Write:input_type -> drey.v1.TxnRequest
+	12, // 7: drey.peer.v1.Peer.AddMember:input_type -> drey.v1.AddMemberRequest
+	13, // 8: drey.peer.v1.Peer.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
+	4,  // 9: drey.peer.v1.Peer.Hash:input_type -> drey.peer.v1.HashRequest
+	2,  // 10: drey.peer.v1.Peer.Hello:output_type -> drey.peer.v1.Card
+	2,  // 11: drey.peer.v1.Peer.Admit:output_type -> drey.peer.v1.Card
+	7,  // 12: drey.peer.v1.Peer.ReadIndex:output_type -> drey.peer.v1.ReadIndexResponse
+	14, // 13: drey.peer.v1.Peer.Write:output_type -> drey.v1.TxnResponse
+	15, // 14: drey.peer.v1.Peer.AddMember:output_type -> drey.v1.AddMemberResponse
+	16, // 15: drey.peer.v1.Peer.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
+	5,  // 16: drey.peer.v1.Peer.Hash:output_type -> drey.peer.v1.HashResponse
+	10, // [10:17] is the sub-list for method output_type
+	3,  // [3:10] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_drey_peer_v1_peer_proto_init() }
@@ -725,7 +903,7 @@ func file_drey_peer_v1_peer_proto_init() {
 	if File_drey_peer_v1_peer_proto != nil {
 		return
 	}
-	file_drey_peer_v1_peer_proto_msgTypes[4].OneofWrappers = []any{
+	file_drey_peer_v1_peer_proto_msgTypes[7].OneofWrappers = []any{
 		(*Entry_Txn)(nil),
 		(*Entry_Piece)(nil),
 		(*Entry_Generation)(nil),
@@ -736,7 +914,7 @@ func file_drey_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drey_peer_v1_peer_proto_rawDesc), len(file_drey_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,13 +29,14 @@ const (
 	Peer_Write_FullMethodName        = "/drey.peer.v1.Peer/Write"
 	Peer_AddMember_FullMethodName    = "/drey.peer.v1.Peer/AddMember"
 	Peer_RemoveMember_FullMethodName = "/drey.peer.v1.Peer/RemoveMember"
+	Peer_Hash_FullMethodName         = "/drey.peer.v1.Peer/Hash"
 )
 
 // PeerClient is the client API for Peer service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Peer shares a port with Raft. All but Hello are for the leader.
+// Peer shares a port with Raft. All but Hello and Hash are for the leader.
 type PeerClient interface {
 	// Hello exchanges what two members know of themselves.
 	Hello(ctx context.Context, in *Card, opts ...grpc.CallOption) (*Card, error)
@@ -46,6 +47,8 @@ type PeerClient interface {
 	Write(ctx context.Context, in *v1.TxnRequest, opts ...grpc.CallOption) (*v1.TxnResponse, error)
 	AddMember(ctx context.Context, in *v1.AddMemberRequest, opts ...grpc.CallOption) (*v1.AddMemberResponse, error)
 	RemoveMember(ctx context.Context, in *v1.RemoveMemberRequest, opts ...grpc.CallOption) (*v1.RemoveMemberResponse, error)
+	// Hash hashes the member's store as it is just after the next write in a lane.
+	Hash(ctx context.Context, in *HashRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HashResponse], error)
 }
 
 type peerClient struct {
@@ -116,11 +119,30 @@ func (c *peerClient) RemoveMember(ctx context.Context, in *v1.RemoveMemberReques
 	return out, nil
 }
 
+func (c *peerClient) Hash(ctx context.Context, in *HashRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HashResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Peer_ServiceDesc.Streams[0], Peer_Hash_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[HashRequest, HashResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Peer_HashClient = grpc.ServerStreamingClient[HashResponse]
+
 // PeerServer is the server API for Peer service.
 // All implementations must embed UnimplementedPeerServer
 // for forward compatibility.
 //
-// Peer shares a port with Raft. All but Hello are for the leader.
+// Peer shares a port with Raft. All but Hello and Hash are for the leader.
 type PeerServer interface {
 	// Hello exchanges what two members know of themselves.
 	Hello(context.Context, *Card) (*Card, error)
@@ -131,6 +153,8 @@ type PeerServer interface {
 	Write(context.Context, *v1.TxnRequest) (*v1.TxnResponse, error)
 	AddMember(context.Context, *v1.AddMemberRequest) (*v1.AddMemberResponse, error)
 	RemoveMember(context.Context, *v1.RemoveMemberRequest) (*v1.RemoveMemberResponse, error)
+	// Hash hashes the member's store as it is just after the next write in a lane.
+	Hash(*HashRequest, grpc.ServerStreamingServer[HashResponse]) error
 	mustEmbedUnimplementedPeerServer()
 }
 
@@ -158,6 +182,9 @@ func (UnimplementedPeerServer) AddMember(context.Context, *v1.AddMemberRequest) 
 }
 func (UnimplementedPeerServer) RemoveMember(context.Context, *v1.RemoveMemberRequest) (*v1.RemoveMemberResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RemoveMember not implemented")
+}
+func (UnimplementedPeerServer) Hash(*HashRequest, grpc.ServerStreamingServer[HashResponse]) error {
+	return status.Error(codes.Unimplemented, "method Hash not implemented")
 }
 func (UnimplementedPeerServer) mustEmbedUnimplementedPeerServer() {}
 func (UnimplementedPeerServer) testEmbeddedByValue()              {}
@@ -288,6 +315,17 @@ func _Peer_RemoveMember_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Peer_Hash_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(HashRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PeerServer).Hash(m, &grpc.GenericServerStream[HashRequest, HashResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Peer_HashServer = grpc.ServerStreamingServer[HashResponse]
+
 // Peer_ServiceDesc is the grpc.ServiceDesc for Peer service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -320,6 +358,12 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _Peer_RemoveMember_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Hash",
+			Handler:       _Peer_Hash_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "drey/peer/v1/peer.proto",
 }

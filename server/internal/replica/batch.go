@@ -31,7 +31,8 @@ type batch struct {
 	State
 	tx      drey.Tx
 	private drey.Bucket
-	started int64 // the store's clock
+	started int64  // the store's clock
+	lane    []byte // of the last entry's write, if that had an id
 
 	mustSync bool
 	gated    bool
@@ -53,6 +54,7 @@ func (b *batch) run(tx drey.Tx, change func(*batch) error) (err error) {
 
 // apply returns an error only if this machine cannot apply the entry.
 func (b *batch) apply(log *raft.Log) (Outcome, error) {
+	b.lane = nil
 	if log.Index <= b.Index {
 		return Outcome{}, nil
 	}
@@ -117,6 +119,7 @@ func (b *batch) applyTxn(encoded []byte) (outcome Outcome, err error) {
 		return Outcome{}, err
 	}
 	id := txn.GetId()
+	b.lane = id.GetLane()
 	if id != nil {
 		if outcome, found, err := b.receipt(id); found || err != nil {
 			return outcome, err

@@ -39,6 +39,7 @@ type Replica struct {
 	alive    context.Context
 	fail     context.CancelCauseFunc
 	restored func()
+	pins     pins
 
 	// The log that has come since the last snapshot.
 	loggedEntries, loggedBytes atomic.Int64
@@ -47,7 +48,7 @@ type Replica struct {
 // Open opens the store in dir. It calls restored just before a snapshot replaces
 // what is in it.
 func Open(dir string, options drey.Options, restored func()) (r *Replica, err error) {
-	r = &Replica{restored: restored}
+	r = &Replica{restored: restored, pins: pins{waiting: map[string]*Pin{}}}
 	r.alive, r.fail = context.WithCancelCause(context.Background())
 	r.state.Store(new(State))
 	options.NoSync = true
@@ -133,7 +134,8 @@ type Outcome struct {
 // Apply applies one entry.
 func (r *Replica) Apply(entry *raft.Log) any { return r.ApplyBatch([]*raft.Log{entry})[0] }
 
-// ApplyBatch applies entries in one commit, and returns an [Outcome] for each.
+// ApplyBatch applies entries, and returns an [Outcome] for each. They share one
+// commit, unless a pin waits for one of them.
 func (r *Replica) ApplyBatch(entries []*raft.Log) []any {
 	outcomes := make([]any, len(entries))
 	for i, entry := range entries {
@@ -144,20 +146,40 @@ func (r *Replica) ApplyBatch(entries []*raft.Log) []any {
 	if entries[len(entries)-1].Index <= r.state.Load().Index {
 		return outcomes
 	}
-	err := r.commit(func(b *batch) (err error) {
+	for done := 0; done < len(entries); {
+		count, err := r.applyUpToPin(entries[done:], outcomes[done:])
+		if err != nil {
+			for i := done; i < len(outcomes); i++ {
+				outcomes[i] = Outcome{Err: ErrFailed}
+			}
+			break
+		}
+		done += count
+	}
+	return outcomes
+}
+
+// applyUpToPin commits entries up to the first that a pin waits for, or else all
+// of them, and returns how many that was.
+func (r *Replica) applyUpToPin(entries []*raft.Log, outcomes []any) (count int, err error) {
+	var lane []byte
+	err = r.commit(func(b *batch) error {
 		for i, entry := range entries {
-			if outcomes[i], err = b.apply(entry); err != nil {
+			outcome, err := b.apply(entry)
+			if err != nil {
 				return fmt.Errorf("entry %d: %w", entry.Index, err)
+			}
+			outcomes[i], count, lane = outcome, i+1, b.lane
+			if r.pins.wants(lane) {
+				break
 			}
 		}
 		return nil
 	})
-	if err != nil {
-		for i := range outcomes {
-			outcomes[i] = Outcome{Err: ErrFailed}
-		}
+	if err == nil {
+		r.pins.take(lane, r.db, r.State().Index)
 	}
-	return outcomes
+	return count, err
 }
 
 // commit runs change in a transaction, and then shows the state that it left.

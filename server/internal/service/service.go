@@ -38,6 +38,7 @@ type Backend interface {
 	Members() *dreyv1.ListMembersResponse
 	AddMember(context.Context, *dreyv1.AddMemberRequest) error
 	RemoveMember(context.Context, *dreyv1.RemoveMemberRequest) error
+	Compare(context.Context) (*dreyv1.CompareResponse, error)
 }
 
 // Register gives server all of dreyd's services. When serving ends, so do the
@@ -45,6 +46,7 @@ type Backend interface {
 func Register(serving context.Context, server *guard.Server, backend Backend) {
 	dreyv1.RegisterStoreServer(server, &store{backend: backend, serving: serving})
 	dreyv1.RegisterClusterServer(server, &members{backend: backend})
+	dreyv1.RegisterReplicasServer(server, &replicas{backend: backend})
 	reflection.Register(server)
 
 	report := health.NewServer()
@@ -67,7 +69,7 @@ func reportHealth(report *health.Server, backend Backend) {
 	if backend.Healthy() {
 		state = grpc_health_v1.HealthCheckResponse_SERVING
 	}
-	for _, service := range []string{"", dreyv1.Store_ServiceDesc.ServiceName, dreyv1.Cluster_ServiceDesc.ServiceName} {
+	for _, service := range []string{"", dreyv1.Store_ServiceDesc.ServiceName, dreyv1.Cluster_ServiceDesc.ServiceName, dreyv1.Replicas_ServiceDesc.ServiceName} {
 		report.SetServingStatus(service, state)
 	}
 }
@@ -90,4 +92,14 @@ func (m *members) AddMember(ctx context.Context, request *dreyv1.AddMemberReques
 
 func (m *members) RemoveMember(ctx context.Context, request *dreyv1.RemoveMemberRequest) (*dreyv1.RemoveMemberResponse, error) {
 	return new(dreyv1.RemoveMemberResponse), fault.Status(m.backend.RemoveMember(ctx, request))
+}
+
+type replicas struct {
+	dreyv1.UnimplementedReplicasServer
+	backend Backend
+}
+
+func (r *replicas) Compare(ctx context.Context, _ *dreyv1.CompareRequest) (*dreyv1.CompareResponse, error) {
+	response, err := r.backend.Compare(ctx)
+	return response, fault.Status(err)
 }

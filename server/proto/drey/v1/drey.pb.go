@@ -1588,8 +1588,10 @@ type Member struct {
 	// False while it catches up.
 	Voter bool `protobuf:"varint,4,opt,name=voter,proto3" json:"voter,omitempty"`
 	// Whether it answered when it was last asked, and how far it had got then.
-	Reachable     bool   `protobuf:"varint,5,opt,name=reachable,proto3" json:"reachable,omitempty"`
-	AppliedIndex  uint64 `protobuf:"varint,6,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	Reachable    bool   `protobuf:"varint,5,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	AppliedIndex uint64 `protobuf:"varint,6,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	// Whether the alarm is raised for it: see Replicas.Compare.
+	Diverged      bool `protobuf:"varint,7,opt,name=diverged,proto3" json:"diverged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1664,6 +1666,13 @@ func (x *Member) GetAppliedIndex() uint64 {
 		return x.AppliedIndex
 	}
 	return 0
+}
+
+func (x *Member) GetDiverged() bool {
+	if x != nil {
+		return x.Diverged
+	}
+	return false
 }
 
 type ListMembersRequest struct {
@@ -1950,6 +1959,174 @@ func (*RemoveMemberResponse) Descriptor() ([]byte, []int) {
 	return file_drey_v1_drey_proto_rawDescGZIP(), []int{30}
 }
 
+type CompareRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompareRequest) Reset() {
+	*x = CompareRequest{}
+	mi := &file_drey_v1_drey_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompareRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompareRequest) ProtoMessage() {}
+
+func (x *CompareRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompareRequest.ProtoReflect.Descriptor instead.
+func (*CompareRequest) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{31}
+}
+
+type CompareResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Members       []*MemberHash          `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompareResponse) Reset() {
+	*x = CompareResponse{}
+	mi := &file_drey_v1_drey_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompareResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompareResponse) ProtoMessage() {}
+
+func (x *CompareResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompareResponse.ProtoReflect.Descriptor instead.
+func (*CompareResponse) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *CompareResponse) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *CompareResponse) GetMembers() []*MemberHash {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+// MemberHash is one member's part in a comparison.
+type MemberHash struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Empty if it gave none, and problem then says why.
+	Hash    []byte `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	Problem string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	// Whether the problem is that its dreyd is too old.
+	Unsupported bool `protobuf:"varint,4,opt,name=unsupported,proto3" json:"unsupported,omitempty"`
+	// Whether the alarm is raised for it after this comparison.
+	Diverged      bool `protobuf:"varint,5,opt,name=diverged,proto3" json:"diverged,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberHash) Reset() {
+	*x = MemberHash{}
+	mi := &file_drey_v1_drey_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberHash) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberHash) ProtoMessage() {}
+
+func (x *MemberHash) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberHash.ProtoReflect.Descriptor instead.
+func (*MemberHash) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *MemberHash) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MemberHash) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *MemberHash) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *MemberHash) GetUnsupported() bool {
+	if x != nil {
+		return x.Unsupported
+	}
+	return false
+}
+
+func (x *MemberHash) GetDiverged() bool {
+	if x != nil {
+		return x.Diverged
+	}
+	return false
+}
+
 // ErrorDetail comes among the details of a status.
 type ErrorDetail struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1960,7 +2137,7 @@ type ErrorDetail struct {
 
 func (x *ErrorDetail) Reset() {
 	*x = ErrorDetail{}
-	mi := &file_drey_v1_drey_proto_msgTypes[31]
+	mi := &file_drey_v1_drey_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1972,7 +2149,7 @@ func (x *ErrorDetail) String() string {
 func (*ErrorDetail) ProtoMessage() {}
 
 func (x *ErrorDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[31]
+	mi := &file_drey_v1_drey_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1985,7 +2162,7 @@ func (x *ErrorDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ErrorDetail.ProtoReflect.Descriptor instead.
 func (*ErrorDetail) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{31}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ErrorDetail) GetReason() Reason {
@@ -2097,14 +2274,15 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\rBackupRequest\x12\x14\n" +
 	"\x05stale\x18\x01 \x01(\bR\x05stale\"$\n" +
 	"\x0eBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"\xbf\x01\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\xdb\x01\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\fpeer_address\x18\x02 \x01(\tR\vpeerAddress\x12%\n" +
 	"\x0eclient_address\x18\x03 \x01(\tR\rclientAddress\x12\x14\n" +
 	"\x05voter\x18\x04 \x01(\bR\x05voter\x12\x1c\n" +
 	"\treachable\x18\x05 \x01(\bR\treachable\x12#\n" +
-	"\rapplied_index\x18\x06 \x01(\x04R\fappliedIndex\"*\n" +
+	"\rapplied_index\x18\x06 \x01(\x04R\fappliedIndex\x12\x1a\n" +
+	"\bdiverged\x18\a \x01(\bR\bdiverged\"*\n" +
 	"\x12ListMembersRequest\x12\x14\n" +
 	"\x05stale\x18\x01 \x01(\bR\x05stale\"\x80\x01\n" +
 	"\x13ListMembersResponse\x12)\n" +
@@ -2118,7 +2296,18 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\x11AddMemberResponse\")\n" +
 	"\x13RemoveMemberRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x16\n" +
-	"\x14RemoveMemberResponse\"6\n" +
+	"\x14RemoveMemberResponse\"\x10\n" +
+	"\x0eCompareRequest\"V\n" +
+	"\x0fCompareResponse\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12-\n" +
+	"\amembers\x18\x02 \x03(\v2\x13.drey.v1.MemberHashR\amembers\"\x8c\x01\n" +
+	"\n" +
+	"MemberHash\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\fR\x04hash\x12\x18\n" +
+	"\aproblem\x18\x03 \x01(\tR\aproblem\x12 \n" +
+	"\vunsupported\x18\x04 \x01(\bR\vunsupported\x12\x1a\n" +
+	"\bdiverged\x18\x05 \x01(\bR\bdiverged\"6\n" +
 	"\vErrorDetail\x12'\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x0f.drey.v1.ReasonR\x06reason*\xc1\x01\n" +
 	"\x06Reason\x12\x16\n" +
@@ -2143,7 +2332,9 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\aCluster\x12H\n" +
 	"\vListMembers\x12\x1b.drey.v1.ListMembersRequest\x1a\x1c.drey.v1.ListMembersResponse\x12B\n" +
 	"\tAddMember\x12\x19.drey.v1.AddMemberRequest\x1a\x1a.drey.v1.AddMemberResponse\x12K\n" +
-	"\fRemoveMember\x12\x1c.drey.v1.RemoveMemberRequest\x1a\x1d.drey.v1.RemoveMemberResponseB4Z2github.com/dreydb/drey/server/proto/drey/v1;dreyv1b\x06proto3"
+	"\fRemoveMember\x12\x1c.drey.v1.RemoveMemberRequest\x1a\x1d.drey.v1.RemoveMemberResponse2H\n" +
+	"\bReplicas\x12<\n" +
+	"\aCompare\x12\x17.drey.v1.CompareRequest\x1a\x18.drey.v1.CompareResponseB4Z2github.com/dreydb/drey/server/proto/drey/v1;dreyv1b\x06proto3"
 
 var (
 	file_drey_v1_drey_proto_rawDescOnce sync.Once
@@ -2158,7 +2349,7 @@ func file_drey_v1_drey_proto_rawDescGZIP() []byte {
 }
 
 var file_drey_v1_drey_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_drey_v1_drey_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_drey_v1_drey_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_drey_v1_drey_proto_goTypes = []any{
 	(Reason)(0),                   // 0: drey.v1.Reason
 	(Change_Kind)(0),              // 1: drey.v1.Change.Kind
@@ -2193,13 +2384,16 @@ var file_drey_v1_drey_proto_goTypes = []any{
 	(*AddMemberResponse)(nil),     // 30: drey.v1.AddMemberResponse
 	(*RemoveMemberRequest)(nil),   // 31: drey.v1.RemoveMemberRequest
 	(*RemoveMemberResponse)(nil),  // 32: drey.v1.RemoveMemberResponse
-	(*ErrorDetail)(nil),           // 33: drey.v1.ErrorDetail
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
+	(*CompareRequest)(nil),        // 33: drey.v1.CompareRequest
+	(*CompareResponse)(nil),       // 34: drey.v1.CompareResponse
+	(*MemberHash)(nil),            // 35: drey.v1.MemberHash
+	(*ErrorDetail)(nil),           // 36: drey.v1.ErrorDetail
+	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
 }
 var file_drey_v1_drey_proto_depIdxs = []int32{
-	34, // 0: drey.v1.GetResponse.expiry:type_name -> google.protobuf.Timestamp
-	35, // 1: drey.v1.PutRequest.ttl:type_name -> google.protobuf.Duration
+	37, // 0: drey.v1.GetResponse.expiry:type_name -> google.protobuf.Timestamp
+	38, // 1: drey.v1.PutRequest.ttl:type_name -> google.protobuf.Duration
 	3,  // 2: drey.v1.PutRequest.id:type_name -> drey.v1.WriteId
 	3,  // 3: drey.v1.DeleteRequest.id:type_name -> drey.v1.WriteId
 	2,  // 4: drey.v1.DeleteRangeRequest.range:type_name -> drey.v1.Range
@@ -2216,40 +2410,43 @@ var file_drey_v1_drey_proto_depIdxs = []int32{
 	19, // 15: drey.v1.ScanResponse.rows:type_name -> drey.v1.Row
 	2,  // 16: drey.v1.WatchRequest.range:type_name -> drey.v1.Range
 	1,  // 17: drey.v1.Change.kind:type_name -> drey.v1.Change.Kind
-	34, // 18: drey.v1.Change.expiry:type_name -> google.protobuf.Timestamp
+	37, // 18: drey.v1.Change.expiry:type_name -> google.protobuf.Timestamp
 	2,  // 19: drey.v1.Change.range:type_name -> drey.v1.Range
 	22, // 20: drey.v1.WatchResponse.changes:type_name -> drey.v1.Change
 	26, // 21: drey.v1.ListMembersResponse.members:type_name -> drey.v1.Member
-	0,  // 22: drey.v1.ErrorDetail.reason:type_name -> drey.v1.Reason
-	4,  // 23: drey.v1.Store.Get:input_type -> drey.v1.GetRequest
-	6,  // 24: drey.v1.Store.Put:input_type -> drey.v1.PutRequest
-	8,  // 25: drey.v1.Store.Delete:input_type -> drey.v1.DeleteRequest
-	10, // 26: drey.v1.Store.DeleteRange:input_type -> drey.v1.DeleteRangeRequest
-	12, // 27: drey.v1.Store.DeleteBucket:input_type -> drey.v1.DeleteBucketRequest
-	16, // 28: drey.v1.Store.Txn:input_type -> drey.v1.TxnRequest
-	18, // 29: drey.v1.Store.Scan:input_type -> drey.v1.ScanRequest
-	21, // 30: drey.v1.Store.Watch:input_type -> drey.v1.WatchRequest
-	24, // 31: drey.v1.Store.Backup:input_type -> drey.v1.BackupRequest
-	27, // 32: drey.v1.Cluster.ListMembers:input_type -> drey.v1.ListMembersRequest
-	29, // 33: drey.v1.Cluster.AddMember:input_type -> drey.v1.AddMemberRequest
-	31, // 34: drey.v1.Cluster.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
-	5,  // 35: drey.v1.Store.Get:output_type -> drey.v1.GetResponse
-	7,  // 36: drey.v1.Store.Put:output_type -> drey.v1.PutResponse
-	9,  // 37: drey.v1.Store.Delete:output_type -> drey.v1.DeleteResponse
-	11, // 38: drey.v1.Store.DeleteRange:output_type -> drey.v1.DeleteRangeResponse
-	13, // 39: drey.v1.Store.DeleteBucket:output_type -> drey.v1.DeleteBucketResponse
-	17, // 40: drey.v1.Store.Txn:output_type -> drey.v1.TxnResponse
-	20, // 41: drey.v1.Store.Scan:output_type -> drey.v1.ScanResponse
-	23, // 42: drey.v1.Store.Watch:output_type -> drey.v1.WatchResponse
-	25, // 43: drey.v1.Store.Backup:output_type -> drey.v1.BackupResponse
-	28, // 44: drey.v1.Cluster.ListMembers:output_type -> drey.v1.ListMembersResponse
-	30, // 45: drey.v1.Cluster.AddMember:output_type -> drey.v1.AddMemberResponse
-	32, // 46: drey.v1.Cluster.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
-	35, // [35:47] is the sub-list for method output_type
-	23, // [23:35] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	35, // 22: drey.v1.CompareResponse.members:type_name -> drey.v1.MemberHash
+	0,  // 23: drey.v1.ErrorDetail.reason:type_name -> drey.v1.Reason
+	4,  // 24: drey.v1.Store.Get:input_type -> drey.v1.GetRequest
+	6,  // 25: drey.v1.Store.Put:input_type -> drey.v1.PutRequest
+	8,  // 26: drey.v1.Store.Delete:input_type -> drey.v1.DeleteRequest
+	10, // 27: drey.v1.Store.DeleteRange:input_type -> drey.v1.DeleteRangeRequest
+	12, // 28: drey.v1.Store.DeleteBucket:input_type -> drey.v1.DeleteBucketRequest
+	16, // 29: drey.v1.Store.Txn:input_type -> drey.v1.TxnRequest
+	18, // 30: drey.v1.Store.Scan:input_type -> drey.v1.ScanRequest
+	21, // 31: drey.v1.Store.Watch:input_type -> drey.v1.WatchRequest
+	24, // 32: drey.v1.Store.Backup:input_type -> drey.v1.BackupRequest
+	27, // 33: drey.v1.Cluster.ListMembers:input_type -> drey.v1.ListMembersRequest
+	29, // 34: drey.v1.Cluster.AddMember:input_type -> drey.v1.AddMemberRequest
+	31, // 35: drey.v1.Cluster.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
+	33, // 36: drey.v1.Replicas.Compare:input_type -> drey.v1.CompareRequest
+	5,  // 37: drey.v1.Store.Get:output_type -> drey.v1.GetResponse
+	7,  // 38: drey.v1.Store.Put:output_type -> drey.v1.PutResponse
+	9,  // 39: drey.v1.Store.Delete:output_type -> drey.v1.DeleteResponse
+	11, // 40: drey.v1.Store.DeleteRange:output_type -> drey.v1.DeleteRangeResponse
+	13, // 41: drey.v1.Store.DeleteBucket:output_type -> drey.v1.DeleteBucketResponse
+	17, // 42: drey.v1.Store.Txn:output_type -> drey.v1.TxnResponse
+	20, // 43: drey.v1.Store.Scan:output_type -> drey.v1.ScanResponse
+	23, // 44: drey.v1.Store.Watch:output_type -> drey.v1.WatchResponse
+	25, // 45: drey.v1.Store.Backup:output_type -> drey.v1.BackupResponse
+	28, // 46: drey.v1.Cluster.ListMembers:output_type -> drey.v1.ListMembersResponse
+	30, // 47: drey.v1.Cluster.AddMember:output_type -> drey.v1.AddMemberResponse
+	32, // 48: drey.v1.Cluster.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
+	34, // 49: drey.v1.Replicas.Compare:output_type -> drey.v1.CompareResponse
+	37, // [37:50] is the sub-list for method output_type
+	24, // [24:37] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_drey_v1_drey_proto_init() }
@@ -2273,9 +2470,9 @@ func file_drey_v1_drey_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drey_v1_drey_proto_rawDesc), len(file_drey_v1_drey_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   32,
+			NumMessages:   35,
 			NumExtensions: 0,
-			NumServices:   2,
+			NumServices:   3,
 		},
 		GoTypes:           file_drey_v1_drey_proto_goTypes,
 		DependencyIndexes: file_drey_v1_drey_proto_depIdxs,
