@@ -66,7 +66,7 @@ func TestLogThatMissesItsSnapshotIsDropped(t *testing.T) {
 		"of another term": {raft.SnapshotMeta{Index: 5, Term: 3}, 6},
 		"beyond":          {raft.SnapshotMeta{Index: 9, Term: 2}, 0},
 	} {
-		d, err := openDisk(&Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}, nil)
+		d, err := openDisk(t.Context(), &Config{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -76,6 +76,6 @@ func TestLogThatMissesItsSnapshotIsDropped(t *testing.T) {
 		if first, _ := d.log.FirstIndex(); err != nil || first != c.wantFirst {
 			t.Errorf("%s: the log starts at %d (%v), want %d", name, first, err, c.wantFirst)
 		}
-		d.log.Close()
+		d.close()
 	}
 }

@@ -43,7 +43,7 @@ func TestJudge(t *testing.T) {
 }
 
 func TestMemberWithoutAHashSaysWhy(t *testing.T) {
-	idle, err := replica.Open("", drey.Options{InMemory: true}, nil)
+	idle, err := replica.Open(t.Context(), "", drey.Options{InMemory: true}, nil)
 	must(t, err)
 	defer idle.Close()
 	for want, ask := range map[string]func(context.Context) (hashSteps, error){

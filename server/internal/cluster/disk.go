@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/dreydb/drey/server/internal/replica"
+	"github.com/dreydb/drey/server/internal/shortage"
+	"github.com/dreydb/drey/server/internal/snapshots"
 	"github.com/dreydb/drey/server/raftstore"
 )
 
@@ -18,23 +21,8 @@ import (
 type disk struct {
 	dataDir   string
 	log       raftLog
-	snapshots *raft.FileSnapshotStore
+	snapshots *snapshots.Store
 	logger    hclog.Logger
-}
-
-type raftLog struct {
-	*raftstore.Store
-	fail func(error)
-}
-
-// StoreLogs stops the member if it fails. Raft would keep it answering
-// heartbeats, and so seeming well, while it stored nothing.
-func (l raftLog) StoreLogs(entries []*raft.Log) error {
-	err := l.Store.StoreLogs(entries)
-	if err != nil {
-		l.fail(fmt.Errorf("cannot write the log: %w", err))
-	}
-	return err
 }
 
 // What a member keeps beside Raft's own stable state.
@@ -44,36 +32,27 @@ var (
 	admittedKey = []byte("dreyd/admitted")
 )
 
-func openDisk(config *Config, fail func(error)) (*disk, error) {
+// openDisk opens the log and the snapshots. It calls fail if the log later fails.
+func openDisk(running context.Context, config *Config, fail func(error)) (*disk, error) {
 	dir := config.Dir
-	d := &disk{dataDir: filepath.Join(dir, "data"), logger: newRaftLogger(config.Logger)}
 	if _, err := os.Stat(filepath.Join(dir, "drey.manifest")); err == nil {
 		return nil, fmt.Errorf("%s is a plain store, not a member's folder; to start a cluster from it, make it the folder \"data\" inside a new --dir", dir)
+	} else if shortage.Is(err) {
+		return nil, err
 	}
 	log, err := raftstore.Open(filepath.Join(dir, "log"), &config.Store)
 	if err != nil {
 		return nil, err
 	}
-	d.log = raftLog{log, fail}
-	if d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(dir, 1, d.logger); err == nil {
-		err = removeUnfinished(filepath.Join(dir, "snapshots"))
-	}
+	d := &disk{dataDir: filepath.Join(dir, "data"), log: raftLog{log, running, fail}, logger: newRaftLogger(config.Logger)}
+	d.snapshots, err = snapshots.Open(running, dir, config.Logger)
 	if err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
 	return d, nil
 }
 
-// removeUnfinished removes the snapshots that a crash cut short.
-func removeUnfinished(dir string) error {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if entry.IsDir() && strings.HasSuffix(entry.Name(), ".tmp") {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
-		}
-	}
-	return err
-}
+func (d *disk) close() error { return errors.Join(d.snapshots.Close(), d.log.store.Close()) }
 
 func (d *disk) setIdentity(name string, s *seat) error {
 	return errors.Join(d.log.Set(nameKey, []byte(name)), d.log.Set(clusterKey, []byte(s.cluster)), d.log.SetUint64(admittedKey, s.admitted))
@@ -104,8 +83,11 @@ func (n *Node) resume() error {
 		return n.checkBlank()
 	}
 	name, s, err := d.identity()
-	if err != nil {
+	if errors.Is(err, raftstore.ErrKeyNotFound) {
 		return fmt.Errorf("the log in %s does not say whose it is; empty that folder, and the member will rejoin: %w", n.config.Dir, err)
+	}
+	if err != nil {
+		return err
 	}
 	if name != n.config.Name {
 		return fmt.Errorf("%s belongs to the member %s, not to %s; check --dir and --node", n.config.Dir, name, n.config.Name)
@@ -126,11 +108,7 @@ func (n *Node) finishInstall() error {
 	}
 	if n.State().Index < snapshot.Index {
 		n.config.Logger.Info("restoring the latest snapshot", "index", snapshot.Index)
-		_, stream, err := d.snapshots.Open(snapshot.ID)
-		if err == nil {
-			err = errors.Join(n.Restore(stream), stream.Close())
-		}
-		if err != nil {
+		if err := n.stateMachine().restoreLatest(); err != nil {
 			return fmt.Errorf("cannot restore the snapshot %s: %w", snapshot.ID, err)
 		}
 	}
@@ -175,35 +153,63 @@ func (n *Node) snapshotIfDue(s *seat) {
 	}
 }
 
-// snapshotStore keeps the log in step with the snapshots, and does not make a
-// stopping member wait for one.
+// snapshotStore keeps the log in step with the snapshots.
 type snapshotStore struct {
 	raft.SnapshotStore
-	disk    *disk
-	running context.Context
+	disk *disk
 }
 
 func (s snapshotStore) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, via raft.Transport) (raft.SnapshotSink, error) {
 	sink, err := s.SnapshotStore.Create(version, index, term, members, membersIndex, via)
-	return snapshotSink{sink, s, index, term}, err
+	return snapshotSink{sink, s.disk, index, term}, err
 }
 
 type snapshotSink struct {
 	raft.SnapshotSink
-	store       snapshotStore
+	disk        *disk
 	index, term uint64
-}
-
-func (s snapshotSink) Write(p []byte) (int, error) {
-	if err := s.store.running.Err(); err != nil {
-		return 0, err
-	}
-	return s.SnapshotSink.Write(p)
 }
 
 func (s snapshotSink) Close() error {
 	if err := s.SnapshotSink.Close(); err != nil {
 		return err
 	}
-	return s.store.disk.dropStrayLog(s.index, s.term)
+	return s.disk.dropStrayLog(s.index, s.term)
+}
+
+// stateMachine is the replica as Raft sees it.
+type stateMachine struct {
+	*replica.Replica
+	disk    *disk
+	running context.Context
+	fail    func(error)
+}
+
+func (n *Node) stateMachine() stateMachine { return stateMachine{n.Replica, n.disk, n.running, n.stop} }
+
+// Restore starts over if it meets a shortage, and stops the member if that lasts.
+// Raft cannot go on without the snapshot, since the log before it is gone.
+func (m stateMachine) Restore(from io.ReadCloser) error {
+	err := m.Replica.Restore(from)
+	if shortage.Is(err) {
+		err = m.restoreLatest()
+	}
+	if shortage.Is(err) {
+		m.fail(fmt.Errorf("cannot restore a snapshot: %w", err))
+	}
+	return err
+}
+
+func (m stateMachine) restoreLatest() error {
+	return shortage.Retry(m.running, func() error {
+		latest, err := m.disk.latestSnapshot()
+		if err != nil {
+			return err
+		}
+		_, stream, err := m.disk.snapshots.Open(latest.ID)
+		if err != nil {
+			return err
+		}
+		return errors.Join(m.Replica.Restore(stream), stream.Close())
+	})
 }

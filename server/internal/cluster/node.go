@@ -71,14 +71,15 @@ func (n *Node) open() (err error) {
 	if n.port, err = listen(n); err != nil {
 		return err
 	}
-	if n.disk, err = openDisk(&n.config, n.stop); err != nil {
+	n.disk, err = openDisk(n.running, &n.config, n.stop)
+	if err != nil {
 		return err
 	}
 	n.alarm, err = loadAlarm(n.disk.log, n.config.Logger)
 	if err != nil {
 		return err
 	}
-	n.Replica, err = replica.Open(n.disk.dataDir, n.config.Store, func() { n.unbroken.end(errRestored, struct{}{}) })
+	n.Replica, err = replica.Open(n.running, n.disk.dataDir, n.config.Store, func() { n.unbroken.end(errRestored, struct{}{}) })
 	if err != nil {
 		return err
 	}
@@ -103,8 +104,8 @@ func (n *Node) open() (err error) {
 // sit starts Raft on whatever the disk holds.
 func (n *Node) sit(s *seat) (err error) {
 	s.transport, s.ticks = newTransport(n.port, n.disk.logger), newTickLimiter()
-	snapshots := snapshotStore{n.disk.snapshots, n.disk, n.running}
-	if s.Raft, err = raft.NewRaft(n.raftConfig(), n.Replica, n.disk.log, n.disk.log, snapshots, s.transport); err != nil {
+	snapshots := snapshotStore{n.disk.snapshots, n.disk}
+	if s.Raft, err = raft.NewRaft(n.raftConfig(), n.stateMachine(), n.disk.log, n.disk.log, snapshots, s.transport); err != nil {
 		return errors.Join(err, s.transport.Close())
 	}
 	s.transport.local.Store(s.Raft)
@@ -212,7 +213,7 @@ func (n *Node) Close() (err error) {
 		err = errors.Join(err, n.Replica.Close())
 	}
 	if n.disk != nil {
-		err = errors.Join(err, n.disk.log.Close())
+		err = errors.Join(err, n.disk.close())
 	}
 	return err
 }

@@ -64,11 +64,11 @@ var (
 
 func lead(t *testing.T, memberLog []*raft.Log, admitted uint64) *scriptedLeader {
 	config := testConfig(t)
-	d, err := openDisk(&config, nil)
+	d, err := openDisk(t.Context(), &config, nil)
 	must(t, err)
 	must(t, d.setIdentity("n0", &seat{cluster: "test", admitted: admitted}))
 	must(t, d.log.StoreLogs(memberLog))
-	must(t, d.log.Close())
+	must(t, d.close())
 	config.Peers["n1"] = "" // so that it dials nobody
 	member := start(t, config)
 
@@ -78,22 +78,28 @@ func lead(t *testing.T, memberLog []*raft.Log, admitted uint64) *scriptedLeader 
 	return &scriptedLeader{t, member, via}
 }
 
-func (l *scriptedLeader) install(index uint64) {
-	l.t.Helper()
-	source, err := replica.Open("", drey.Options{InMemory: true}, nil)
-	must(l.t, err)
+// snapshotAt returns the snapshot of a replica that has applied entries of term 3.
+func snapshotAt(t *testing.T, index uint64) *bytes.Buffer {
+	source, err := replica.Open(t.Context(), "", drey.Options{InMemory: true}, nil)
+	must(t, err)
 	defer source.Close()
 	source.ApplyBatch(entries(1, index, 3))
 	snapshot, err := source.Snapshot()
-	must(l.t, err)
+	must(t, err)
 	defer snapshot.Release()
-	var stream bytes.Buffer
-	must(l.t, snapshot.Persist(bufferSink{buffer: &stream}))
+	stream := new(bytes.Buffer)
+	must(t, snapshot.Persist(bufferSink{buffer: stream}))
+	return stream
+}
+
+func (l *scriptedLeader) install(index uint64) {
+	l.t.Helper()
+	stream := snapshotAt(l.t, index)
 	var response raft.InstallSnapshotResponse
 	must(l.t, l.via.InstallSnapshot("n0", "n0", &raft.InstallSnapshotRequest{
 		RPCHeader: leaderHeader, SnapshotVersion: raft.SnapshotVersionMax, Term: 3, LastLogIndex: index, LastLogTerm: 3,
 		Configuration: raft.EncodeConfiguration(onlyLeader), ConfigurationIndex: 1, Size: int64(stream.Len()),
-	}, &response, &stream))
+	}, &response, stream))
 }
 
 type bufferSink struct {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/server/internal/shortage"
 	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
 )
 
@@ -57,7 +58,7 @@ func Status(err error) error {
 		return New(codes.ResourceExhausted, dreyv1.Reason_REASON_NO_SPACE, err.Error())
 	case errors.Is(err, drey.ErrCorrupt):
 		return status.Error(codes.DataLoss, err.Error())
-	case errors.Is(err, drey.ErrClosed):
+	case errors.Is(err, drey.ErrClosed), shortage.Is(err):
 		return status.Error(codes.Unavailable, err.Error())
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return status.FromContextError(err).Err()

@@ -54,7 +54,7 @@ const pinnedHash = "6c545560bdf223dcccf9040dcfe574db43e8f4795e17c2e307f75e9ef482
 
 func TestHashDependsOnlyOnTheLog(t *testing.T) {
 	log := logAroundPin(t)
-	compressed, err := Open(t.TempDir(), drey.Options{Compression: drey.FastCompression}, func() {})
+	compressed, err := Open(t.Context(), t.TempDir(), drey.Options{Compression: drey.FastCompression}, func() {})
 	must(t, err)
 	defer compressed.Close()
 	source, restored := open(t, ""), open(t, t.TempDir())

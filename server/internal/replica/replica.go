@@ -10,7 +10,8 @@
 //     merge could drop a key that a repeated entry would need to find.
 //  4. A reader gets a commit and its time together.
 //  5. An entry's outcome depends on the log alone. Any failure of the store is
-//     this machine's own, and stops the replica for good.
+//     this machine's own, and stops the replica for good, but for a shortage that
+//     passes.
 package replica
 
 import (
@@ -26,6 +27,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/server/internal/data"
+	"github.com/dreydb/drey/server/internal/shortage"
 	"github.com/dreydb/drey/server/internal/wake"
 )
 
@@ -36,6 +38,7 @@ type Replica struct {
 	advanced wake.Signal
 	gate     sync.RWMutex // is held from a commit until state shows it
 
+	running  context.Context
 	alive    context.Context
 	fail     context.CancelCauseFunc
 	restored func()
@@ -46,9 +49,9 @@ type Replica struct {
 }
 
 // Open opens the store in dir. It calls restored just before a snapshot replaces
-// what is in it.
-func Open(dir string, options drey.Options, restored func()) (r *Replica, err error) {
-	r = &Replica{restored: restored, pins: pins{waiting: map[string]*Pin{}}}
+// what is in it. Once running has ended, no commit waits for a shortage to pass.
+func Open(running context.Context, dir string, options drey.Options, restored func()) (r *Replica, err error) {
+	r = &Replica{running: running, restored: restored, pins: pins{waiting: map[string]*Pin{}}}
 	r.alive, r.fail = context.WithCancelCause(context.Background())
 	r.state.Store(new(State))
 	options.NoSync = true
@@ -182,8 +185,43 @@ func (r *Replica) applyUpToPin(entries []*raft.Log, outcomes []any) (count int, 
 	return count, err
 }
 
-// commit runs change in a transaction, and then shows the state that it left.
+// commit runs change in a transaction, and again after a shortage. If it fails,
+// so does the replica.
 func (r *Replica) commit(change func(*batch) error) error {
+	repeat := false
+	return r.failOn(shortage.Retry(r.running, func() error {
+		if repeat {
+			if err := r.checkUncommitted(); err != nil {
+				return err
+			}
+		}
+		repeat = true
+		return r.tryCommit(change)
+	}))
+}
+
+func (r *Replica) failOn(err error) error {
+	if err != nil {
+		r.fail(fmt.Errorf("cannot apply the log: %w", err))
+	}
+	return err
+}
+
+// checkUncommitted makes sure that a commit which failed has left nothing, since
+// applying an entry twice would make this replica differ from the others.
+func (r *Replica) checkUncommitted() error {
+	var stored State
+	if err := r.db.View(stored.load); err != nil {
+		return err
+	}
+	if stored.Index != r.State().Index {
+		return errors.New("a commit that failed is in the store")
+	}
+	return nil
+}
+
+// tryCommit runs change in a transaction, and then shows the state that it left.
+func (r *Replica) tryCommit(change func(*batch) error) error {
 	if err := context.Cause(r.alive); err != nil {
 		return err
 	}
@@ -201,10 +239,10 @@ func (r *Replica) commit(change func(*batch) error) error {
 		defer r.gate.Unlock()
 	}
 	if err == nil && b.mustSync {
-		err = r.db.Sync()
+		// The commit stands, so a sync that fails for good is past repeating.
+		err = r.failOn(shortage.Retry(r.running, r.db.Sync))
 	}
 	if err != nil {
-		r.fail(fmt.Errorf("cannot apply the log: %w", err))
 		return err
 	}
 	r.state.Store(new(b.State))

@@ -28,7 +28,7 @@ func must(t *testing.T, err error) {
 }
 
 func open(t *testing.T, dir string) *Replica {
-	r, err := Open(dir, drey.Options{InMemory: dir == ""}, func() {})
+	r, err := Open(t.Context(), dir, drey.Options{InMemory: dir == ""}, func() {})
 	must(t, err)
 	t.Cleanup(func() { r.Close() })
 	return r

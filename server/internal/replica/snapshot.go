@@ -9,6 +9,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/server/internal/data"
+	"github.com/dreydb/drey/server/internal/shortage"
 )
 
 // entryCostBytes is what an entry counts for besides its size, since a start
@@ -50,6 +51,7 @@ func (s snapshot) Persist(sink raft.SnapshotSink) error {
 func (s snapshot) Release() { s.tx.Rollback() }
 
 // Restore replaces the store with a snapshot, unless it is already further on.
+// A shortage leaves the replica alive, and the caller must then start over.
 func (r *Replica) Restore(from io.ReadCloser) error {
 	var index uint64
 	if err := binary.Read(from, binary.BigEndian, &index); err != nil || index <= r.State().Index {
@@ -57,17 +59,22 @@ func (r *Replica) Restore(from io.ReadCloser) error {
 	}
 	r.loggedEntries.Store(0)
 	r.loggedBytes.Store(0)
-	return r.commit(func(b *batch) (err error) {
+	err := r.tryCommit(func(b *batch) (err error) {
 		if err := b.tx.Restore(from); err != nil {
 			return err
 		}
-		if b.private, err = b.tx.Bucket(data.Private); err != nil {
+		b.private, err = b.tx.Bucket(data.Private)
+		if err != nil {
 			return err
 		}
 		r.restored()
 		b.mustSync = true
 		return b.load(b.tx)
 	})
+	if shortage.Is(err) {
+		return err
+	}
+	return r.failOn(err)
 }
 
 // Empty reports whether the store has never held anything.

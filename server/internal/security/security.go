@@ -11,6 +11,8 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+
+	"github.com/dreydb/drey/server/internal/shortage"
 )
 
 // Policy is how connections are protected. The zero value allows only loopback.
@@ -36,7 +38,11 @@ func (p *Policy) Listen(address string) (net.Listener, error) {
 	if err := p.Allow(resolved.String()); err != nil {
 		return nil, err
 	}
-	return net.Listen("tcp", resolved.String())
+	listener, err := net.Listen("tcp", resolved.String())
+	if err != nil {
+		return nil, err
+	}
+	return shortage.Listener(listener), nil
 }
 
 // Allow says why the policy forbids listening on an address, or reaching a
