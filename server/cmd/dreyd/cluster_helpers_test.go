@@ -162,3 +162,11 @@ func (c *testCluster) awaitEqualCopies() {
 	})
 	c.wantEqualHashes()
 }
+
+// stepDowns counts the times that a leader has given up for want of a majority.
+func (c *testCluster) stepDowns() (count int) {
+	for _, m := range c.members {
+		count += strings.Count(m.log(), "stepping down")
+	}
+	return count
+}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"os"
@@ -25,6 +26,8 @@ import (
 
 // roleVariable makes the test binary act as a server.
 const roleVariable = "DREYD_TEST_ROLE"
+
+var program = flag.String("dreyd", "", "the `file` of another dreyd to start as every server, so as to measure it")
 
 // patience is how long a test waits for what should take a moment.
 const patience = time.Minute
@@ -101,7 +104,7 @@ type process struct {
 
 func newProcess(t testing.TB, args ...string) *process {
 	home := t.TempDir()
-	p := &process{t: t, dir: filepath.Join(home, "store"), logPath: filepath.Join(home, "log"), address: freeAddress(t), args: args}
+	p := &process{t: t, dir: filepath.Join(home, "store"), logPath: filepath.Join(home, "log"), address: freeAddress(t), args: args, program: *program}
 	t.Cleanup(func() {
 		p.kill()
 		if log := p.log(); t.Failed() || strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic") {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"flag"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -46,8 +47,20 @@ func TestLargeWriteCrossesASlowLink(t *testing.T) {
 			return putAt(t, e.leader)
 		},
 		"to the leader": func(t *testing.T, e ends) error {
+			// While the link is fast, gRPC widens its window, which then queues more.
+			_, err := e.follower.store.Put(within(t, patience), &dreyv1.PutRequest{Key: key, Value: make([]byte, 8<<20)})
+			must(t, err)
 			e.c.links[[2]*member{e.follower, e.leader}].rate.Store(*linkRate)
-			return putAt(t, e.follower)
+			before, written := e.leader.applied(), make(chan error, 1)
+			go func() { written <- putAt(t, e.follower) }()
+			time.Sleep(time.Second)
+			_, err = e.follower.cluster.ListMembers(within(t, limit), new(dreyv1.ListMembersRequest))
+			must(t, err)
+			time.Sleep(time.Second)
+			if e.leader.applied() > before {
+				t.Error("a read waited behind the write")
+			}
+			return <-written
 		},
 		"from the client": func(t *testing.T, e ends) error {
 			for _, front := range e.fronts {
@@ -67,6 +80,45 @@ func TestLargeWriteCrossesASlowLink(t *testing.T) {
 		}
 		c.wantEqualHashes()
 	})
+}
+
+// catchUpOverSlowLink has a follower fall behind, and then fetch a snapshot while
+// the leader needs it for a majority. It returns how often a leader stepped down
+// meanwhile.
+func catchUpOverSlowLink(c *testCluster, snapshotBytes int, rate int64) (stepDowns int) {
+	leader, all := c.leader(), c.dial()
+	behind, other := c.others(leader)[0], c.others(leader)[1]
+	behind.kill()
+	installs, compactions := strings.Count(behind.log(), "Installed remote snapshot"), strings.Count(leader.log(), "compacting logs")
+	put(c.t, all, "large", string(randomBytes(snapshotBytes)))
+	eventually(c.t, "the leader cuts its log twice", func() bool {
+		put(c.t, all, "filler", string(randomBytes(snapshotBytes/16)))
+		return strings.Count(leader.log(), "compacting logs") > compactions+1
+	})
+	link := c.links[[2]*member{leader, behind}]
+	link.rate.Store(rate)
+	defer link.rate.Store(0)
+	behind.start()
+	eventually(c.t, "the follower knows the leader", func() bool { return behind.view(true).GetLeader() != "" })
+	before := c.stepDowns()
+	other.kill()
+	put(c.t, all, "later", "")
+	stepDowns = c.stepDowns() - before
+	if strings.Count(behind.log(), "Installed remote snapshot") == installs {
+		c.t.Fatal("the follower needed no snapshot")
+	}
+	other.start()
+	return stepDowns
+}
+
+// The snapshot takes twice the election timeout to arrive.
+func TestSnapshotCrossesASlowLink(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3, "--election-timeout", "2s", "--snapshot-after", "100KiB")
+	if stepDowns := catchUpOverSlowLink(c, 1<<20, 256<<10); stepDowns > 0 {
+		t.Errorf("the leader stepped down %d times", stepDowns)
+	}
+	c.wantEqualHashes()
 }
 
 // sideBySide runs subtests that mostly wait, without taking up the few places
