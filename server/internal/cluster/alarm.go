@@ -25,7 +25,7 @@ type alarm struct {
 	logger *slog.Logger
 
 	adopting sync.Mutex
-	verdict  atomic.Pointer[peerpb.Verdict] // nil before any comparison
+	verdict  atomic.Pointer[peerpb.Verdict] // It is nil before any comparison.
 }
 
 func loadAlarm(stable raft.StableStore, logger *slog.Logger) (*alarm, error) {

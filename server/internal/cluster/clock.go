@@ -27,51 +27,48 @@ type tickLimiter struct {
 func newTickLimiter() *tickLimiter { return &tickLimiter{turn: make(chan struct{}, 1)} }
 
 // await returns once done reports true, or tick has been called in its place.
-func (l *tickLimiter) await(ctx context.Context, done func() bool, tick func() error) error {
+func (t *tickLimiter) await(ctx context.Context, done func() bool, tick func() error) error {
 	select {
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
+	case t.turn <- struct{}{}:
+		defer func() { <-t.turn }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if !done() && !sleep(ctx, time.Until(l.next)) {
+	if !done() && !sleep(ctx, time.Until(t.next)) {
 		return ctx.Err()
 	}
 	if done() {
 		return nil
 	}
-	l.next = time.Now().Add(tickPeriod)
+	t.next = time.Now().Add(tickPeriod)
 	return tick()
 }
 
 // awaitTick waits until the log has an entry of the current term whose time is
 // not before at.
-func (n *Node) awaitTick(ctx context.Context, s *seat, at time.Time) error {
+func (l *leader) awaitTick(ctx context.Context, r *raftNode, at time.Time) error {
 	logged := func() bool {
-		state := n.State()
-		return state.Term == s.CurrentTerm() && !state.Time().Before(at)
+		state := l.local.replica.State()
+		return state.Term == r.CurrentTerm() && !state.Time().Before(at)
 	}
 	if logged() {
 		return nil
 	}
-	return s.ticks.await(ctx, logged, func() error {
-		_, err := n.mark(s, new(peerpb.Entry))
-		return err
-	})
+	return l.ticks.await(ctx, logged, func() error { return r.commit(new(peerpb.Entry)) })
 }
 
 // moveTime lets keys lapse, and receipts age, while nobody writes.
-func (n *Node) moveTime(s *seat) {
-	if s.State() != raft.Leader {
+func (l *leader) moveTime(r *raftNode) {
+	if r.State() != raft.Leader {
 		return
 	}
-	state, now, entry := n.State(), time.Now(), new(peerpb.Entry)
+	state, now, entry := l.local.replica.State(), time.Now(), new(peerpb.Entry)
 	switch generation := state.NextGeneration(); {
-	case state.Term != s.CurrentTerm():
+	case state.Term != r.CurrentTerm():
 	case generation > 0:
 		entry.Kind = &peerpb.Entry_Generation{Generation: generation}
 	case !state.ExpiryDue(now) || now.Sub(state.Time()) < tickPeriod:
 		return
 	}
-	_, _ = n.mark(s, entry) // If that fails, it is for the next leader to do.
+	_ = r.commit(entry) // If that fails, it is for the next leader to do.
 }

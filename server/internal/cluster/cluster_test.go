@@ -18,7 +18,7 @@ func TestPeersObeyThePolicy(t *testing.T) {
 		t.Errorf("a peer beyond loopback gave %v", err)
 	}
 	open := &security.Policy{Insecure: true}
-	if peers, err := ParsePeers(remote, open); err != nil || peers.title() != "n0,n1" {
+	if peers, err := ParsePeers(remote, open); err != nil || peers.clusterName() != "n0,n1" {
 		t.Errorf("got %v (%v)", peers, err)
 	}
 	for _, bad := range []string{"n0=:1", "n0=127.0.0.1:0", "=127.0.0.1:1", "a b=127.0.0.1:1", "a=127.0.0.1:1,b=127.0.0.1:1", "a=127.0.0.1:1,"} {
@@ -35,20 +35,20 @@ func TestOnlyFreshAnswersOfVotersBackALeader(t *testing.T) {
 		answer
 		want bool
 	}{
-		"fresh":        {"a", answer{term: 3, mark: 7}, true},
-		"asked before": {"a", answer{term: 3, mark: 6}, false},
-		"earlier term": {"a", answer{term: 2, mark: 7}, false},
-		"no voter":     {"c", answer{term: 3, mark: 7}, false},
+		"fresh":        {"a", answer{term: 3, round: 7}, true},
+		"asked before": {"a", answer{term: 3, round: 6}, false},
+		"earlier term": {"a", answer{term: 2, round: 7}, false},
+		"no voter":     {"c", answer{term: 3, round: 7}, false},
 	} {
 		via := &transport{answers: map[raft.ServerID]answer{c.from: c.answer}}
-		if via.backed("self", voters, 3, 7) != c.want {
+		if via.hasQuorum("self", voters, 3, 7) != c.want {
 			t.Errorf("%s: want %v", name, c.want)
 		}
 	}
 }
 
 func TestNothingIsPipelined(t *testing.T) {
-	via := newTransport(&port{raft: newBranch(nil)}, hclog.NewNullLogger())
+	via := newTransport(&port{raft: newSubListener(nil)}, hclog.NewNullLogger())
 	defer via.Close()
 	if _, err := via.AppendEntriesPipeline("a", "a"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
 		t.Fatalf("got %v", err)

@@ -10,30 +10,37 @@ import (
 	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
 )
 
+// comparer runs comparisons of the members' data.
+//
 // A comparison needs no entry of its own kind, which an older member could not
 // apply. The member that runs it picks a new lane for write ids, has every member
 // wait for a write in that lane, and then commits an empty transaction in it. Each
 // member pins its store at that entry, and hashes it while the log goes on.
+type comparer struct {
+	local  *localMember
+	peers  *peers
+	router *router
+}
 
 // Compare has all members hash their data at one index, and raises or clears the
 // alarm by what they answer.
-func (n *Node) Compare(ctx context.Context) (*dreyv1.CompareResponse, error) {
+func (c *comparer) Compare(ctx context.Context) (*dreyv1.CompareResponse, error) {
 	// The list of members must be current.
-	if _, err := n.CatchUp(ctx, false); err != nil {
+	if _, err := c.router.CatchUp(ctx, false); err != nil {
 		return nil, err
 	}
 	lane := make([]byte, data.LaneBytes)
 	rand.Read(lane)
-	names := n.seat.Load().names()
+	names := c.local.raft.Load().names()
 	hashers := make([]*hasher, len(names))
 	for i, name := range names {
-		hashers[i] = newHasher(ctx, name, n.patience())
+		hashers[i] = newHasher(ctx, name, c.local.config.leaderWait())
 		defer hashers[i].cancel(nil)
 	}
 	inParallel(hashers, func(h *hasher) {
-		h.prepare(func(ctx context.Context) (hashSteps, error) { return n.askHash(ctx, h.member, lane) })
+		h.prepare(func(ctx context.Context) (hashSteps, error) { return c.askHash(ctx, h.member, lane) })
 	})
-	if _, err := n.Write(ctx, &dreyv1.TxnRequest{Id: &dreyv1.WriteId{Lane: lane, Sequence: 1}}); err != nil {
+	if _, err := c.router.Write(ctx, &dreyv1.TxnRequest{Id: &dreyv1.WriteId{Lane: lane, Sequence: 1}}); err != nil {
 		return nil, err
 	}
 	inParallel(hashers, (*hasher).finish)
@@ -46,8 +53,8 @@ func (n *Node) Compare(ctx context.Context) (*dreyv1.CompareResponse, error) {
 		response.Index = max(response.Index, h.index)
 		response.Members = append(response.Members, h.result())
 	}
-	n.alarm.adopt(&peerpb.Verdict{Index: response.GetIndex(), Diverged: judge(response.GetMembers(), n.alarm.raisedFor)})
-	_, _ = n.peers.greetAll(names) // Those who miss the verdict get it when they next answer.
+	c.local.alarm.adopt(&peerpb.Verdict{Index: response.GetIndex(), Diverged: judge(response.GetMembers(), c.local.alarm.raisedFor)})
+	_, _ = c.peers.greetAll(names) // Those who miss the verdict get it when they next answer.
 	return response, nil
 }
 
@@ -83,4 +90,12 @@ func judge(members []*dreyv1.MemberHash, wasDiverged func(name string) bool) (di
 		}
 	}
 	return diverged
+}
+
+// askHash starts a member's answer, which ends with ctx.
+func (c *comparer) askHash(ctx context.Context, member string, lane []byte) (hashSteps, error) {
+	if member != c.local.config.Name {
+		return c.peers.client(member).Hash(ctx, &peerpb.HashRequest{Lane: lane})
+	}
+	return hashLocally(ctx, c.local.replica, lane), nil
 }

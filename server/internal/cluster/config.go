@@ -76,5 +76,8 @@ func checkMember(name, address string, policy *security.Policy) error {
 
 func (p Peers) names() []string { return slices.Sorted(maps.Keys(p)) }
 
-// title is the name of the cluster that these peers would found.
-func (p Peers) title() string { return strings.Join(p.names(), ",") }
+// clusterName returns the name of the cluster that these peers would found.
+func (p Peers) clusterName() string { return strings.Join(p.names(), ",") }
+
+// leaderWait is how long to wait for a leader, which is enough for a few elections.
+func (c *Config) leaderWait() time.Duration { return max(8*c.ElectionTimeout, 2*time.Second) }

@@ -22,11 +22,11 @@ type hashSteps interface {
 
 // hasher is one member's part in a comparison. Its first failure sticks.
 type hasher struct {
-	member   string
-	patience time.Duration
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	stream   hashSteps
+	member  string
+	timeout time.Duration
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	stream  hashSteps
 
 	index uint64
 	hash  []byte
@@ -38,15 +38,15 @@ var (
 	errNotReached = errors.New("it did not apply the entry in time, or caught up from a snapshot; compare again")
 )
 
-func newHasher(ctx context.Context, member string, patience time.Duration) *hasher {
-	h := &hasher{member: member, patience: patience}
+func newHasher(ctx context.Context, member string, timeout time.Duration) *hasher {
+	h := &hasher{member: member, timeout: timeout}
 	h.ctx, h.cancel = context.WithCancelCause(ctx)
 	return h
 }
 
 // prepare returns once the member waits for the write.
 func (h *hasher) prepare(ask func(context.Context) (hashSteps, error)) {
-	defer time.AfterFunc(min(h.patience, greetingTimeout), func() { h.cancel(errSilent) }).Stop()
+	defer time.AfterFunc(min(h.timeout, greetingTimeout), func() { h.cancel(errSilent) }).Stop()
 	h.stream, h.err = ask(h.ctx)
 	h.receive()
 }
@@ -54,7 +54,7 @@ func (h *hasher) prepare(ask func(context.Context) (hashSteps, error)) {
 // finish waits for the hash. Only reaching the write has a time limit, since
 // hashing takes as long as the store is large.
 func (h *hasher) finish() {
-	overdue := time.AfterFunc(h.patience, func() { h.cancel(errNotReached) })
+	overdue := time.AfterFunc(h.timeout, func() { h.cancel(errNotReached) })
 	h.index = h.receive().GetIndex()
 	overdue.Stop()
 	h.hash = h.receive().GetHash()
@@ -116,7 +116,7 @@ func serveHash(r *replica.Replica, lane []byte, stream hashStream) error {
 type localStream struct {
 	ctx   context.Context
 	steps chan *peerpb.HashResponse
-	err   error // is set before steps is closed
+	err   error // It is set before steps is closed.
 }
 
 func (s *localStream) Context() context.Context { return s.ctx }
@@ -132,14 +132,6 @@ func (s *localStream) Recv() (*peerpb.HashResponse, error) {
 		return step, nil
 	}
 	return nil, s.err
-}
-
-// askHash starts a member's answer, which ends with ctx.
-func (n *Node) askHash(ctx context.Context, member string, lane []byte) (hashSteps, error) {
-	if member != n.config.Name {
-		return n.peers.client(member).Hash(ctx, &peerpb.HashRequest{Lane: lane})
-	}
-	return hashLocally(ctx, n.Replica, lane), nil
 }
 
 func hashLocally(ctx context.Context, r *replica.Replica, lane []byte) *localStream {

@@ -28,11 +28,11 @@ func (l *scriptedLeader) heartbeat(term uint64) raft.AppendEntriesResponse {
 }
 
 // electMember makes the member the leader of a cluster of one, in term 1.
-func electMember(t *testing.T) (*scriptedLeader, *seat) {
+func electMember(t *testing.T) (*scriptedLeader, *raftNode) {
 	alone := raft.Configuration{Servers: []raft.Server{{ID: "n0", Address: "n0"}}}
 	l := lead(t, []*raft.Log{{Index: 1, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(alone)}}, 0)
 	must(t, l.via.TimeoutNow("n0", "n0", &raft.TimeoutNowRequest{RPCHeader: leaderHeader}, new(raft.TimeoutNowResponse)))
-	s := l.member.seat.Load()
+	s := l.member.local.raft.Load()
 	eventually(t, "the member leads", func() bool { return l.member.State().Term == 1 })
 	return l, s
 }
@@ -44,7 +44,7 @@ func TestDeposedLeaderWritesNothingInTheNewTerm(t *testing.T) {
 	if response := l.heartbeat(3); !response.Success {
 		t.Fatalf("the new leader's heartbeat got %+v", response)
 	}
-	_, err := l.member.mark(s, new(peerpb.Entry))
+	err := s.commit(new(peerpb.Entry))
 	var entry raft.Log
 	if l.member.disk.log.GetLog(last+1, &entry) == nil {
 		t.Fatalf("the leader of term 1 wrote an entry in term %d", entry.Term)

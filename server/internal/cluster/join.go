@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -13,7 +14,9 @@ import (
 	"github.com/dreydb/drey/server/internal/peerpb"
 )
 
-// A member without a log cannot know whether the cluster is new, or whether it
+// joiner brings a member that has no log into a cluster.
+//
+// Such a member cannot know whether the cluster is new, or whether it
 // has been wiped and has forgotten what it promised. So it keeps Raft off until
 // one of two things is sure:
 //
@@ -22,36 +25,43 @@ import (
 //     wiped members would found a rival to the one that holds the data.
 //  2. The leader has committed a change that takes away its vote. It then catches
 //     up like any new member, and is given the vote back.
+type joiner struct {
+	local *localMember
+	peers *peers
+	disk  *disk
 
-// join returns once the member has a seat, or is stopping.
-func (n *Node) join() error {
-	others := slices.DeleteFunc(n.config.Peers.names(), func(name string) bool { return name == n.config.Name })
+	// clusterMember names a member that has greeted this one as part of its cluster.
+	clusterMember atomic.Pointer[string]
+}
+
+func (j *joiner) noteClusterMember(name string) { j.clusterMember.Store(&name) }
+
+// join returns once the disk is ready for Raft to start on, or the member is stopping.
+func (j *joiner) join() (identity, error) {
+	others := slices.DeleteFunc(j.local.config.Peers.names(), func(name string) bool { return name == j.local.config.Name })
 	if len(others) == 0 {
-		return n.foundAlone()
+		return j.foundAlone()
 	}
 	for report := time.Now().Add(time.Second); ; {
-		cards, obstacle := n.peers.greetAll(others)
+		cards, obstacle := j.peers.greetAll(others)
 		if obstacle == nil {
-			obstacle = n.checkFounders(cards)
+			obstacle = j.checkFounders(cards)
 		}
-		if obstacle == nil || slices.ContainsFunc(cards, n.countedAsFounder) {
-			return n.found(n.config.Peers.title(), cards)
+		if obstacle == nil || slices.ContainsFunc(cards, j.countedAsFounder) {
+			return j.found(j.local.config.Peers.clusterName(), cards)
 		}
-		leader, refusal := n.askAdmission(cards)
+		leader, refusal := j.askAdmission(cards)
 		if cluster := leader.GetCluster(); cluster != "" {
-			n.config.Logger.Info("joining the cluster", "cluster", cluster)
-			s := &seat{cluster: cluster, admitted: leader.GetAppliedIndex()}
-			if err := n.disk.setIdentity(n.config.Name, s); err != nil {
-				return err
-			}
-			return n.sit(s)
+			j.local.config.Logger.Info("joining the cluster", "cluster", cluster)
+			id := identity{cluster: cluster, admitted: leader.GetAppliedIndex()}
+			return id, j.disk.setIdentity(j.local.config.Name, id)
 		}
 		if time.Now().After(report) {
-			n.config.Logger.Warn("waiting to found or join a cluster", "why", errors.Join(obstacle, refusal))
+			j.local.config.Logger.Warn("waiting to found or join a cluster", "why", errors.Join(obstacle, refusal))
 			report = time.Now().Add(10 * time.Second)
 		}
-		if !sleep(n.running, 50*time.Millisecond) {
-			return nil
+		if !sleep(j.local.running, 50*time.Millisecond) {
+			return identity{}, errStopping
 		}
 	}
 }
@@ -60,26 +70,27 @@ func (n *Node) join() error {
 // member have been wiped, with nobody in --peers to ask. So it first listens for
 // members that greet it. In case it misses them, no two such clusters share a
 // name: their logs would seem to match, and differ.
-func (n *Node) foundAlone() error {
-	const listenFor = 1500 * time.Millisecond // longer than a round of meetMembers
-	if !sleep(n.running, listenFor) {
-		return nil
+func (j *joiner) foundAlone() (identity, error) {
+	const listenFor = 1500 * time.Millisecond // The others greet their members more often than this.
+	if !sleep(j.local.running, listenFor) {
+		return identity{}, errStopping
 	}
-	if claimant := n.claimant.Load(); claimant != nil {
-		return fmt.Errorf("%s is in a cluster that has this member, so it founds no other; to join that one, name all of its members in --peers", *claimant)
+	if other := j.clusterMember.Load(); other != nil {
+		return identity{}, fmt.Errorf("%s is in a cluster that has this member, so it founds no other; to join that one, name all of its members in --peers", *other)
 	}
-	return n.found(fmt.Sprintf("%s (%.8s)", n.config.Name, n.run), nil)
+	return j.found(fmt.Sprintf("%s (%.8s)", j.local.config.Name, j.local.run), nil)
 }
 
-func (n *Node) checkFounders(cards []*peerpb.Card) error {
-	title := n.config.Peers.title()
+// checkFounders returns why the peers with these cards cannot found a cluster together.
+func (j *joiner) checkFounders(cards []*peerpb.Card) error {
+	cluster := j.local.config.Peers.clusterName()
 	for _, card := range cards {
 		// Founding makes the term 1, and the first election raises it.
-		if card.GetTerm() > 1 || card.GetCluster() != "" && card.GetCluster() != title {
+		if card.GetTerm() > 1 || card.GetCluster() != "" && card.GetCluster() != cluster {
 			return fmt.Errorf("%s is already in a cluster", card.GetName())
 		}
-		if card.GetPeers() != title {
-			return fmt.Errorf("--peers names %s here, but %s at %s; make them agree", title, card.GetPeers(), card.GetName())
+		if card.GetPeers() != cluster {
+			return fmt.Errorf("--peers names %s here, but %s at %s; make them agree", cluster, card.GetPeers(), card.GetName())
 		}
 	}
 	return nil
@@ -87,18 +98,19 @@ func (n *Node) checkFounders(cards []*peerpb.Card) error {
 
 // countedAsFounder reports whether a peer founded the cluster on the word of
 // this very process, which has therefore forgotten nothing.
-func (n *Node) countedAsFounder(card *peerpb.Card) bool {
-	return slices.Contains(card.GetFounders(), n.run)
+func (j *joiner) countedAsFounder(card *peerpb.Card) bool {
+	return slices.Contains(card.GetFounders(), j.local.run)
 }
 
-func (n *Node) askAdmission(cards []*peerpb.Card) (leader *peerpb.Card, refusals error) {
-	ctx, cancel := context.WithTimeout(n.running, n.patience())
+// askAdmission returns the card of the leader, if one has taken away this member's vote.
+func (j *joiner) askAdmission(cards []*peerpb.Card) (leader *peerpb.Card, refusals error) {
+	ctx, cancel := context.WithTimeout(j.local.running, j.local.config.leaderWait())
 	defer cancel()
 	for _, card := range cards {
 		if card.GetCluster() == "" {
 			continue
 		}
-		leader, err := n.peers.client(card.GetName()).Admit(ctx, n.card())
+		leader, err := j.peers.client(card.GetName()).Admit(ctx, j.local.card())
 		if err == nil {
 			return leader, nil
 		}
@@ -107,10 +119,11 @@ func (n *Node) askAdmission(cards []*peerpb.Card) (leader *peerpb.Card, refusals
 	return nil, refusals
 }
 
-func (n *Node) found(cluster string, cards []*peerpb.Card) error {
+// found writes the start of a new cluster's history.
+func (j *joiner) found(cluster string, cards []*peerpb.Card) (identity, error) {
 	var members raft.Configuration
-	for _, name := range n.config.Peers.names() {
-		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(name), Address: raft.ServerAddress(n.config.Peers[name])})
+	for _, name := range j.local.config.Peers.names() {
+		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(name), Address: raft.ServerAddress(j.local.config.Peers[name])})
 	}
 	var founders []string
 	for _, card := range cards {
@@ -118,49 +131,36 @@ func (n *Node) found(cluster string, cards []*peerpb.Card) error {
 			founders = append(founders, card.GetRun())
 		}
 	}
-	d, s := n.disk, &seat{cluster: cluster, founders: founders}
-	n.config.Logger.Info("founding the cluster", "cluster", cluster)
-	empty, err := n.Empty()
+	d, id := j.disk, identity{cluster: cluster, founders: founders}
+	j.local.config.Logger.Info("founding the cluster", "cluster", cluster)
+	empty, err := j.local.replica.Empty()
 	if err == nil {
-		err = d.setIdentity(n.config.Name, s)
+		err = d.setIdentity(j.local.config.Name, id)
 	}
 	if err != nil {
-		return err
+		return identity{}, err
 	}
-	_, encoder := raft.NewInmemTransport("") // only ever asked to encode addresses
+	_, encoder := raft.NewInmemTransport("") // Raft only asks it to encode addresses.
 	if empty {
-		err = raft.BootstrapCluster(n.raftConfig(), d.log, d.log, d.snapshots, encoder, members)
+		err = raft.BootstrapCluster(raftConfig(&j.local.config, d.logger), d.log, d.log, d.snapshots, encoder, members)
 	} else {
-		err = n.foundOnData(members, encoder)
+		err = j.foundOnData(members, encoder)
 	}
-	if err != nil {
-		return err
-	}
-	return n.sit(s)
-}
-
-// checkBlank refuses data that came from no log, unless this member alone is to
-// found the cluster: only then will all others get the same data.
-func (n *Node) checkBlank() error {
-	if empty, err := n.Empty(); err != nil || empty || len(n.config.Peers) == 1 {
-		return err
-	}
-	return fmt.Errorf("%s holds data but no log; to rejoin a cluster, empty it, "+
-		"and to start a new one from that data, name only this member in --peers", n.config.Dir)
+	return id, err
 }
 
 // foundOnData starts the history with a snapshot in place of a first entry, so
 // that every later member has to fetch it.
-func (n *Node) foundOnData(members raft.Configuration, encoder raft.Transport) error {
-	if err := n.Adopt(); err != nil {
+func (j *joiner) foundOnData(members raft.Configuration, encoder raft.Transport) error {
+	if err := j.local.replica.Adopt(); err != nil {
 		return err
 	}
-	snapshot, err := n.Snapshot()
+	snapshot, err := j.local.replica.Snapshot()
 	if err != nil {
 		return err
 	}
 	defer snapshot.Release()
-	sink, err := n.disk.snapshots.Create(raft.SnapshotVersionMax, 1, 1, members, 1, encoder)
+	sink, err := j.disk.snapshots.Create(raft.SnapshotVersionMax, 1, 1, members, 1, encoder)
 	if err != nil {
 		return err
 	}

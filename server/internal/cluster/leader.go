@@ -6,100 +6,71 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/dreydb/drey/server/internal/fault"
 	"github.com/dreydb/drey/server/internal/peerpb"
 	"github.com/dreydb/drey/server/internal/replica"
 	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
 )
 
-// await waits for a future, which Raft may never resolve once it is stopping.
-func (n *Node) await(future raft.Future) error {
-	resolved := make(chan error, 1)
-	go func() { resolved <- future.Error() }()
-	var err error
-	select {
-	case err = <-resolved:
-	case <-n.running.Done():
-		err = raft.ErrRaftShutdown
-	}
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress):
-		return fault.NotApplied(err.Error()) // it never entered the log
-	}
-	return status.Errorf(codes.Unavailable, "%v; the call may or may not have been applied", err)
+// leader does what only the leader of a cluster can. Each method fails with
+// errNotLeader, or an error of Raft's, if the member has been deposed.
+type leader struct {
+	local *localMember
+	watch *leaderWatch
+	ticks *tickLimiter
 }
 
-// propose puts an entry in the log, with the leader's time.
-func (s *seat) propose(entry *peerpb.Entry) (raft.ApplyFuture, error) {
-	entry.Time = time.Now().UnixNano()
-	encoded, err := proto.Marshal(entry)
-	if err != nil {
-		return nil, err
-	}
-	return s.Apply(encoded, 0), nil
+func newLeader(local *localMember, watch *leaderWatch) *leader {
+	return &leader{local: local, watch: watch, ticks: newTickLimiter()}
 }
 
-// write goes on after ctx has ended. Raft holds the bytes until then, and so
-// they must stay charged to the call.
-func (n *Node) write(ctx context.Context, s *seat, txn *dreyv1.TxnRequest) (succeeded bool, err error) {
+// write commits a transaction. Once that is proposed, it waits for the outcome even
+// after ctx has ended: Raft holds the bytes until then, so they must stay charged
+// to the call.
+func (l *leader) write(ctx context.Context, r *raftNode, txn *dreyv1.TxnRequest) (succeeded bool, err error) {
 	encoded, err := proto.Marshal(txn)
-	if err = errors.Join(err, ctx.Err()); err != nil {
+	if err := errors.Join(err, ctx.Err()); err != nil {
 		return false, err
 	}
 	var last raft.ApplyFuture
 	for entry := range replica.Entries(encoded) {
-		if last, err = s.propose(entry); err != nil {
+		last, err = r.propose(entry)
+		if err != nil {
 			return false, err
 		}
 	}
-	if err := n.await(last); err != nil {
+	if err := r.await(last); err != nil {
 		return false, err
 	}
 	outcome := last.Response().(replica.Outcome)
 	return outcome.Succeeded, outcome.Err
 }
 
-// mark commits an entry that changes no key, and returns its index.
-func (n *Node) mark(s *seat, entry *peerpb.Entry) (uint64, error) {
-	future, err := s.propose(entry)
-	if err == nil {
-		err = n.await(future)
-	}
-	if err != nil {
-		return 0, err
-	}
-	return future.Index(), future.Response().(replica.Outcome).Err
-}
-
 // readIndex returns an index that covers every acknowledged write.
-func (n *Node) readIndex(ctx context.Context, s *seat) (uint64, error) {
+func (l *leader) readIndex(ctx context.Context, r *raftNode) (uint64, error) {
 	// A new leader knows what is committed only once an entry of its own is. From
 	// then on Raft adds no entries that the replica is not shown.
-	term := s.CurrentTerm()
-	if err := n.awaitTick(ctx, s, time.Time{}); err != nil {
+	term := r.CurrentTerm()
+	if err := l.awaitTick(ctx, r, time.Time{}); err != nil {
 		return 0, err
 	}
-	index := s.CommitIndex()
-	if err := n.confirmLead(ctx, s, term); err != nil {
+	index := r.CommitIndex()
+	if err := l.confirmLeadership(ctx, r, term); err != nil {
 		return 0, err
 	}
-	return index, n.Await(ctx, index)
+	return index, l.local.replica.Await(ctx, index)
 }
 
 // prepareRead is readIndex for a read that keys may lapse under.
-func (n *Node) prepareRead(ctx context.Context, s *seat, expiry peerpb.ReadIndexRequest_Expiry) (*peerpb.ReadIndexResponse, error) {
+func (l *leader) prepareRead(ctx context.Context, r *raftNode, expiry peerpb.ReadIndexRequest_Expiry) (*peerpb.ReadIndexResponse, error) {
 	now := time.Now()
-	if _, err := n.readIndex(ctx, s); err != nil {
+	if _, err := l.readIndex(ctx, r); err != nil {
 		return nil, err
 	}
 	// The index and the time come from one state, which may be past the read index.
-	state := n.State()
+	state := l.local.replica.State()
 	var err error
 	switch {
 	case !state.ExpiryDue(now) || !state.Time().Before(now):
@@ -107,35 +78,54 @@ func (n *Node) prepareRead(ctx context.Context, s *seat, expiry peerpb.ReadIndex
 	case expiry == peerpb.ReadIndexRequest_EXPIRY_REPORT:
 		return &peerpb.ReadIndexResponse{Index: state.Index, Time: now.UnixNano()}, nil
 	case expiry == peerpb.ReadIndexRequest_EXPIRY_AWAIT:
-		err = n.awaitTick(ctx, s, now)
+		err = l.awaitTick(ctx, r, now)
 	default:
 		// The caller cannot look at its own keys, so each of its reads would wait.
-		_, err = n.mark(s, new(peerpb.Entry))
+		err = r.commit(new(peerpb.Entry))
 	}
-	return &peerpb.ReadIndexResponse{Index: n.State().Index}, err
+	return &peerpb.ReadIndexResponse{Index: l.local.replica.State().Index}, err
 }
 
-// confirmLead waits until it is sure that nobody had a later term at the call.
-func (n *Node) confirmLead(ctx context.Context, s *seat, term uint64) error {
-	reign, _ := n.reign.current()
-	mark := s.transport.marks.Add(1)
-	s.VerifyLeader() // only to have heartbeats sent now
+// confirmLeadership waits until it is sure that nobody had a later term at the call.
+func (l *leader) confirmLeadership(ctx context.Context, r *raftNode, term uint64) error {
+	_, sameLeader := l.watch.leader.get()
+	round := r.transport.rounds.Add(1)
+	r.VerifyLeader() // This only has heartbeats sent at once.
 	for {
-		answered := s.transport.answered.Next()
-		if s.State() != raft.Leader || s.CurrentTerm() != term {
+		answered := r.transport.answered.Next()
+		if r.State() != raft.Leader || r.CurrentTerm() != term {
 			return errNotLeader
 		}
-		if s.transport.backed(raft.ServerID(n.config.Name), s.voters(), term, mark) {
+		if r.transport.hasQuorum(raft.ServerID(l.local.config.Name), r.voters(), term, round) {
 			return nil
 		}
 		select {
 		case <-answered:
-		case <-reign.Done():
+		case <-sameLeader.Done():
 			return errNotLeader
-		case <-n.running.Done():
+		case <-l.local.running.Done():
 			return errStopping
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+	}
+}
+
+// resign transfers the leadership, if this member has it and another could take it.
+func (l *leader) resign() {
+	r, config := l.local.raft.Load(), &l.local.config
+	if r == nil || r.running.Err() != nil || r.State() != raft.Leader || len(r.voters()) < 2 {
+		return
+	}
+	// Raft would wait for as long as it takes to dial a successor that is down.
+	result := make(chan error, 1)
+	go func() { result <- r.await(r.LeadershipTransfer()) }()
+	err := context.DeadlineExceeded
+	select {
+	case err = <-result:
+	case <-time.After(min(2*config.ElectionTimeout, 2*time.Second)):
+	}
+	if err != nil {
+		config.Logger.Warn("cannot hand over the lead", "error", status.Convert(err).Message())
 	}
 }

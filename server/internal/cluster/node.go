@@ -2,138 +2,155 @@
 //
 // Any member takes any call. It passes a write on to the leader, and for a read
 // asks the leader how far it must catch up first.
+//
+// A [Node] only puts these parts together, and starts and stops them:
+//
+//	localMember  who this member is, and its replica and Raft instance
+//	disk         the log and the snapshots
+//	port         the connections to and from other members
+//	transport    Raft's requests on those connections
+//	peers        the gRPC clients for other members, and what they last said
+//	peerService  the answers to those clients
+//	joiner       founding or joining a cluster
+//	leaderWatch  who leads now
+//	router       getting a call to the leader
+//	leader       writes, reads and the log's time, on the leader
+//	membership   changes of members, on the leader
+//	comparer     comparisons of the members' data, which set the alarm
 package cluster
 
 import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/raft"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/status"
 
-	"github.com/dreydb/drey/server/internal/fault"
 	"github.com/dreydb/drey/server/internal/replica"
+	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
 )
 
-// Node is a running member.
+// Node is a running member. Any number of goroutines may use it.
 type Node struct {
 	*replica.Replica
-	config Config
-	run    string // tells this process from earlier ones of the same name
-	disk   *disk
-	port   *port
-	peers  *peers
-	alarm  *alarm
-	server *grpc.Server // of the Peer service
+	*router
+	*comparer
 
-	seat     atomic.Pointer[seat] // nil until the member has founded or joined a cluster
-	changing sync.Mutex           // is held for a change of members
-	reign    era[raft.ServerID]   // of one leader, or of none
-	unbroken era[struct{}]        // in which watchers miss nothing
+	local      *localMember
+	disk       *disk
+	port       *port
+	peers      *peers
+	watch      *leaderWatch
+	leader     *leader
+	membership *membership
+	server     *grpc.Server // It serves a peerService.
 
-	claimant       atomic.Pointer[string] // a member that has greeted this one as one of its cluster
-	forwardedBytes atomic.Int64           // of the writes in flight that others passed on
-
-	running context.Context
-	stop    context.CancelCauseFunc
-	work    sync.WaitGroup
-}
-
-// seat is a member's place in a cluster.
-type seat struct {
-	*raft.Raft
-	transport *transport
-	ticks     *tickLimiter
-	cluster   string
-	founders  []string // their runs, if this run founded it
-	admitted  uint64   // the index by which it had given up its vote, if it joined
+	stop context.CancelCauseFunc
+	work sync.WaitGroup
 }
 
 // Start starts a member. One that has no log yet goes on, in the background,
 // to found a cluster or to join one.
-func Start(config Config) (n *Node, err error) {
-	n = &Node{config: config, run: rand.Text()}
-	n.running, n.stop = context.WithCancelCause(context.Background())
-	n.peers = &peers{node: n, conns: map[channel]*grpc.ClientConn{}, heard: map[string]hearsay{}}
+func Start(config Config) (*Node, error) {
+	running, stop := context.WithCancelCause(context.Background())
+	local := &localMember{config: config, run: rand.Text(), running: running}
+	via, err := listen(local)
+	if err != nil {
+		stop(err)
+		return nil, err
+	}
+	n := &Node{local: local, port: via, peers: newPeers(local, via), watch: new(leaderWatch), stop: stop}
 	if err := n.open(); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
-func (n *Node) open() (err error) {
-	if n.port, err = listen(n); err != nil {
+func (n *Node) open() error {
+	if err := n.openStores(); err != nil {
 		return err
 	}
-	n.disk, err = openDisk(n.running, &n.config, n.stop)
+	n.leader = newLeader(n.local, n.watch)
+	n.membership = &membership{local: n.local, peers: n.peers, leader: n.leader}
+	n.router = &router{local: n.local, peers: n.peers, watch: n.watch, leader: n.leader, membership: n.membership}
+	n.comparer = &comparer{local: n.local, peers: n.peers, router: n.router}
+	joiner := &joiner{local: n.local, peers: n.peers, disk: n.disk}
+
+	// A member with a log starts Raft before it serves the port, so that no other
+	// takes it for one without.
+	id, err := resume(n.local, n.stateMachine())
+	if err == nil && id != nil {
+		err = n.startRaft(*id)
+	}
 	if err != nil {
 		return err
 	}
-	n.alarm, err = loadAlarm(n.disk.log, n.config.Logger)
-	if err != nil {
-		return err
-	}
-	n.Replica, err = replica.Open(n.running, n.disk.dataDir, n.config.Store, func() { n.unbroken.end(errRestored, struct{}{}) })
-	if err != nil {
-		return err
-	}
-	context.AfterFunc(n.Alive(), func() { n.stop(context.Cause(n.Alive())) })
-	// Before the port is served, so that no member with a log is taken for blank.
-	if err := n.resume(); err != nil {
-		return err
-	}
-	n.server = newPeerServer(n)
+	n.server = newPeerServer(&peerService{local: n.local, peers: n.peers, joiner: joiner, leader: n.leader, membership: n.membership})
 	n.work.Go(n.port.serve)
-	n.work.Go(func() { _ = n.server.Serve(n.port.calls) }) // fails only by being stopped
-	if n.seat.Load() == nil {
-		n.work.Go(func() {
-			if err := n.join(); err != nil {
-				n.stop(err)
-			}
-		})
+	n.work.Go(func() { _ = n.server.Serve(n.port.calls) }) // It fails only by being stopped.
+	if id == nil {
+		n.work.Go(func() { n.join(joiner) })
 	}
 	return nil
 }
 
-// sit starts Raft on whatever the disk holds.
-func (n *Node) sit(s *seat) (err error) {
-	s.transport, s.ticks = newTransport(n.port, n.disk.logger), newTickLimiter()
-	snapshots := snapshotStore{n.disk.snapshots, n.disk}
-	if s.Raft, err = raft.NewRaft(n.raftConfig(), n.stateMachine(), n.disk.log, n.disk.log, snapshots, s.transport); err != nil {
-		return errors.Join(err, s.transport.Close())
+func (n *Node) openStores() (err error) {
+	local := n.local
+	n.disk, err = openDisk(local.running, &local.config, n.stop)
+	if err != nil {
+		return err
 	}
-	s.transport.local.Store(s.Raft)
-	n.seat.Store(s)
-	n.work.Go(func() { n.relay(s) })
-	n.work.Go(func() { n.followLeaders(s) })
-	n.every(100*time.Millisecond, func() { n.moveTime(s) })
-	n.every(100*time.Millisecond, func() { n.snapshotIfDue(s) })
-	n.every(50*time.Millisecond, func() { n.promoteJoiners(s) })
-	n.every(250*time.Millisecond, func() { n.meetMembers(s) })
+	local.alarm, err = loadAlarm(n.disk.log, local.config.Logger)
+	if err != nil {
+		return err
+	}
+	n.Replica, err = replica.Open(local.running, n.disk.dataDir, local.config.Store, func() { n.watch.endWatches(errRestored) })
+	if err != nil {
+		return err
+	}
+	local.replica = n.Replica
+	context.AfterFunc(n.Alive(), func() { n.stop(context.Cause(n.Alive())) })
 	return nil
 }
 
-func (n *Node) raftConfig() *raft.Config {
-	c := raft.DefaultConfig()
-	c.LocalID, c.Logger = raft.ServerID(n.config.Name), n.disk.logger
-	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = n.config.ElectionTimeout, n.config.ElectionTimeout, n.config.ElectionTimeout
-	c.CommitTimeout = 20 * time.Millisecond // how soon an idle follower hears of a commit
-	c.SnapshotThreshold = math.MaxUint64    // snapshotIfDue decides
-	c.NoSnapshotRestoreOnStart = true       // and resume
-	c.ShutdownOnRemove = false
-	return c
+func (n *Node) stateMachine() stateMachine {
+	return stateMachine{n.Replica, n.disk, n.local.running, n.stop}
 }
 
-func (n *Node) every(period time.Duration, chore func()) {
+// join starts Raft once the member is in a cluster, and stops the member if it cannot be.
+func (n *Node) join(j *joiner) {
+	id, err := j.join()
+	if err == nil {
+		err = n.startRaft(id)
+	}
+	if err != nil {
+		n.stop(err)
+	}
+}
+
+// startRaft starts Raft on whatever the disk holds, and the work that needs it.
+func (n *Node) startRaft(id identity) error {
+	r, err := newRaftNode(n.local, id, n.stateMachine(), newTransport(n.port, n.disk.logger))
+	if err != nil {
+		return err
+	}
+	n.local.raft.Store(r)
+	n.work.Go(func() { relay(r, n.Replica) })
+	n.work.Go(func() { n.watch.follow(r, &n.local.config) })
+	n.every(100*time.Millisecond, func() { n.leader.moveTime(r) })
+	n.every(100*time.Millisecond, func() { snapshotIfDue(r, n.local, n.disk) })
+	n.every(50*time.Millisecond, func() { n.membership.promoteJoiners(r) })
+	n.every(250*time.Millisecond, func() { n.peers.refresh(r.names()) })
+	return nil
+}
+
+// every runs task in the background until the member stops, with a pause after each run.
+func (n *Node) every(pause time.Duration, task func()) {
 	n.work.Go(func() {
-		for ok := true; ok; ok = sleep(n.running, period) {
-			chore()
+		for ok := true; ok; ok = sleep(n.local.running, pause) {
+			task()
 		}
 	})
 }
@@ -148,66 +165,36 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// Running ends, with the cause, if the member fails.
-func (n *Node) Running() context.Context { return n.running }
+// Running returns a context that ends, with the cause, if the member fails.
+func (n *Node) Running() context.Context { return n.local.running }
 
 // Healthy reports whether the member has a vote and knows of a leader.
 func (n *Node) Healthy() bool {
-	_, leader := n.reign.current()
-	return leader != "" && n.votes() && n.running.Err() == nil
+	leader, _ := n.watch.leader.get()
+	return leader != "" && n.local.hasVote() && n.local.running.Err() == nil
 }
 
-// votes is false of a member that is joining or was removed. It serves nobody,
-// so that it is never taken for one that could stand in for another.
-func (n *Node) votes() bool {
-	s := n.seat.Load()
-	if s == nil || n.State().Index < s.admitted {
-		return false
-	}
-	member, ok := s.member(n.config.Name)
-	return ok && member.Suffrage == raft.Voter
-}
+// WatchContext returns a context that ends, with the cause, once a watcher that
+// is opened now may have missed a write.
+func (n *Node) WatchContext() context.Context { return n.watch.watchContext() }
 
-// Unbroken ends once a watcher that is opened now may have missed a write.
-func (n *Node) Unbroken() context.Context {
-	ctx, _ := n.unbroken.current()
-	return ctx
-}
+// Members returns what this member knows of the cluster.
+func (n *Node) Members() *dreyv1.ListMembersResponse { return n.membership.list() }
 
 // Resign hands over the lead, if this member has it, to spare the others a timeout.
-func (n *Node) Resign() {
-	s := n.seat.Load()
-	if s == nil || n.running.Err() != nil || s.State() != raft.Leader || len(s.voters()) < 2 {
-		return
-	}
-	// Raft waits for as long as it takes to dial an heir that is down.
-	result := make(chan error, 1)
-	go func() { result <- n.await(s.LeadershipTransfer()) }()
-	err := context.DeadlineExceeded
-	select {
-	case err = <-result:
-	case <-time.After(min(2*n.config.ElectionTimeout, 2*time.Second)):
-	}
-	if err != nil {
-		n.config.Logger.Warn("cannot hand over the lead", "error", status.Convert(err).Message())
-	}
-}
-
-var errStopping = fault.NotApplied("this member is stopping")
+func (n *Node) Resign() { n.leader.resign() }
 
 // Close stops the member.
 func (n *Node) Close() (err error) {
 	n.stop(errStopping)
-	if n.port != nil {
-		n.port.close()
-	}
+	n.port.close()
 	if n.server != nil {
 		n.server.Stop()
 	}
 	n.work.Wait()
 	n.peers.keep(nil)
-	if s := n.seat.Load(); s != nil {
-		err = s.Shutdown().Error()
+	if r := n.local.raft.Load(); r != nil {
+		err = r.Shutdown().Error()
 	}
 	if n.Replica != nil {
 		err = errors.Join(err, n.Replica.Close())

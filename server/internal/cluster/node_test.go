@@ -66,14 +66,14 @@ func lead(t *testing.T, memberLog []*raft.Log, admitted uint64) *scriptedLeader 
 	config := testConfig(t)
 	d, err := openDisk(t.Context(), &config, nil)
 	must(t, err)
-	must(t, d.setIdentity("n0", &seat{cluster: "test", admitted: admitted}))
+	must(t, d.setIdentity("n0", identity{cluster: "test", admitted: admitted}))
 	must(t, d.log.StoreLogs(memberLog))
 	must(t, d.close())
 	config.Peers["n1"] = "" // so that it dials nobody
 	member := start(t, config)
 
 	config.Peers = Peers{"n0": member.port.listener.Addr().String()}
-	via := newTransport(&port{node: &Node{config: config}, raft: newBranch(nil), open: t.Context()}, hclog.NewNullLogger())
+	via := newTransport(&port{local: &localMember{config: config}, raft: newSubListener(nil), open: t.Context()}, hclog.NewNullLogger())
 	t.Cleanup(func() { via.Close() })
 	return &scriptedLeader{t, member, via}
 }
@@ -139,7 +139,7 @@ func TestLogGoesOnAfterASnapshot(t *testing.T) {
 			l := lead(t, entries(1, strayEntries, 2), 0)
 			l.install(10)
 			l.send(11, 10, 12)
-			if applied := l.member.seat.Load().AppliedIndex(); applied != 10 {
+			if applied := l.member.local.raft.Load().AppliedIndex(); applied != 10 {
 				t.Fatalf("it applied stray entries, up to %d", applied)
 			}
 			l.send(11, 12, 10)
@@ -174,7 +174,7 @@ func TestOnlyLargeRequestsWaitForTheReplica(t *testing.T) {
 	for size, want := range map[int]uint64{100: 0, replica.PieceBytes: 1000 - 64} {
 		var awaited uint64
 		request := &raft.AppendEntriesRequest{Entries: []*raft.Log{{Data: make([]byte, size)}}}
-		keepPace(t.Context(), request, 1000, func(_ context.Context, index uint64) error {
+		throttle(t.Context(), request, 1000, func(_ context.Context, index uint64) error {
 			awaited = index
 			return nil
 		})
@@ -185,23 +185,24 @@ func TestOnlyLargeRequestsWaitForTheReplica(t *testing.T) {
 }
 
 func TestForwardedWritesAreBounded(t *testing.T) {
-	n := &Node{config: testConfig(t)}
-	_, err := peerService{node: n}.Write(t.Context(), new(dreyv1.TxnRequest))
-	if !fault.IsNotApplied(err) || n.forwardedBytes.Load() != 0 {
-		t.Fatalf("got %v, and %d bytes stay charged", err, n.forwardedBytes.Load())
+	service := &peerService{local: &localMember{config: testConfig(t)}}
+	_, err := service.Write(t.Context(), new(dreyv1.TxnRequest))
+	if !fault.IsNotApplied(err) || service.forwardedBytes.Load() != 0 {
+		t.Fatalf("got %v, and %d bytes stay charged", err, service.forwardedBytes.Load())
 	}
-	n.forwardedBytes.Store(n.config.ForwardedBytes)
-	if _, err = (peerService{node: n}).Write(t.Context(), new(dreyv1.TxnRequest)); status.Code(err) != codes.ResourceExhausted {
+	service.forwardedBytes.Store(service.local.config.ForwardedBytes)
+	if _, err = service.Write(t.Context(), new(dreyv1.TxnRequest)); status.Code(err) != codes.ResourceExhausted {
 		t.Fatalf("at the limit, got %v", err)
 	}
 }
 
 func TestClaimedMemberFoundsNothingAlone(t *testing.T) {
 	t.Parallel()
-	n := &Node{config: testConfig(t), running: t.Context()}
-	_, err := peerService{node: n}.Hello(t.Context(), &peerpb.Card{Name: "n1", Cluster: "n0"})
+	local := &localMember{config: testConfig(t), running: t.Context()}
+	service := &peerService{local: local, joiner: &joiner{local: local}}
+	_, err := service.Hello(t.Context(), &peerpb.Card{Name: "n1", Cluster: "n0"})
 	must(t, err)
-	if err := n.join(); err == nil || !strings.Contains(err.Error(), "name all of its members") {
+	if _, err := service.joiner.join(); err == nil || !strings.Contains(err.Error(), "name all of its members") {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -21,10 +21,10 @@ import (
 // Greeting and is sent a reply, each after its size as a big-endian u16. The
 // reply is acceptPlain, acceptFramed, or the reason for a refusal.
 type port struct {
-	node        *Node
+	local       *localMember
 	listener    net.Listener
-	raft, calls *branch
-	open        context.Context // its end closes every connection
+	raft, calls *subListener
+	open        context.Context // Its end closes every connection.
 	close       func()
 }
 
@@ -39,13 +39,13 @@ const (
 	acceptFramed = "\x01"
 )
 
-func listen(n *Node) (*port, error) {
-	listener, err := n.config.Policy.Listen(n.config.PeerListen)
+func listen(local *localMember) (*port, error) {
+	listener, err := local.config.Policy.Listen(local.config.PeerListen)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for members: %w", err)
 	}
 	open, cancel := context.WithCancel(context.Background())
-	p := &port{node: n, listener: listener, open: open, raft: newBranch(listener.Addr()), calls: newBranch(listener.Addr())}
+	p := &port{local: local, listener: listener, open: open, raft: newSubListener(listener.Addr()), calls: newSubListener(listener.Addr())}
 	p.close = func() {
 		cancel()
 		listener.Close()
@@ -53,6 +53,7 @@ func listen(n *Node) (*port, error) {
 	return p, nil
 }
 
+// serve accepts connections until the port is closed.
 func (p *port) serve() {
 	greeting, admitted := connlimit.NewPool(maxGreetings), connlimit.NewPool(maxMemberConnections)
 	for {
@@ -61,18 +62,18 @@ func (p *port) serve() {
 			if !sleep(p.open, 100*time.Millisecond) {
 				return
 			}
-			p.node.config.Logger.Error("cannot accept a member", "error", err)
+			p.local.config.Logger.Error("cannot accept a member", "error", err)
 			continue
 		}
-		go p.welcome(greeting.Admit(p.own(conn)), admitted)
+		go p.handshake(greeting.Admit(p.own(conn)), admitted)
 	}
 }
 
-// welcome hands a connection to its branch, or closes it.
-func (p *port) welcome(accepted *connlimit.Conn, admitted *connlimit.Pool) {
+// handshake checks a caller, and hands its connection to Raft or to gRPC, or closes it.
+func (p *port) handshake(accepted *connlimit.Conn, admitted *connlimit.Pool) {
 	socket := link.NewSocket(accepted)
 	var conn net.Conn = socket
-	if config := p.node.config.Policy.Server; config != nil {
+	if config := p.local.config.Policy.Server; config != nil {
 		conn = tls.Server(conn, config)
 	}
 	var greeting peerpb.Greeting
@@ -98,7 +99,7 @@ func (p *port) welcome(accepted *connlimit.Conn, admitted *connlimit.Pool) {
 	}
 	switch {
 	case err != nil:
-		p.node.config.Logger.Debug("refused a connection", "from", conn.RemoteAddr(), "error", err)
+		p.local.config.Logger.Debug("refused a connection", "from", conn.RemoteAddr(), "error", err)
 		conn.Close()
 	case greeting.GetRaft():
 		p.raft.deliver(conn)
@@ -107,24 +108,25 @@ func (p *port) welcome(accepted *connlimit.Conn, admitted *connlimit.Pool) {
 	}
 }
 
+// check returns why a caller is refused, in words that are sent to it.
 func (p *port) check(greeting *peerpb.Greeting) error {
-	config, s := &p.node.config, p.node.seat.Load()
+	config, r := &p.local.config, p.local.raft.Load()
 	switch {
 	case !config.Policy.Accepts(greeting.GetToken()):
 		return errors.New("the token is missing or wrong; give every member the same one")
 	case greeting.GetTo() != config.Name:
 		return fmt.Errorf("this address is that of %s; check --peers", config.Name)
-	case s == nil && greeting.GetRaft():
+	case r == nil && greeting.GetRaft():
 		return errors.New("it has not joined yet")
-	case s != nil && greeting.GetCluster() != "" && greeting.GetCluster() != s.cluster:
-		return fmt.Errorf("it is in another cluster, founded by %s; empty its folder to let it join this one", s.cluster)
+	case r != nil && greeting.GetCluster() != "" && greeting.GetCluster() != r.cluster:
+		return fmt.Errorf("it is in another cluster, founded by %s; empty its folder to let it join this one", r.cluster)
 	}
 	return nil
 }
 
 // dial connects to a member by its name.
 func (p *port) dial(ctx context.Context, name string, forRaft bool) (net.Conn, error) {
-	policy, address := p.node.config.Policy, p.node.addressOf(name)
+	policy, address := p.local.config.Policy, p.local.addressOf(name)
 	if err := policy.Allow(address); err != nil {
 		return nil, err
 	}
@@ -139,7 +141,7 @@ func (p *port) dial(ctx context.Context, name string, forRaft bool) (net.Conn, e
 		config.ServerName, _, _ = net.SplitHostPort(address)
 		conn = tls.Client(conn, config)
 	}
-	greeting := &peerpb.Greeting{Raft: forRaft, To: name, Cluster: p.node.card().GetCluster(), Token: policy.Token, Framed: true}
+	greeting := &peerpb.Greeting{Raft: forRaft, To: name, Cluster: p.local.card().GetCluster(), Token: policy.Token, Framed: true}
 	reply, err := greet(conn, greeting)
 	switch {
 	case err != nil:
@@ -211,21 +213,21 @@ func (c ownedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// branch is a listener for one of the port's two uses.
-type branch struct {
+// subListener is a listener for one of the port's two uses.
+type subListener struct {
 	address net.Addr
 	conns   chan net.Conn
 	open    context.Context
 	close   context.CancelFunc
 }
 
-func newBranch(address net.Addr) *branch {
-	l := &branch{address: address, conns: make(chan net.Conn)}
+func newSubListener(address net.Addr) *subListener {
+	l := &subListener{address: address, conns: make(chan net.Conn)}
 	l.open, l.close = context.WithCancel(context.Background())
 	return l
 }
 
-func (l *branch) deliver(conn net.Conn) {
+func (l *subListener) deliver(conn net.Conn) {
 	select {
 	case l.conns <- conn:
 	case <-l.open.Done():
@@ -233,7 +235,7 @@ func (l *branch) deliver(conn net.Conn) {
 	}
 }
 
-func (l *branch) Accept() (net.Conn, error) {
+func (l *subListener) Accept() (net.Conn, error) {
 	select {
 	case conn := <-l.conns:
 		return conn, nil
@@ -242,9 +244,9 @@ func (l *branch) Accept() (net.Conn, error) {
 	}
 }
 
-func (l *branch) Addr() net.Addr { return l.address }
+func (l *subListener) Addr() net.Addr { return l.address }
 
-func (l *branch) Close() error {
+func (l *subListener) Close() error {
 	l.close()
 	return nil
 }

@@ -10,29 +10,29 @@ import (
 )
 
 // relay hands the others' requests on to Raft, until the member stops.
-func (n *Node) relay(s *seat) {
+func relay(r *raftNode, machine *replica.Replica) {
 	for {
 		var rpc raft.RPC
 		select {
-		case rpc = <-s.transport.NetworkTransport.Consumer():
-		case <-n.running.Done():
+		case rpc = <-r.transport.NetworkTransport.Consumer():
+		case <-r.running.Done():
 			return
 		}
 		switch request := rpc.Command.(type) {
 		case *raft.RequestVoteRequest, *raft.RequestPreVoteRequest:
 			// Until its log says that it lost its vote, Raft would give one to a
 			// member that has not heard so either, and lacks what this one forgot.
-			if s.LastIndex() < s.admitted {
+			if r.LastIndex() < r.admitted {
 				rpc.Respond(nil, errNoVote)
 				continue
 			}
 		case *raft.AppendEntriesRequest:
-			keepPace(n.running, request, s.AppliedIndex(), n.Await)
-			trim(request, s.AppliedIndex())
+			throttle(r.running, request, r.AppliedIndex(), machine.Await)
+			trim(request, r.AppliedIndex())
 		}
 		select {
-		case s.transport.relayed <- rpc:
-		case <-n.running.Done():
+		case r.transport.relayed <- rpc:
+		case <-r.running.Done():
 			return
 		}
 	}
@@ -50,13 +50,13 @@ func trim(request *raft.AppendEntriesRequest, applied uint64) {
 	request.LeaderCommitIndex = min(request.LeaderCommitIndex, previous+count)
 	if previous <= applied {
 		request.Entries = request.Entries[min(applied-previous, count):]
-		request.PrevLogEntry, request.PrevLogTerm = 0, 0 // which Raft does not check
+		request.PrevLogEntry, request.PrevLogTerm = 0, 0 // Raft then checks neither.
 	}
 }
 
-// keepPace holds a large request back while the replica is far behind what Raft
+// throttle holds a large request back while the replica is far behind what Raft
 // has queued for it. That queue is bounded by number, at gigabytes of pieces.
-func keepPace(ctx context.Context, request *raft.AppendEntriesRequest, queued uint64, await func(context.Context, uint64) error) {
+func throttle(ctx context.Context, request *raft.AppendEntriesRequest, queued uint64, await func(context.Context, uint64) error) {
 	const slackEntries = 64
 	bytes := 0
 	for _, entry := range request.Entries {
@@ -65,7 +65,7 @@ func keepPace(ctx context.Context, request *raft.AppendEntriesRequest, queued ui
 	if bytes < replica.PieceBytes || queued <= slackEntries {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // well before the leader gives up
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // A leader that knows no frames gives up after ten.
 	defer cancel()
-	_ = await(ctx, queued-slackEntries) // the request goes on either way
+	_ = await(ctx, queued-slackEntries) // The request goes on either way.
 }

@@ -3,9 +3,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io"
-	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -26,9 +23,9 @@ import (
 type transport struct {
 	*raft.NetworkTransport
 	relayed  chan raft.RPC
-	local    atomic.Pointer[raft.Raft] // nil until Raft has started
+	local    atomic.Pointer[raft.Raft] // It is nil until Raft has started.
 	closed   <-chan struct{}
-	marks    atomic.Uint64 // grows with each read
+	rounds   atomic.Uint64 // Each read starts a round of confirming the leader.
 	answered wake.Signal
 	batches  batcher
 
@@ -36,8 +33,8 @@ type transport struct {
 	answers map[raft.ServerID]answer
 }
 
-// answer says that a member accepted this leader in term, when asked after mark.
-type answer struct{ term, mark uint64 }
+// answer says that a member accepted this leader in term, when asked in round.
+type answer struct{ term, round uint64 }
 
 func newTransport(p *port, logger hclog.Logger) *transport {
 	stream := streamLayer{p.raft, p}
@@ -57,7 +54,7 @@ func newTransport(p *port, logger hclog.Logger) *transport {
 	return t
 }
 
-// Consumer gives Raft the requests that have been through [Node.relay].
+// Consumer gives Raft the requests that have been through relay.
 func (t *transport) Consumer() <-chan raft.RPC { return t.relayed }
 
 var errDeposed = errors.New("this member no longer leads in the term of the request")
@@ -76,12 +73,12 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 
 // appendBatch sends one request, and notes if the follower accepts this leader.
 func (t *transport) appendBatch(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
-	mark := t.marks.Load()
+	round := t.rounds.Load()
 	err := t.NetworkTransport.AppendEntries(id, target, request, response)
 	if err == nil && response.Success && response.Term == request.Term {
 		t.mu.Lock()
-		if last := t.answers[id]; request.Term > last.term || request.Term == last.term && mark > last.mark {
-			t.answers[id] = answer{request.Term, mark}
+		if last := t.answers[id]; request.Term > last.term || request.Term == last.term && round > last.round {
+			t.answers[id] = answer{request.Term, round}
 		}
 		t.mu.Unlock()
 		t.answered.Raise()
@@ -89,17 +86,17 @@ func (t *transport) appendBatch(id raft.ServerID, target raft.ServerAddress, req
 	return err
 }
 
-// backed reports whether most voters have accepted self in term since mark.
-func (t *transport) backed(self raft.ServerID, voters []raft.ServerID, term, mark uint64) bool {
+// hasQuorum reports whether most voters have accepted self in term in round or later.
+func (t *transport) hasQuorum(self raft.ServerID, voters []raft.ServerID, term, round uint64) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	backers := 0
+	votes := 0
 	for _, id := range voters {
-		if last := t.answers[id]; id == self || last.term == term && last.mark >= mark {
-			backers++
+		if last := t.answers[id]; id == self || last.term == term && last.round >= round {
+			votes++
 		}
 	}
-	return backers > len(voters)/2
+	return votes > len(voters)/2
 }
 
 // streamLayer has Raft dial members by name, and leaves addresses to the port.
@@ -123,32 +120,4 @@ func (s streamLayer) Dial(name raft.ServerAddress, _ time.Duration) (net.Conn, e
 			return conn, err
 		}
 	}
-}
-
-// newRaftLogger returns a logger for Raft that writes to logger.
-func newRaftLogger(logger *slog.Logger) hclog.Logger {
-	bridge := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
-	bridge.RegisterSink(logSink{logger.With("in", "raft")})
-	return bridge
-}
-
-type logSink struct{ logger *slog.Logger }
-
-var logLevels = map[hclog.Level]slog.Level{
-	hclog.Trace: slog.LevelDebug, hclog.Debug: slog.LevelDebug, hclog.Warn: slog.LevelWarn, hclog.Error: slog.LevelError,
-}
-
-func (s logSink) Accept(_ string, level hclog.Level, message string, args ...any) {
-	plain := make([]any, len(args))
-	for i, arg := range args {
-		switch arg := arg.(type) {
-		case hclog.Format:
-			plain[i] = fmt.Sprintf(fmt.Sprint(arg[0]), arg[1:]...)
-		case fmt.Stringer:
-			plain[i] = arg.String()
-		default:
-			plain[i] = arg
-		}
-	}
-	s.logger.Log(context.Background(), logLevels[level], message, plain...)
 }

@@ -56,8 +56,8 @@ func (l Lone) Dump(w io.Writer) error {
 	})
 }
 
-// Unbroken returns a context that never ends, since no commit can be missed.
-func (Lone) Unbroken() context.Context { return context.Background() }
+// WatchContext returns a context that never ends, since no commit can be missed.
+func (Lone) WatchContext() context.Context { return context.Background() }
 
 // Healthy is true while the server runs.
 func (Lone) Healthy() bool { return true }

@@ -30,8 +30,9 @@ type Backend interface {
 	View(func(drey.Tx) error) error
 	Dump(io.Writer) error
 	Watch(r drey.Range, bucket ...string) (*drey.Watcher, error)
-	// Unbroken ends, with the cause, once a watcher opened now may miss a write.
-	Unbroken() context.Context
+	// WatchContext returns a context that ends, with the cause, once a watcher that
+	// is opened now may miss a write.
+	WatchContext() context.Context
 	// Healthy reports whether calls can be expected to work.
 	Healthy() bool
 

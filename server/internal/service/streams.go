@@ -132,8 +132,8 @@ func (s *store) Watch(request *dreyv1.WatchRequest, stream grpc.ServerStreamingS
 	}
 	ctx, cancel := context.WithCancelCause(stream.Context())
 	defer cancel(nil)
-	unbroken := s.backend.Unbroken()
-	defer context.AfterFunc(unbroken, func() { cancel(context.Cause(unbroken)) })()
+	complete := s.backend.WatchContext()
+	defer context.AfterFunc(complete, func() { cancel(context.Cause(complete)) })()
 	defer context.AfterFunc(s.serving, func() { cancel(errStopping) })()
 
 	var path []string
@@ -149,9 +149,10 @@ func (s *store) Watch(request *dreyv1.WatchRequest, stream grpc.ServerStreamingS
 		if err := stream.Send(batch); err != nil {
 			return err
 		}
-		switch batch, err = nextChanges(ctx, watcher); {
-		case unbroken.Err() != nil:
-			return fault.Status(context.Cause(unbroken))
+		batch, err = nextChanges(ctx, watcher)
+		switch {
+		case complete.Err() != nil:
+			return fault.Status(context.Cause(complete))
 		case ctx.Err() != nil:
 			return fault.Status(context.Cause(ctx))
 		case err != nil:
