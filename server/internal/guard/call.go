@@ -9,40 +9,29 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/dreydb/drey/server/internal/data"
 )
 
-// transport is what grpc-go's own stream can do beyond the interface that it is
-// handed out as. If a later version lacks any of it, every call fails, and with
-// that every test.
-type transport interface {
-	ReadMessageHeader(header []byte) error
-	Read(size int) (mem.BufferSlice, error)
-	// WriteStatus ends the call, and wakes a read or write that is blocked.
-	WriteStatus(*status.Status) error
-}
-
 // call is one call's share of the server, and the context of its handler.
 type call struct {
 	context.Context
 	server       *Server
-	transport    transport
+	raw          rawStream
 	manyRequests bool
 
-	header                      [5]byte // whether a message is compressed, and its size
+	header                      [5]byte // It says whether a message is compressed, and its size.
 	requestBytes, reservedBytes int64
 }
 
 func (s *Server) newCall(ctx context.Context, manyRequests bool) (*call, error) {
-	t, ok := grpc.ServerTransportStreamFromContext(ctx).(transport)
-	if !ok {
-		return nil, status.Error(codes.Internal, "dreyd was built with a grpc-go that it cannot use; build it with the version in its go.mod")
+	raw, err := rawStreamOf(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return &call{Context: ctx, server: s, transport: t, manyRequests: manyRequests}, nil
+	return &call{Context: ctx, server: s, raw: raw, manyRequests: manyRequests}, nil
 }
 
 func (c *call) release() {
@@ -82,7 +71,7 @@ func (c *call) allowance(bytes int) time.Duration {
 }
 
 func (c *call) endStalled() {
-	_ = c.transport.WriteStatus(status.Newf(codes.DeadlineExceeded, // fails only if the client is gone
+	_ = c.raw.WriteStatus(status.Newf(codes.DeadlineExceeded, // It fails only if the client is gone.
 		"the client sent or received too little for %v, so the server ended the call", c.server.limits.Stall))
 }
 
@@ -91,10 +80,10 @@ func (c *call) receive(message any) error {
 	c.release()
 	c.server.waits.begin(c, c.allowance(0))
 	defer c.server.waits.end(c)
-	if err := c.transport.ReadMessageHeader(c.header[:]); errors.Is(err, io.EOF) && c.manyRequests {
+	if err := c.raw.ReadMessageHeader(c.header[:]); errors.Is(err, io.EOF) && c.manyRequests {
 		return io.EOF
 	} else if err != nil {
-		return c.errCut()
+		return c.errIncomplete()
 	}
 	size := int64(binary.BigEndian.Uint32(c.header[1:]))
 	switch {
@@ -109,10 +98,10 @@ func (c *call) receive(message any) error {
 	c.requestBytes = size
 	encoded, err := c.read(int(size))
 	if err != nil {
-		return c.errCut()
+		return c.errIncomplete()
 	}
-	if !c.manyRequests && !errors.Is(c.transport.ReadMessageHeader(c.header[:]), io.EOF) {
-		return c.errCut()
+	if !c.manyRequests && !errors.Is(c.raw.ReadMessageHeader(c.header[:]), io.EOF) {
+		return c.errIncomplete()
 	}
 	return decode(encoded, message.(proto.Message))
 }
@@ -125,10 +114,10 @@ const minPartBytes, maxPartBytes = StreamWindowBytes, 8 << 20
 // part that is asked for, so a part grows while the link is fast.
 func (c *call) read(size int) ([]byte, error) {
 	encoded, partBytes := make([]byte, size), minPartBytes
-	brisk := min(time.Second, c.server.limits.Stall/8)
+	fast := min(time.Second, c.server.limits.Stall/8)
 	for rest := encoded; len(rest) > 0; {
 		start := time.Now()
-		part, err := c.transport.Read(min(len(rest), partBytes))
+		part, err := c.raw.Read(min(len(rest), partBytes))
 		if err != nil {
 			return nil, err
 		}
@@ -137,7 +126,7 @@ func (c *call) read(size int) ([]byte, error) {
 		if len(rest) == 0 {
 			break
 		}
-		if time.Since(start) < brisk {
+		if time.Since(start) < fast {
 			partBytes = min(2*partBytes, maxPartBytes)
 		} else {
 			partBytes = max(partBytes/2, minPartBytes)
@@ -147,7 +136,7 @@ func (c *call) read(size int) ([]byte, error) {
 	return encoded, nil
 }
 
-func (c *call) errCut() error {
+func (c *call) errIncomplete() error {
 	if err := c.Err(); err != nil {
 		return status.FromContextError(err).Err()
 	}
@@ -158,23 +147,24 @@ func errTooLarge(what string, size int64) error {
 	return status.Errorf(codes.ResourceExhausted, "the %s is %d bytes, and a message may be at most 64 MiB", what, size)
 }
 
-// encode charges for a response, and encodes it. If patient, it waits for room.
-func (c *call) encode(response any, patient bool) (*encoded, error) {
+// encode charges for a response, and encodes it. If waitForRoom is false, a
+// response over the budget fails at once.
+func (c *call) encode(response any, waitForRoom bool) (*encoded, error) {
 	message := response.(proto.Message)
 	size := proto.Size(message)
 	if size > data.MaxMessageBytes {
 		return nil, errTooLarge("response", int64(size))
 	}
 	charged := int64(size)
-	if mem.IsBelowBufferPoolingThreshold(size) {
-		charged = 0 // gRPC does not say when it is done with so small a buffer
+	if !reportsRelease(size) {
+		charged = 0 // The charge could never be refunded.
 	}
 	for start := time.Now(); charged > c.reservedBytes; time.Sleep(10 * time.Millisecond) {
 		err := Reserve(c, int(charged-c.reservedBytes))
 		if err == nil {
 			break
 		}
-		if !patient || c.Err() != nil || time.Since(start) > c.server.limits.Stall {
+		if !waitForRoom || c.Err() != nil || time.Since(start) > c.server.limits.Stall {
 			return nil, err
 		}
 	}
@@ -184,8 +174,12 @@ func (c *call) encode(response any, patient bool) (*encoded, error) {
 	}
 	out := &encoded{bytes: bytes}
 	if charged > 0 {
+		conn, err := connectionOf(c)
+		if err != nil {
+			return nil, err
+		}
 		c.reservedBytes -= charged
-		out.loan = c.lend(size)
+		out.released = conn.holdCharge(&c.server.bytes, charged, 2*c.allowance(size))
 	}
 	return out, nil
 }

@@ -13,8 +13,8 @@ import (
 
 // encoded is a response on its way to the transport.
 type encoded struct {
-	bytes []byte
-	loan  mem.BufferPool // is given the bytes back; nil if they are not charged
+	bytes    []byte
+	released func() // It refunds the charge for the bytes, and is nil if there is none.
 }
 
 // codec passes on what a call has already encoded.
@@ -30,7 +30,7 @@ func (codec) Marshal(message any) (mem.BufferSlice, error) {
 	if !ok {
 		return nil, errUnguarded
 	}
-	return mem.BufferSlice{mem.NewBuffer(&out.bytes, out.loan)}, nil
+	return mem.BufferSlice{newBuffer(&out.bytes, out.released)}, nil
 }
 
 // maxFields bounds the memory of a decoded request, in which a field of two

@@ -5,8 +5,6 @@ import (
 	"net"
 	"sync"
 	"time"
-
-	"google.golang.org/grpc/peer"
 )
 
 // listener closes at once the connections that are over the limit.
@@ -52,25 +50,17 @@ type localAddress struct {
 
 func (c *connection) LocalAddr() net.Addr { return localAddress{c.Conn.LocalAddr(), c} }
 
-// loan is the charge for a response that the transport holds. It poses as the
-// pool that the response's buffer came from, to learn when that is done with.
-type loan struct{ repay func() }
-
-func (loan) Get(size int) *[]byte { return new(make([]byte, size)) }
-func (l loan) Put(*[]byte)        { l.repay() }
-
-// lend keeps bytes charged until they are written or their connection closes.
-// Closing it is also the only way to take them back from the transport.
-func (c *call) lend(bytes int) loan {
-	from, _ := peer.FromContext(c)
-	conn, server := from.LocalAddr.(localAddress).connection, c.server
-	refund := func() { server.bytes.Add(-int64(bytes)) }
-	overdue := time.AfterFunc(2*c.allowance(bytes), func() { conn.Close() })
-	keep := context.AfterFunc(conn.open, refund)
-	return loan{func() {
+// holdCharge keeps the charge for a response until released is called or the
+// connection closes. If neither has happened within limit, it closes the connection,
+// which is the only way to take the bytes back from the transport.
+func (c *connection) holdCharge(budget *gauge, bytes int64, limit time.Duration) (released func()) {
+	refund := func() { budget.Add(-bytes) }
+	overdue := time.AfterFunc(limit, func() { c.Close() })
+	cancelRefund := context.AfterFunc(c.open, refund)
+	return func() {
 		overdue.Stop()
-		if keep() {
+		if cancelRefund() {
 			refund()
 		}
-	}}
+	}
 }

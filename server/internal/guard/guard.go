@@ -8,12 +8,13 @@
 //     transport still holds bytes for it, its connection.
 //
 // grpc-go reads a whole message before any interceptor sees it, so (1) needs
-// the guard to read messages itself: see call.go.
+// the guard to read messages itself. What that takes of grpc-go is in grpc.go.
 package guard
 
 import (
 	"context"
 	"net"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -53,6 +54,8 @@ type Server struct {
 	limits  Limits
 	observe Observer
 	waits   waits
+	// streamReports has what observe gave for each streaming method, by its full name.
+	streamReports map[string]func(codes.Code, time.Duration)
 
 	connections, calls, streams, bytes gauge
 }
@@ -69,7 +72,9 @@ const Workers = 64
 
 // NewServer returns a server with no services yet.
 func NewServer(limits Limits, policy *security.Policy, observe Observer) *Server {
+	s := &Server{limits: limits, observe: observe, waits: waits{until: map[*call]time.Time{}}, streamReports: map[string]func(codes.Code, time.Duration){}}
 	options := []grpc.ServerOption{
+		grpc.StreamInterceptor(s.guardStream),
 		grpc.ForceServerCodecV2(codec{}),
 		grpc.StaticStreamWindowSize(StreamWindowBytes),
 		grpc.StaticConnWindowSize(ConnectionWindowBytes),
@@ -93,14 +98,15 @@ func NewServer(limits Limits, policy *security.Policy, observe Observer) *Server
 			return ctx, nil
 		}))
 	}
-	return &Server{Server: grpc.NewServer(options...), limits: limits, observe: observe, waits: waits{until: map[*call]time.Time{}}}
+	s.Server = grpc.NewServer(options...)
+	return s
 }
 
 // Serve accepts connections until the server stops.
 func (s *Server) Serve(l net.Listener) error {
 	serving, stop := context.WithCancel(context.Background())
 	defer stop()
-	go s.waits.patrol(serving, max(s.limits.Stall/16, time.Millisecond))
+	go s.waits.endOverdue(serving, max(s.limits.Stall/16, time.Millisecond))
 	return s.Server.Serve(listener{l, s})
 }
 
@@ -109,17 +115,18 @@ func (s *Server) Usage() Usage {
 	return Usage{s.connections.Load(), s.calls.Load(), s.streams.Load(), s.bytes.Load()}
 }
 
-// RegisterService registers a service, with each of its handlers guarded.
+// RegisterService registers a service, and must be called before Serve. It wraps the
+// unary handlers itself, since their interceptor would run after the request is read.
 func (s *Server) RegisterService(service *grpc.ServiceDesc, implementation any) {
 	guarded := *service
-	guarded.Methods, guarded.Streams = nil, nil
+	guarded.Methods = nil
 	for _, method := range service.Methods {
 		method.Handler = s.guardUnary(method.Handler, s.observe(service.ServiceName+"/"+method.MethodName))
 		guarded.Methods = append(guarded.Methods, method)
 	}
 	for _, stream := range service.Streams {
-		stream.Handler = s.guardStream(stream, s.observe(service.ServiceName+"/"+stream.StreamName))
-		guarded.Streams = append(guarded.Streams, stream)
+		name := service.ServiceName + "/" + stream.StreamName
+		s.streamReports[name] = s.observe(name)
 	}
 	s.Server.RegisterService(&guarded, implementation)
 }
@@ -137,28 +144,28 @@ func (s *Server) guardUnary(handle grpc.MethodHandler, report func(codes.Code, t
 			return nil, err
 		}
 		defer c.release()
-		if response, err = handle(service, c, c.receive, nil); err != nil {
+		response, err = handle(service, c, c.receive, nil)
+		if err != nil {
 			return nil, err
 		}
 		return c.encode(response, false)
 	}
 }
 
-func (s *Server) guardStream(method grpc.StreamDesc, report func(codes.Code, time.Duration)) grpc.StreamHandler {
-	return func(service any, raw grpc.ServerStream) (err error) {
-		start := time.Now()
-		defer func() { report(status.Code(err), time.Since(start)) }()
-		if !s.streams.take(1, s.limits.Streams) {
-			return errLimit(s.limits.Streams, "streams", "--max-streams")
-		}
-		defer s.streams.Add(-1)
-		c, err := s.newCall(raw.Context(), method.ClientStreams)
-		if err != nil {
-			return err
-		}
-		defer c.release()
-		return method.Handler(service, &stream{ServerStream: raw, call: c})
+// guardStream is the interceptor of all streaming calls.
+func (s *Server) guardStream(service any, raw grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+	start, report := time.Now(), s.streamReports[strings.TrimPrefix(info.FullMethod, "/")]
+	defer func() { report(status.Code(err), time.Since(start)) }()
+	if !s.streams.take(1, s.limits.Streams) {
+		return errLimit(s.limits.Streams, "streams", "--max-streams")
 	}
+	defer s.streams.Add(-1)
+	c, err := s.newCall(raw.Context(), info.IsClientStream)
+	if err != nil {
+		return err
+	}
+	defer c.release()
+	return handle(service, &stream{ServerStream: raw, call: c})
 }
 
 func errLimit(limit int64, what, flag string) error {

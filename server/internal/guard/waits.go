@@ -26,8 +26,8 @@ func (w *waits) end(c *call) {
 	delete(w.until, c)
 }
 
-// patrol ends the calls that have waited too long, until ctx ends.
-func (w *waits) patrol(ctx context.Context, period time.Duration) {
+// endOverdue ends the calls that have waited too long, until ctx ends.
+func (w *waits) endOverdue(ctx context.Context, period time.Duration) {
 	for tick := time.Tick(period); ; {
 		select {
 		case <-tick:
