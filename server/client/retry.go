@@ -52,7 +52,8 @@ func (p *pool) retry(ctx context.Context, stale bool, attempt func(context.Conte
 		if code != codes.Unavailable || p.open.Err() != nil {
 			return err
 		}
-		if obstacle = err; failingSince.IsZero() {
+		obstacle = err
+		if failingSince.IsZero() {
 			failingSince = time.Now()
 		}
 		if _, bounded := ctx.Deadline(); !bounded && time.Since(failingSince) > p.options.RetryFor {
@@ -159,7 +160,8 @@ func messages[T any](ctx context.Context, p *pool, stale bool, open func(context
 					cancel()
 				}
 			})
-			if stream, err = open(streaming, s); err == nil {
+			stream, err = open(streaming, s)
+			if err == nil {
 				message, err = stream.Recv()
 			}
 			if !detach() && err == nil {

@@ -122,7 +122,8 @@ func (p *pool) askAll() []answer {
 			if err == nil && s.member != "" && list.GetSelf() != s.member {
 				list, err = nil, status.Error(codes.Unavailable, "another server has that member's address")
 			}
-			if answers[i] = (answer{s, list, err}); answers[i].leads() && list.GetSelf() != "" {
+			answers[i] = (answer{s, list, err})
+			if answers[i].leads() && list.GetSelf() != "" {
 				time.AfterFunc(stragglerTimeout, cancel)
 			}
 		})

@@ -90,7 +90,8 @@ func (f *flags) check(ctx context.Context, set *pflag.FlagSet) (*settings, error
 		return nil, errors.New("each --max flag, and --stall-timeout, must be above zero and within reason")
 	}
 	options := &slog.HandlerOptions{Level: f.logLevel}
-	if f.logger = slog.New(slog.NewTextHandler(os.Stderr, options)); f.logJSON {
+	f.logger = slog.New(slog.NewTextHandler(os.Stderr, options))
+	if f.logJSON {
 		f.logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	if err := f.checkStore(ctx); err != nil {
@@ -109,7 +110,8 @@ func (f *flags) checkStore(ctx context.Context) (err error) {
 }
 
 func (f *flags) checkSecurity() (err error) {
-	if f.policy, err = f.files.Load(); err != nil {
+	f.policy, err = f.files.Load()
+	if err != nil {
 		return err
 	}
 	if f.policy.Client != nil && f.policy.Server == nil {
@@ -135,7 +137,8 @@ func (f *flags) checkMember(set *pflag.FlagSet) (err error) {
 		}
 		return nil
 	}
-	if m.Peers, err = cluster.ParsePeers(f.peers, f.policy); err != nil {
+	m.Peers, err = cluster.ParsePeers(f.peers, f.policy)
+	if err != nil {
 		return fmt.Errorf("--peers: %w", err)
 	}
 	m.Dir, m.Policy, m.Store, m.Logger, m.ForwardedBytes = f.dir, f.policy, f.store, f.logger, f.limits.Bytes

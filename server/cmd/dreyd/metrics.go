@@ -39,7 +39,8 @@ func newMetrics() *metrics {
 func (m *metrics) observe(method string) func(codes.Code, time.Duration) {
 	succeeded, duration := m.calls.WithLabelValues(method, codes.OK.String()), m.durations.WithLabelValues(method)
 	return func(code codes.Code, took time.Duration) {
-		if duration.Observe(took.Seconds()); code == codes.OK {
+		duration.Observe(took.Seconds())
+		if code == codes.OK {
 			succeeded.Inc()
 		} else {
 			m.calls.WithLabelValues(method, code.String()).Inc()

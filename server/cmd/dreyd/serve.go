@@ -38,7 +38,8 @@ func serve(ctx context.Context, s *settings) (err error) {
 	defer listener.Close()
 	var metricsListener net.Listener
 	if s.metrics != "" {
-		if metricsListener, err = s.policy.Listen(s.metrics); err != nil {
+		metricsListener, err = s.policy.Listen(s.metrics)
+		if err != nil {
 			return fmt.Errorf("cannot listen for metrics: %w", err)
 		}
 		defer metricsListener.Close()

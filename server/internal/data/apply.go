@@ -89,7 +89,8 @@ func applyWrite(tx drey.Tx, write *dreyv1.Write, at Moment) error {
 func put(tx drey.Tx, put *dreyv1.PutRequest, at Moment) (err error) {
 	bucket := tx.Root()
 	for _, name := range put.GetBucket() {
-		if bucket, err = bucket.CreateBucket(string(name)); err != nil {
+		bucket, err = bucket.CreateBucket(string(name))
+		if err != nil {
 			return err
 		}
 	}
@@ -107,7 +108,8 @@ func put(tx drey.Tx, put *dreyv1.PutRequest, at Moment) (err error) {
 func Find(tx drey.Tx, path [][]byte) (bucket drey.Bucket, err error) {
 	bucket = tx.Root()
 	for _, name := range path {
-		if bucket, err = bucket.Bucket(string(name)); err != nil {
+		bucket, err = bucket.Bucket(string(name))
+		if err != nil {
 			break
 		}
 	}

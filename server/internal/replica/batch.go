@@ -40,7 +40,8 @@ type batch struct {
 
 func (b *batch) run(tx drey.Tx, change func(*batch) error) (err error) {
 	b.tx = tx
-	if b.private, err = tx.CreateBucket(data.Private); err != nil {
+	b.private, err = tx.CreateBucket(data.Private)
+	if err != nil {
 		return err
 	}
 	if err := change(b); err != nil {

@@ -56,11 +56,13 @@ func Open(running context.Context, dir string, options drey.Options, restored fu
 	r.state.Store(new(State))
 	options.NoSync = true
 	options.Now = func() time.Time { return time.Unix(0, r.state.Load().time) }
-	if r.db, err = drey.Open(dir, &options); err != nil {
+	r.db, err = drey.Open(dir, &options)
+	if err != nil {
 		return nil, err
 	}
 	var state State
-	if err = r.db.View(state.load); err == nil {
+	err = r.db.View(state.load)
+	if err == nil {
 		err = r.db.Sync()
 	}
 	if err != nil {

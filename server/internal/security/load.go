@@ -31,7 +31,8 @@ func (f Files) Load() (*Policy, error) {
 		return p, nil
 	}
 	p.Client = &tls.Config{MinVersion: tls.VersionTLS12}
-	if p.Client.RootCAs, err = loadPool(cmp.Or(f.CA, f.ClientCA)); err != nil {
+	p.Client.RootCAs, err = loadPool(cmp.Or(f.CA, f.ClientCA))
+	if err != nil {
 		return nil, err
 	}
 	if f.Cert+f.Key == "" {
@@ -106,7 +107,8 @@ func readSecret(file, variable string) (secret []byte, source string, err error)
 		return nil, "", fmt.Errorf("cannot read a secret: %w", err)
 	}
 	defer opened.Close()
-	if secret, err = io.ReadAll(io.LimitReader(opened, maxSecretBytes+1)); len(secret) > maxSecretBytes {
+	secret, err = io.ReadAll(io.LimitReader(opened, maxSecretBytes+1))
+	if len(secret) > maxSecretBytes {
 		err = fmt.Errorf("%s has over %d bytes, which is too many for a secret", file, maxSecretBytes)
 	}
 	return secret, file, err
