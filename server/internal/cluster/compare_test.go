@@ -46,14 +46,17 @@ func TestMemberWithoutAHashSaysWhy(t *testing.T) {
 	idle, err := replica.Open(t.Context(), "", drey.Options{InMemory: true}, nil)
 	must(t, err)
 	defer idle.Close()
-	for want, ask := range map[string]func(context.Context) (hashSteps, error){
-		"too old": func(context.Context) (hashSteps, error) { return nil, status.Error(codes.Unimplemented, "") },
-		"does not answer": func(ctx context.Context) (hashSteps, error) {
-			<-ctx.Done()
-			return nil, fault.Status(ctx.Err())
-		},
-		"did not apply": func(ctx context.Context) (hashSteps, error) { return hashLocally(ctx, idle, []byte("lane")), nil },
-	} {
+	for _, want := range []string{"too old", "does not answer", "did not apply"} {
+		ask := func(ctx context.Context) (hashSteps, error) {
+			switch want {
+			case "too old":
+				return nil, status.Error(codes.Unimplemented, "")
+			case "does not answer":
+				<-ctx.Done()
+				return nil, fault.Status(ctx.Err())
+			}
+			return hashLocally(ctx, idle, []byte("lane")), nil
+		}
 		synctest.Test(t, func(t *testing.T) {
 			h := newHasher(t.Context(), "n1", time.Minute)
 			h.prepare(ask)
