@@ -69,6 +69,7 @@ func (w *Worker) Run(ctx context.Context, wait time.Duration, task Task) {
 		case worked:
 			retry = minRetry
 		default:
+			retry = minRetry
 			sleep(ctx, wait, w.wakeup)
 		}
 	}

@@ -45,6 +45,7 @@ type Hub struct {
 	backlog      atomic.Int64 // of all watchers together
 	watchers     atomic.Pointer[[]*Watcher]
 	stopped      atomic.Pointer[error]
+	undelivered  atomic.Int64 // commits that Enqueue has taken
 
 	// delivering is held while watchers are given a commit, or one is started.
 	delivering sync.Mutex
@@ -109,6 +110,7 @@ func (h *Hub) Enqueue(c *Commit) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.queue = append(h.queue, c)
+	h.undelivered.Add(1)
 }
 
 // Deliver returns once every commit enqueued before it has reached the watchers.
@@ -127,6 +129,18 @@ func (h *Hub) Deliver() {
 			}
 		}
 	}
+	h.undelivered.Add(-int64(len(queue)))
+	if h.stopped.Load() != nil {
+		h.Wake()
+	}
+}
+
+// stoppedFor returns the error of Stop, once no commit is on its way to the watchers.
+func (h *Hub) stoppedFor() error {
+	if err := h.stopped.Load(); err != nil && h.undelivered.Load() == 0 {
+		return *err
+	}
+	return nil
 }
 
 // Wake tells the watchers that more commits are visible.

@@ -76,16 +76,14 @@ func (w *Watcher) Next(ctx context.Context) (Change, error) {
 }
 
 func (w *Watcher) poll() (change Change, ok bool, err error) {
+	stopped := w.hub.stoppedFor() // first, so that all that came before it is seen
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.queue) == 0 && w.err != nil {
 		return Change{}, false, w.err
 	}
 	if len(w.queue) == 0 || w.queue[0].seq > w.hub.store.Visible() {
-		if stopped := w.hub.stopped.Load(); stopped != nil {
-			err = *stopped
-		}
-		return Change{}, false, err
+		return Change{}, false, stopped
 	}
 	change = w.queue[0]
 	w.queue[0] = Change{}
