@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/files"
@@ -87,6 +88,9 @@ func openBackup(at version.Location, store seal.ID) (*Target, error) {
 
 func (b *backup) fill(ctx context.Context) (*tree.Tree, error) {
 	b.Dir.LastNumber.Store(b.source.Set.Dir.LastNumber.Load()) // above every file of the snapshot
+	if err := b.rows.VerifyMemory(); err != nil {
+		return nil, err
+	}
 	if err := b.bringFiles(ctx); err != nil {
 		return nil, err
 	}
@@ -160,21 +164,35 @@ func (b *backup) bring(ctx context.Context, ref files.Ref, kind files.Kind, size
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if b.Dir.CheckSize(name, size) == nil {
+	switch err := b.Dir.CheckSize(name, size); {
+	case err == nil:
 		// If no manifest names it, it is a leftover that could not be removed. A
 		// file gets this name only once it is synced, but may not be verified.
 		b.copied[name] = !b.named[name]
 		return nil
+	case !errors.Is(err, seal.ErrCorrupt):
+		return err
 	}
 	if b.link && final && b.Dir.Folder.Link(b.source.Set.Dir.Folder, name) == nil {
 		return b.Dir.CheckSize(name, size)
 	}
-	// The name may be that of a shorter file, which the last backup still needs.
+	// The name may be that of a shorter file, which the last backup still needs. Its
+	// bytes were verified, and those of the source are not yet, so they are kept.
+	kept, err := b.recordedBytes(ref)
+	if err != nil {
+		return err
+	}
 	out, err := b.Dir.Create(kind)
 	if err != nil {
 		return err
 	}
-	err = b.copy(ctx, out, b.source.Set.Dir.NewReader(ref, kind), size)
+	err = b.copy(ctx, out, b.Dir.NewReader(ref, kind), kept)
+	if err == nil {
+		err = b.copy(ctx, out, b.source.Set.Dir.NewReader(ref, kind), size)
+	}
+	if err == nil {
+		err = out.Sync()
+	}
 	out.Close()
 	if err != nil {
 		return err
@@ -183,6 +201,21 @@ func (b *backup) bring(ctx context.Context, ref files.Ref, kind files.Kind, size
 	return b.Dir.Folder.Rename(out.Name, name)
 }
 
+// recordedBytes returns how much of a value file the last backup has, if it is all there.
+func (b *backup) recordedBytes(ref files.Ref) (int64, error) {
+	i := slices.IndexFunc(b.State.Values, func(v manifest.ValueFile) bool { return v.Ref == ref })
+	if i < 0 {
+		return 0, nil
+	}
+	size := b.State.Values[i].Bytes
+	err := b.Dir.CheckSize(ref.Name(files.Values), size)
+	if errors.Is(err, seal.ErrCorrupt) {
+		return 0, nil
+	}
+	return size, err
+}
+
+// copy appends to out from in, until out has size bytes.
 func (b *backup) copy(ctx context.Context, out *files.Writer, in *files.Reader, size int64) (err error) {
 	defer in.Close()
 	for out.Size() < size {
@@ -197,7 +230,7 @@ func (b *backup) copy(ctx context.Context, out *files.Writer, in *files.Reader, 
 			return err
 		}
 	}
-	return out.Sync()
+	return nil
 }
 
 // verify checks a table of the target if it was copied, and its values that

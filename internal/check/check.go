@@ -106,6 +106,9 @@ func (c *checker) checkValueFiles(listed []manifest.ValueFile, live table.ValueR
 }
 
 func (c *checker) checkMemtables(ctx context.Context) (err error) {
+	if err := c.rows.VerifyMemory(); err != nil {
+		return err
+	}
 	readErr := c.rows.Memtables().Each(row.All, table.Strict, func(r *row.Row) bool {
 		err = c.checkValue(ctx, r)
 		return err == nil
