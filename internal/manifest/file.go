@@ -24,7 +24,9 @@ type File struct {
 	// Bytes is the size of the manifest that was last read or written.
 	Bytes int64
 
-	identity seal.ID // of that manifest, or zero
+	// identity is that manifest's, or zero. After a failed rename the one before
+	// may still be in its place.
+	identity, before seal.ID
 }
 
 // Load reads the manifest. A folder without one gives fs.ErrNotExist.
@@ -72,7 +74,7 @@ func (f *File) CheckIdentity() error {
 		return err
 	case !headerIntact(header):
 		return fmt.Errorf("%s has no intact header: %w", f.Dir.Join(Name), fs.ErrNotExist)
-	case identityOf(header) != f.identity:
+	case identityOf(header) != f.identity && identityOf(header) != f.before:
 		return seal.Corruptf(f.Dir.Join(Name), "it was replaced while the store was open")
 	}
 	return nil
@@ -96,6 +98,9 @@ func (f *File) Save(state *State) error {
 	if vfs.IsTransient(err) {
 		_ = f.Dir.Remove(NextName) // the rename was refused, and changed nothing
 		return err
+	}
+	if err != nil {
+		f.before = f.identity
 	}
 	f.Bytes, f.identity = int64(len(data)), identityOf(data)
 	err = f.Dir.Unsynced(err)

@@ -110,6 +110,13 @@ func (s *Set) plan(c *change, edit Edit) (err error) {
 	if err != nil {
 		return err
 	}
+	if edit.Cause == Commit { // whose tables may have lain unnamed for long
+		for _, t := range c.added {
+			if err := s.Dir.CheckSize(t.Name(), t.FileBytes); err != nil {
+				return err
+			}
+		}
+	}
 	c.values = s.Values.plan(refs, edit.NewValues, edit.Released)
 	c.state = manifest.State{
 		Store: s.ID, BackupOf: backupOf, DataKey: s.Dir.Key, Seed: s.Dir.Seed, LastNumber: s.Dir.LastNumber.Load(),

@@ -144,6 +144,11 @@ func (vs *ValueFiles) List(held Holds) error {
 	if vs.lists(held) {
 		return nil
 	}
+	for _, file := range held {
+		if err := file.CheckSize(); err != nil {
+			return err
+		}
+	}
 	s := vs.set
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -53,6 +53,14 @@ func (s *Set) Err() error {
 	return nil
 }
 
+// Recheck is Err, but first looks whether the fault has been mended.
+func (s *Set) Recheck() error {
+	if s.Err() == nil {
+		return nil
+	}
+	return s.Prepare()
+}
+
 func (s *Set) prepareLocked() error {
 	for name, size := range s.Current().files() {
 		if err := s.Dir.CheckSize(name, size); err != nil {
@@ -175,13 +183,16 @@ func (s *Set) CheckManifest() error {
 	defer s.mu.Unlock()
 	reader := manifest.File{Dir: s.Dir, Key: s.folder.Manifest.Key}
 	state, err := reader.Load()
+	if err == nil {
+		err = s.folder.Manifest.CheckIdentity()
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return s.Dir.Missing(manifest.Name)
 	case err != nil:
 		return err
 	case !s.inDoubt.Load() && !slices.Equal(state.Tree, s.Current().Tree().Encode()):
-		return seal.Corruptf(s.Dir.Join(manifest.Name), "it was replaced while the store was open")
+		return seal.Corruptf(s.Dir.Join(manifest.Name), "its list of tables is not the one in memory")
 	}
 	return nil
 }
