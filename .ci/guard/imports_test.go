@@ -28,6 +28,7 @@ var (
 		"internal/lend/lend.go",
 		"internal/vfs/clock_windows.go",
 		"internal/vfs/disk_darwin.go",
+		"internal/vfs/disk_linux.go",
 		"internal/vfs/disk_windows.go",
 		"internal/vfs/explain_linux.go",
 		"internal/vfs/pages_unix.go",

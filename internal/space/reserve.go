@@ -8,7 +8,8 @@
 // The Reserve keeps these invariants:
 //
 //  1. A write is admitted only if the whole reserve fits beside it. Otherwise
-//     the disk is full, and only deletes are admitted.
+//     the disk is full, and only deletes are admitted. Under a quota, all that is
+//     known is that the reserve fits, and the write itself may yet fail.
 //  2. Deletes are admitted only while there is still room to merge them.
 //  3. The file is released only for a delete, or after a write has failed for
 //     want of space. Until then it is safer held.
@@ -36,6 +37,10 @@ const (
 	// maxFileBytes is the most that is held in a file, where the disk tells the
 	// truth about the rest.
 	maxFileBytes = 256 << 20
+	// unguardedBytes is what a store may write after Open without the reserve's
+	// file, on a roomy disk that cannot be probed. A program that writes a key and
+	// ends would else write the whole reserve.
+	unguardedBytes = 64 << 10
 	// quotaRetry is how often a quota that has refused the reserve is asked again.
 	quotaRetry = time.Second
 )
@@ -118,7 +123,12 @@ func (r *Reserve) Refit() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.Held() > 2*r.measure(0).reserve() {
+	reserve := r.measure(0).reserve()
+	if r.quota && !r.Full() {
+		_, err := r.probe.check(r.set.Dir, reserve, 0, r.config.Sizes.MemtableBytes)
+		r.quota = err != nil // it may have been raised
+	}
+	if r.Held() > 2*reserve {
 		r.file.drop()
 	}
 	_ = r.review(0, 0) // a refusal is for writers
@@ -132,6 +142,11 @@ func (r *Reserve) review(commitBytes, directBytes int64) error {
 		stride, err := r.probe.check(r.set.Dir, r.measure(commitBytes).reserve(), directBytes, r.config.Sizes.MemtableBytes)
 		if err == nil {
 			r.admitUntil(stride)
+			return nil
+		}
+		left := unguardedBytes - r.set.Dir.BytesWritten.Load()
+		if errors.Is(err, errors.ErrUnsupported) && commitBytes+directBytes < left {
+			r.admitUntil(left)
 			return nil
 		}
 		// Another program may have filled the disk just now.

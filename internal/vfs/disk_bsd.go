@@ -21,3 +21,5 @@ func prefetchFile(int, int64, int64)   {}
 
 // allocate is missing from some of these systems, and ZFS refuses it on the rest.
 func allocate(int, int64) error { return errors.ErrUnsupported }
+
+func isPlainMemory(int) bool { return false }

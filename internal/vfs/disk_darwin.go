@@ -36,3 +36,5 @@ func allocate(fd int, size int64) error {
 	request := unix.Fstore_t{Flags: unix.F_ALLOCATEALL, Posmode: unix.F_PEOFPOSMODE, Length: size}
 	return unix.FcntlFstore(uintptr(fd), unix.F_PREALLOCATE, &request)
 }
+
+func isPlainMemory(int) bool { return false }

@@ -59,3 +59,25 @@ func TestMappingsOfTheWholeProcessAreBounded(t *testing.T) {
 		t.Errorf("%d mappings were allowed, want %d", claimed, maxMappings)
 	}
 }
+
+func TestAllocateTakesTheSpaceUnlessThatIsMemory(t *testing.T) {
+	const size = 8 << 20
+	for _, dir := range []string{t.TempDir(), "/dev/shm"} {
+		file, err := os.CreateTemp(dir, "")
+		if err != nil {
+			t.Skipf("there is no tmpfs to try: %v", err)
+		}
+		defer os.Remove(file.Name())
+		defer file.Close()
+		var stat unix.Stat_t
+		var disk unix.Statfs_t
+		f := &diskFile{fd: int(file.Fd())}
+		err = errors.Join(f.Allocate(size), unix.Fstat(f.fd, &stat), unix.Fstatfs(f.fd, &disk))
+		if errors.Is(err, errors.ErrUnsupported) {
+			continue
+		}
+		if taken := stat.Blocks*512 >= size; err != nil || taken == isPlainMemory(f.fd) || !taken && disk.Type != unix.TMPFS_MAGIC {
+			t.Errorf("%s: %d blocks were taken, %v", dir, stat.Blocks, err)
+		}
+	}
+}

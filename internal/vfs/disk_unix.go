@@ -96,6 +96,9 @@ func (f *diskFile) Truncate(size int64) error {
 // agree to it without taking the space, or check a quota only on a write.
 func (f *diskFile) Allocate(size int64) error {
 	const statBlockBytes = 512
+	if isPlainMemory(f.fd) {
+		return nil
+	}
 	if err := uninterrupted(func() error { return allocate(f.fd, size) }); err != nil {
 		return f.wrap("allocate", err)
 	}

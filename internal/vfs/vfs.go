@@ -83,7 +83,8 @@ type File interface {
 	Truncate(size int64) error
 	// Allocate takes size bytes of the disk for an empty file, without writing
 	// them. The file is then good only for removing. Where that is not possible
-	// the error is errors.ErrUnsupported.
+	// the error is errors.ErrUnsupported. It is for finding a quota, so it may do
+	// nothing on a disk that is known to have none.
 	Allocate(size int64) error
 	// Sync makes the file's bytes and its size durable.
 	Sync() error
