@@ -56,12 +56,13 @@ func (e *Engine) shutDown() error {
 }
 
 func (e *Engine) markClosed() error {
+	missing := e.files.Recheck() // the flush has mended a missing log
 	if e.files.Prepared() {
 		if err := fault.Guard(e.merges.BeforeClose); err != nil {
 			e.merges.Worker.Failed(err) // which loses nothing
 		}
 	}
-	return cmp.Or(e.files.Apply(version.Edit{Cause: version.Close}), e.files.Err())
+	return cmp.Or(e.files.Apply(version.Edit{Cause: version.Close}), missing)
 }
 
 // closeFiles closes everything, when nothing else is running. A Begin that is

@@ -75,6 +75,9 @@ func (t *Txn) putInOrder() (seq uint64, err error) {
 	if err := t.admitCommit(); err != nil {
 		return 0, err
 	}
+	if err := t.checkWrites(); err != nil {
+		return 0, err
+	}
 	t.recordLastBucket()
 	if t.writes.large {
 		return t.commitSpilled()
@@ -120,11 +123,16 @@ func (t *Txn) takeTurn() error {
 	return nil
 }
 
-// checkStore fails if something has gone wrong since the transaction began.
+// checkStore fails if something has gone wrong with the store since the
+// transaction began.
 func (t *Txn) checkStore() error {
-	e := t.engine
-	return cmp.Or(e.flusher.resume(), e.files.Prepare(), t.writes.holds.Unsynced())
+	return cmp.Or(t.engine.flusher.resume(), t.engine.files.Prepare())
 }
+
+// checkWrites fails if the write set is not fit to commit. Nothing after it may
+// resume the journal: until that, the journal itself refuses a commit whose values
+// have failed to sync.
+func (t *Txn) checkWrites() error { return cmp.Or(t.writes.holds.Unsynced(), t.checkPrunes()) }
 
 // recordLastBucket is done under the writer lock, so that the number never goes back.
 func (t *Txn) recordLastBucket() {
@@ -150,6 +158,9 @@ func (t *Txn) applyToMemtable() (seq uint64) {
 		e.journal.StartSync()
 	}
 	e.views.add(e.flusher.apply(w), t.unsynced)
+	if w.pruned {
+		e.flusher.distrustPrunes()
+	}
 	seq = e.views.Last()
 	e.merges.Throttle.Charge(w.weight + w.pointedBytes)
 	e.conflicts.record(seq, w, nil)

@@ -25,6 +25,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,7 +101,7 @@ func (e *Engine) Sync() error {
 		if err := e.journal.WaitDurable(e.views.Last()); err != nil {
 			return err
 		}
-		return e.files.Dir.Stopped()
+		return cmp.Or(e.files.Dir.Stopped(), e.files.Recheck())
 	})
 }
 

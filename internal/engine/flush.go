@@ -15,6 +15,7 @@ import (
 	"github.com/dreydb/drey/internal/journal"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
@@ -35,7 +36,11 @@ type flusher struct {
 	due atomic.Bool
 	// recovering is set while the frozen memtable is one that a crash left.
 	recovering atomic.Bool
-	flushes    atomic.Int64
+	// altered is set for good once a flush has found a row that the user altered.
+	// A prune that was made meanwhile may hide a live key, so no more are made, and
+	// a memtable that may have one is flushed from the log, which leaves them out.
+	altered atomic.Bool
+	flushes atomic.Int64
 
 	// The writer lock guards active.
 	active generation
@@ -264,7 +269,13 @@ func (f *flusher) writeAndInstall() error {
 	out, err := f.writeRun(g.table)
 	if errors.Is(err, memtable.ErrAltered) {
 		e.log.Error("drey: flushing from the log in place of memory", slog.Any("error", err))
+		f.altered.Store(true)
+		f.distrustPrunes()
 		out, err = f.writeRunFromLog(g.log)
+	}
+	if failure := e.journal.Err(); failure != nil && errors.Is(err, seal.ErrCorrupt) {
+		// The failed sync has lost values, and no copy of them is left to flush.
+		return e.files.Dir.Stop(failure)
 	}
 	if err != nil {
 		return err
@@ -275,6 +286,15 @@ func (f *flusher) writeAndInstall() error {
 	}
 	e.log.Debug("drey: flushed", slog.Int("tables", len(out.Run.Slices)))
 	return nil
+}
+
+// distrustPrunes has the active memtable flushed from the log, if altered is set.
+// It follows both setting that and adding a prune, so whichever is later sees the other.
+func (f *flusher) distrustPrunes() {
+	if active := f.engine.views.latest.Load().active; f.altered.Load() && active.Deletes() != nil {
+		active.Table().MarkAltered()
+		f.hurry()
+	}
 }
 
 // writeRunFromLog is for a memtable whose rows the user has altered.

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"bytes"
 	"runtime/debug"
 	"time"
 
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/fault"
+	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/table"
@@ -41,14 +43,17 @@ func (t *Txn) Get(key []byte) (value []byte, err error) {
 // verified afresh, since the user may have altered the bytes that Get lends.
 func (t *Txn) GetVerified(key []byte) (value []byte, err error) {
 	defer t.unguard(debug.SetPanicOnFault(true), &err)
-	if t.err != nil {
-		return nil, t.err
-	}
-	if t.reads != nil {
-		t.reads.add(row.Point(key))
+	var found row.Row
+	hashed, err := t.find(key, &found)
+	if err != nil {
+		return nil, err
 	}
 	rows := t.snapshot()
 	value, err = rows.Get(key, table.Strict)
+	// A row that a memtable's order has misplaced is still found by its hash.
+	if err == nil && (hashed != (value != nil) || hashed && !found.Kind.IsPointer() && !bytes.Equal(found.Body(), value)) {
+		value, err = nil, memtable.ErrAltered
+	}
 	return value, t.Fail(err)
 }
 

@@ -55,7 +55,7 @@ func (l *lifetime) call(ctx context.Context, operation func(context.Context) err
 	defer cancel()
 	defer context.AfterFunc(l.ctx, cancel)()
 	err := fault.Guard(func() error { return operation(inner) })
-	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+	if errors.Is(err, context.Canceled) && !errors.Is(ctx.Err(), context.Canceled) {
 		return ErrClosed
 	}
 	return err

@@ -1,6 +1,11 @@
 package engine
 
-import "github.com/dreydb/drey/internal/row"
+import (
+	"github.com/dreydb/drey/internal/memtable"
+	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/snapshot"
+	"github.com/dreydb/drey/internal/table"
+)
 
 // Taking the first key of a queue would cost as much as all the keys taken
 // before it, since a cursor must pass their tombstones. So a transaction whose
@@ -21,11 +26,46 @@ func (t *Txn) prune(dead row.Span) {
 	if t.mode == Read {
 		hint := dead.Clone()
 		t.engine.pruneHint.Store(&hint)
-	} else if w := t.writeSet(); w.prunes < maxPrunes {
+	} else if w := t.writeSet(); w.prunes < maxPrunes && t.isDead(dead) {
+		w.pruned = true
 		w.append(row.Prune, dead.Start, dead.End, row.Never)
 		w.prunes++
 		t.edits.invalidate()
 	}
+}
+
+// isDead verifies afresh that a span has no live key. The cursor went by bytes that
+// the user may have altered, or that a bad sector may have spoiled since.
+//
+// This misses only a row that an altered key made a memtable's index misplace. The
+// flush of that memtable finds it, and the prunes are then left out: see
+// flusher.altered.
+func (t *Txn) isDead(span row.Span) bool {
+	if t.engine.flusher.altered.Load() {
+		return false
+	}
+	rows, live := t.snapshot(), false
+	err := rows.Each(span, table.Strict, func(*row.Row) bool {
+		live = true
+		return false
+	})
+	return err == nil && !live
+}
+
+// checkPrunes fails if the transaction's prunes may hide a live key, in a way that
+// no later flush would mend.
+func (t *Txn) checkPrunes() error {
+	w := t.writes
+	switch {
+	case !w.pruned:
+		return nil
+	case w.large && t.engine.flusher.altered.Load():
+		return memtable.ErrAltered
+	case w.own == nil:
+		return nil
+	}
+	own := snapshot.Snapshot{Uncommitted: w.own.Snapshot()}
+	return own.VerifyMemory()
 }
 
 func (w *writeSet) onlyPrunes() bool { return w.putBytes+w.deletes == 0 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -123,7 +124,7 @@ func (t *Txn) commitSpilled() (seq uint64, err error) {
 	if err := t.retryIfFull(e.flusher.flushAll); err != nil {
 		return 0, err
 	}
-	if err := t.retryIfFull(t.spill); err != nil {
+	if err := cmp.Or(t.checkPrunes(), t.retryIfFull(t.spill)); err != nil {
 		return 0, err
 	}
 	spilled := w.spilled

@@ -34,8 +34,9 @@ type writeSet struct {
 	putBytes, deletes, rangeDeletes int64
 	// freedBytes is the least that its deletes are known to free.
 	freedBytes int64
-	// prunes counts the prunes since its last other write.
+	// prunes counts the prunes since its last other write, and pruned is set by any.
 	prunes int
+	pruned bool
 
 	// inlineBytes is the size of the large values that are in batch, and
 	// waitingBytes the part of that which a full disk has kept there.

@@ -25,6 +25,11 @@ func (d *Dir) Unsynced(err error) error {
 	if vfs.IsTransient(err) {
 		return err
 	}
+	return d.Stop(err)
+}
+
+// Stop makes the folder take no more new files or syncs, and returns why.
+func (d *Dir) Stop(err error) error {
 	stopped := fmt.Errorf("%w; writing has stopped, so mend the disk and reopen the store", err)
 	if d.stopped.CompareAndSwap(nil, &stopped) && d.OnStop != nil {
 		d.OnStop(stopped)

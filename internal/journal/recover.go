@@ -36,7 +36,7 @@ func (j *Journal) Replay(sealed *Sealed) (*memtable.Table, error) {
 		if err := j.verifyRecord(rows); err != nil {
 			return err
 		}
-		replayed.Apply(rows)
+		replayed.Apply(row.WithoutPrunes(rows))
 		return nil
 	}
 	if sealed.writer == nil {

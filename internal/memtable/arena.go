@@ -29,6 +29,8 @@ const (
 // so what it lends stays valid.
 type arena struct {
 	chunks atomic.Pointer[[][]byte]
+	// altered is set once the rows are known not to be as the log has them.
+	altered atomic.Bool
 
 	// The writer's.
 	count int    // of chunks
@@ -94,6 +96,8 @@ func checksum(encoded []byte) uint32 { return uint32(xxh3.Hash(encoded)) }
 
 // checksum returns the checksum that a row had when it was added.
 func (a *arena) checksum(at ref) uint32 { return binary.LittleEndian.Uint32(a.from(at)) }
+
+func (a *arena) intact(at ref) bool { return checksum(a.encoded(at)) == a.checksum(at) }
 
 // row returns the arena's bytes from the start of a row's encoding on.
 func (a *arena) row(at ref) []byte { return a.from(at)[headerBytes:] }

@@ -185,4 +185,14 @@ func (s *Snapshot) Deletes() row.Deletes {
 	return s.deletes
 }
 
-func (a *arena) hasKey(at ref, key []byte) bool { return bytes.Equal(a.key(at), key) }
+// hasKey is asked of a row whose key has much the same hash. A mismatch is so rare
+// that the row can be verified, and so an alteration that hides a key is noticed.
+func (a *arena) hasKey(at ref, key []byte) bool {
+	if bytes.Equal(a.key(at), key) {
+		return true
+	}
+	if !a.intact(at) {
+		a.altered.Store(true)
+	}
+	return false
+}

@@ -200,3 +200,24 @@ func Each(batch []byte, yield func(*Row) bool) (wellFormed bool) {
 	}
 	return true
 }
+
+// WithoutPrunes returns a well-formed batch without its Prune rows. They change
+// nothing that can be read, unless memory was altered when they were made.
+func WithoutPrunes(batch []byte) []byte {
+	var kept []byte
+	pruned := false
+	Each(batch, func(r *Row) bool {
+		pruned = r.Kind == Prune
+		return !pruned
+	})
+	if !pruned {
+		return batch
+	}
+	Each(batch, func(r *Row) bool {
+		if r.Kind != Prune {
+			kept = r.Append(kept)
+		}
+		return true
+	})
+	return kept
+}

@@ -124,7 +124,7 @@ func (s *salvage) replay(logs []wal.Segment) error {
 	apply := func(rows []byte) bool {
 		wellFormed := row.Each(rows, func(*row.Row) bool { return true })
 		if wellFormed {
-			s.logged.Apply(rows)
+			s.logged.Apply(row.WithoutPrunes(rows))
 		}
 		return wellFormed
 	}

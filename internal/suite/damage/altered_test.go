@@ -94,7 +94,7 @@ func TestExpireNeverRewritesAnAlteredValue(t *testing.T) {
 	storetest.Put(t, s, "balance=100")
 	storetest.WantError(t, s.Update(expire), drey.ErrCorrupt)
 	s.Reopen()
-	storetest.Must(t, s.Update(expire)) // the cached block is altered, and the table is not
+	storetest.WantError(t, s.Update(expire), drey.ErrCorrupt) // now it is the cached block
 	s.Reopen()
 	s.WantRows("balance=100")
 }
@@ -108,4 +108,41 @@ func TestAnAlteredBlockLeavesTheCacheWithinAMinute(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.WantRows("balance=100")
 	})
+}
+
+func TestExpireNeverBringsBackTheValueBeneathAnAlteredKey(t *testing.T) {
+	key := []byte("accounts/customer/000000000005/balance")
+	for _, delta := range []byte{1, 255} {
+		s := storetest.InMemory(t, drey.Options{}, storetest.Manual, unchecked)
+		storetest.Must(t, errors.Join(s.Put(key, []byte("old")), s.Compact(t.Context()), s.Put(key, []byte("new"))))
+		s.MustView(func(tx drey.Tx) {
+			for lent := range tx.Keys(storetest.All) {
+				lent[len(lent)-1] += delta
+			}
+		})
+		storetest.WantError(t, s.Update(func(tx drey.Tx) error { return tx.Expire(key, storetest.Epoch.Add(time.Hour)) }), drey.ErrCorrupt)
+		s.Reopen()
+		storetest.WantValue(t, s, string(key), "new")
+	}
+}
+
+// A writer deletes the span in which a reader found only dead rows.
+func TestAnAlteredKeyDoesNotPassLiveKeysOffAsDead(t *testing.T) {
+	for name, move := range map[string]func(*storetest.Store){"in memory": func(*storetest.Store) {}, "in the cache": (*storetest.Store).MustCompact} {
+		t.Run(name, func(t *testing.T) {
+			s := storetest.InMemory(t, drey.Options{EncryptionKey: storetest.SecretKey}, storetest.Manual, unchecked)
+			s.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(t, tx, 1000, 10) })
+			move(s)
+			s.MustUpdate(func(tx drey.Tx) {
+				for i := range 100 {
+					storetest.Must(t, tx.Delete(storetest.Numbered(i)))
+				}
+			})
+			s.MustView(func(tx drey.Tx) { c := tx.Cursor(storetest.All); c.First(); c.Key()[3]++ })
+			s.MustView(func(tx drey.Tx) { tx.Cursor(storetest.All).First() })
+			storetest.Put(t, s, "unrelated=1")
+			s.Reopen()
+			s.MustView(func(tx drey.Tx) { storetest.WantEqual(t, "keys", storetest.CountKeys(tx.Root()), 901) })
+		})
+	}
 }

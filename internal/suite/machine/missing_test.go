@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs/faulty"
@@ -36,7 +38,7 @@ func TestCommitsAreRefusedWithinASecondOfFilesGoing(t *testing.T) {
 			}
 			time.Sleep(time.Second)
 			err := s.Put([]byte("b"), nil)
-			storetest.WantAllErrors(t, []error{err, open.Commit(), s.Stats().BackgroundError}, drey.ErrCorrupt)
+			storetest.WantAllErrors(t, []error{err, open.Commit(), s.Sync(), s.Stats().BackgroundError}, drey.ErrCorrupt)
 			storetest.WantMention(t, err, suffix, "missing")
 		})
 	}
@@ -55,6 +57,35 @@ func TestARemovedLogOrManifestIsWrittenAgain(t *testing.T) {
 			storetest.WantValue(t, after, "logged", "1")
 			storetest.WantValue(t, after, "later", "2")
 		})
+	}
+}
+
+func TestCloseDoesNotReportARemovedLogThatItHasMadeUpFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := faulty.New(faulty.Options{})
+		s := withEveryKindOfFile(t, disk, func(c *engine.Config) { c.Manual = true })
+		writer := s.MustBegin(drey.Write) // which holds up the flush
+		storetest.Must(t, disk.RemoveFile(s.Paths(".log")[0]))
+		time.Sleep(time.Second)
+		storetest.Need(s.Step())(t)
+		storetest.WantError(t, s.Stats().BackgroundError, drey.ErrCorrupt)
+		writer.Rollback()
+		s.Reopen()
+		storetest.WantValue(t, s, "logged", "1")
+	})
+}
+
+func TestACommitIsRefusedIfItsOwnFilesHaveGone(t *testing.T) {
+	for suffix, valueBytes := range map[string]int{".table": 10, ".values": 500} {
+		disk := faulty.New(faulty.Options{})
+		s := storetest.On(t, disk, drey.Options{}, enginetest.Tiny)
+		tx := s.MustBegin(drey.Write)
+		storetest.PutNumbered(t, tx, 1500/valueBytes, valueBytes)
+		path := s.Paths(suffix)[0]
+		storetest.Must(t, disk.RemoveFile(path))
+		storetest.WantMention(t, tx.Commit(), filepath.Base(path), "missing")
+		s.Reopen()
+		s.WantRows("")
 	}
 }
 
