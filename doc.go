@@ -8,7 +8,8 @@
 //
 // # Durability
 //
-// When a commit returns nil it is on disk, and no reader sees it before then.
+// When a commit returns nil it is on disk, and no reader sees it before then,
+// unless [Options.NoSync] or [Tx.SkipSync] gives that up.
 //
 // # Who owns the bytes
 //

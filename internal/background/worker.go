@@ -19,6 +19,9 @@ import (
 
 // A Task does one bounded piece of work, if there is any. If there is none, it
 // says how long until there may be, unless the worker is woken first.
+//
+// The worker records a task's failure, but only the task can tell when that same
+// work has since been done, so it calls Succeeded itself.
 type Task func(context.Context) (worked bool, wait time.Duration, err error)
 
 // Forever is the wait of a task that has nothing to do until it is woken.

@@ -22,7 +22,7 @@ type File struct {
 	dir      *files.Dir
 	size     atomic.Int64
 	finished atomic.Bool
-	unsynced atomic.Pointer[error]
+	syncErr  atomic.Pointer[error]
 
 	mu      sync.Mutex                   // held to make a reader
 	growing atomic.Pointer[files.Reader] // reads with pread until the file is finished
@@ -49,9 +49,9 @@ func (f *File) Finished() bool { return f.finished.Load() }
 // Finish declares Size final. Nothing may point past it.
 func (f *File) Finish() { f.finished.Store(true) }
 
-// Unsynced returns why the values past Size will never be durable, or nil.
-func (f *File) Unsynced() error {
-	if err := f.unsynced.Load(); err != nil {
+// SyncErr returns why the values past Size will never be durable, or nil.
+func (f *File) SyncErr() error {
+	if err := f.syncErr.Load(); err != nil {
 		return *err
 	}
 	return nil

@@ -90,7 +90,7 @@ func (w *Writer) Sync() error {
 	}
 	if err := w.out.Sync(); err != nil {
 		failure := err
-		w.File.unsynced.Store(&failure)
+		w.File.syncErr.Store(&failure)
 		return err
 	}
 	w.File.size.Store(w.end)

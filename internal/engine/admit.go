@@ -40,7 +40,7 @@ func (t *Txn) admitDeletes(directBytes int64, claim space.Claim) error {
 func (t *Txn) admitCommit() error {
 	e, w := t.engine, t.writes
 	var unspilled int64
-	if w.large {
+	if w.spilling {
 		unspilled = w.own.Bytes()
 	}
 	err := t.admit(unspilled)
@@ -132,7 +132,7 @@ func (t *Txn) retryIfFull(step func() error) error {
 		return err
 	}
 	return e.merges.Exclude(func() error {
-		_ = e.reserve.Observe(err) // since the reserve may just have been made anew
+		_ = e.reserve.ReleaseIfFull(err) // since the reserve may just have been made anew
 		return step()
 	})
 }

@@ -18,12 +18,17 @@ type task struct {
 	reported bool
 }
 
-// backgroundTasks lists every kind of background work. A new kind is a
-// background.Task in a package of its own, and a line here.
+// backgroundTasks lists every kind of background work, in the order that Step
+// prefers them. To add a kind, give it a package with a background.Task, as
+// package merge has, make that in assemble, and list it here.
+//
+// Every edit of the set of files wakes every task, so one that is due only now and
+// then keeps its own time. A task that changes what readers see must commit a
+// transaction. One that only rearranges tables belongs in the policy of merges.
 func (e *Engine) backgroundTasks() []task {
 	return []task{
 		{worker: background.NewWorker("cleanup", e.log), do: e.cleanUp},
-		{worker: background.NewWorker("check of the folder", e.log), do: e.guardCommits},
+		{worker: background.NewWorker("watchdog", e.log), do: e.watchdog},
 		{worker: e.flusher.worker, do: e.flusher.step, reported: true},
 		{worker: e.merges.Worker, do: e.merges.Step, reported: true},
 	}
@@ -92,10 +97,10 @@ func (e *Engine) cleanUp(context.Context) (worked bool, wait time.Duration, err 
 	return false, background.Forever, nil
 }
 
-// guardCommits keeps two promises to a store that is being written, however busy
+// watchdog keeps two promises to a store that is being written, however busy
 // or stuck its flushes and its writers are: commits that skipped their sync get
 // one in time, and commits are refused soon after the store's files have gone.
-func (e *Engine) guardCommits(context.Context) (worked bool, wait time.Duration, err error) {
+func (e *Engine) watchdog(context.Context) (worked bool, wait time.Duration, err error) {
 	if len(e.files.Current().Logs) == 0 {
 		return false, background.Forever, nil
 	}

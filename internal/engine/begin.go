@@ -47,7 +47,7 @@ func (e *Engine) beginWriting(mode Mode) (*Txn, error) {
 		t = e.conflicts.enter(&e.views)
 	}
 	t.mode, t.unsynced = mode, e.config.NoSync
-	if err := e.refusal(); err != nil {
+	if err := e.prepareToWrite(); err != nil {
 		t.abandon()
 		return nil, err
 	}
@@ -76,8 +76,10 @@ func (e *Engine) catchUp() {
 	}
 }
 
-// refusal returns why no transaction may write now, or nil.
-func (e *Engine) refusal() error {
+// prepareToWrite confirms the manifest and checks the folder, if that is due. It
+// returns why the transaction may not write, which includes a failure of
+// background work that no writer has been told of yet.
+func (e *Engine) prepareToWrite() error {
 	if e.life.closing.Load() {
 		return ErrClosed
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/journal"
-	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/tree"
 	"github.com/dreydb/drey/internal/watch"
@@ -48,7 +47,7 @@ func (t *Txn) Commit() error {
 		}
 		return fault.Combine(err, t.Rollback())
 	}
-	if err := t.end(seq); err != nil {
+	if err := t.finish(seq); err != nil {
 		return inDoubt(err)
 	}
 	return nil
@@ -63,13 +62,13 @@ func inDoubt(err error) error {
 // returns its number. It leaves the writer lock held.
 func (t *Txn) putInOrder() (seq uint64, err error) {
 	defer t.unguard(debug.SetPanicOnFault(true), &err)
-	if err := t.listValueFiles(); err != nil {
+	if err := t.recordValueFiles(); err != nil {
 		return 0, err
 	}
 	if err := t.takeTurn(); err != nil {
 		return 0, err
 	}
-	if err := t.checkStore(); err != nil {
+	if err := t.prepareStore(); err != nil {
 		return 0, err
 	}
 	if err := t.admitCommit(); err != nil {
@@ -79,7 +78,7 @@ func (t *Txn) putInOrder() (seq uint64, err error) {
 		return 0, err
 	}
 	t.recordLastBucket()
-	if t.writes.large {
+	if t.writes.spilling {
 		return t.commitSpilled()
 	}
 	if t.mode == Write {
@@ -91,19 +90,19 @@ func (t *Txn) putInOrder() (seq uint64, err error) {
 	return t.applyToMemtable(), nil
 }
 
-// listValueFiles puts the value files that the transaction points into in the
+// recordValueFiles puts the value files that the transaction points into in the
 // manifest. One that does not go through the log must sync them too.
-func (t *Txn) listValueFiles() error {
+func (t *Txn) recordValueFiles() error {
 	e, w := t.engine, t.writes
 	if len(w.holds) == 0 {
 		return nil
 	}
-	if w.large {
+	if w.spilling {
 		if err := e.journal.Values.Sync(); err != nil {
-			return e.reserve.Observe(err)
+			return e.reserve.ReleaseIfFull(err)
 		}
 	}
-	return e.reserve.Observe(e.files.Values.List(w.holds))
+	return e.reserve.ReleaseIfFull(e.files.Values.Record(w.holds))
 }
 
 // takeTurn makes an optimistic transaction the writer, unless it has a conflict.
@@ -123,16 +122,16 @@ func (t *Txn) takeTurn() error {
 	return nil
 }
 
-// checkStore fails if something has gone wrong with the store since the
-// transaction began.
-func (t *Txn) checkStore() error {
+// prepareStore mends what has gone wrong with the store since the transaction
+// began, which may take a flush, and fails if it cannot.
+func (t *Txn) prepareStore() error {
 	return cmp.Or(t.engine.flusher.resume(), t.engine.files.Prepare())
 }
 
-// checkWrites fails if the write set is not fit to commit. Nothing after it may
-// resume the journal: until that, the journal itself refuses a commit whose values
-// have failed to sync.
-func (t *Txn) checkWrites() error { return cmp.Or(t.writes.holds.Unsynced(), t.checkPrunes()) }
+// checkWrites fails if the write set is not fit to commit. A sync of its values may
+// yet fail afterwards, and the journal then refuses the commit. So no later step may
+// resume the journal, which would make it forget that failure.
+func (t *Txn) checkWrites() error { return cmp.Or(t.writes.holds.SyncErr(), t.checkPrunes()) }
 
 // recordLastBucket is done under the writer lock, so that the number never goes back.
 func (t *Txn) recordLastBucket() {
@@ -141,21 +140,23 @@ func (t *Txn) recordLastBucket() {
 	}
 }
 
+// appendToLog may leave a synced commit in the log's buffer, to be written together
+// with the others that share its sync.
 func (t *Txn) appendToLog() error {
 	e, w := t.engine, t.writes
 	if err := e.flusher.makeRoom(w.weight); err != nil {
-		return e.reserve.Observe(err)
+		return e.reserve.ReleaseIfFull(err)
 	}
 	record := journal.Record{Seq: e.views.Last() + 1, Rows: w.batch, Sync: !t.unsynced, PointsAtValues: len(w.holds) > 0}
-	return e.reserve.Observe(e.journal.Append(record))
+	return e.reserve.ReleaseIfFull(e.journal.Append(record))
 }
 
 // applyToMemtable finishes a commit that is in the log, and cannot fail.
 func (t *Txn) applyToMemtable() (seq uint64) {
 	const manyRows = 128
 	e, w := t.engine, t.writes
-	if !t.unsynced && w.weight-int64(len(w.batch)) >= manyRows*memtable.RowCostBytes {
-		e.journal.StartSync()
+	if !t.unsynced && w.rowsInBatch() >= manyRows {
+		e.journal.StartSync() // so that the disk works while the rows are indexed
 	}
 	e.views.add(e.flusher.apply(w), t.unsynced)
 	if w.pruned {
@@ -170,8 +171,8 @@ func (t *Txn) applyToMemtable() (seq uint64) {
 	return seq
 }
 
-// tellWatchers hands the hub a commit, whose view after has pinned. The hub works
-// on it in end, outside the writer lock.
+// tellWatchers hands the hub a commit. The slot named after pins the view that the
+// commit made. The hub works on it in finish, outside the writer lock.
 func (t *Txn) tellWatchers(after *Txn, spilled *tree.Tree) {
 	after.now, t.watched = t.now, after
 	t.engine.watchers.Enqueue(&watch.Commit{
@@ -186,11 +187,11 @@ func (t *Txn) Rollback() error {
 		t.release()
 		return nil
 	}
-	return t.end(t.view.seq)
+	return t.finish(t.view.seq)
 }
 
-// end lets the next writer in, and waits until commit seq is visible.
-func (t *Txn) end(seq uint64) error {
+// finish lets the next writer in, and waits until commit seq is synced and visible.
+func (t *Txn) finish(seq uint64) error {
 	e := t.engine
 	t.unlock()
 	if t.reads != nil {
@@ -203,7 +204,7 @@ func (t *Txn) end(seq uint64) error {
 	if t.writes != nil {
 		t.dropWrites()
 	}
-	err := e.awaitVisible(seq, t.unsynced)
+	err := e.syncAndShow(seq, t.unsynced)
 	t.release()
 	return err
 }
@@ -228,9 +229,9 @@ func (t *Txn) dropWrites() {
 	t.heldBytes.Store(0)
 }
 
-// awaitVisible returns once readers see commit seq. It is then durable too, unless
-// both it and the caller are unsynced.
-func (e *Engine) awaitVisible(seq uint64, unsynced bool) error {
+// syncAndShow has the log written and synced up to commit seq, and returns once
+// readers see it. The sync is skipped if both that commit and the caller are unsynced.
+func (e *Engine) syncAndShow(seq uint64, unsynced bool) error {
 	needed := seq
 	if unsynced {
 		needed = min(seq, e.journal.Promised())
@@ -239,7 +240,7 @@ func (e *Engine) awaitVisible(seq uint64, unsynced bool) error {
 		return err
 	}
 	for e.views.visible.Load().seq < seq {
-		runtime.Gosched() // its committer is between the two views
+		runtime.Gosched() // its committer has stored the latest view, and not yet the visible one
 	}
 	return nil
 }

@@ -39,8 +39,8 @@ type Config struct {
 	// one sync in place of two. If it has more, writing them twice would cost
 	// more than that saves, and all go to a value file.
 	InlineBytes int64
-	// PointedBytes of such values fill a memtable. That bounds recovery, and the
-	// garbage that no flush has measured yet.
+	// A memtable counts as full once it points at PointedBytes in value files. That
+	// bounds recovery, and the garbage that no flush has measured yet.
 	PointedBytes int64
 	// ConflictBytes bounds a read set, and the commits kept to check it against.
 	ConflictBytes int

@@ -23,7 +23,9 @@ type Cursor struct {
 	edits uint64
 
 	key, body []byte
-	kind      row.Kind
+	// lentKey is key as the user has it.
+	lentKey []byte
+	kind    row.Kind
 	// rest is rows ahead that Next may decode by itself, and taken is how many
 	// it has. See tree.Merged.Rest.
 	rest  []byte
@@ -87,7 +89,7 @@ func (c *Cursor) Next() (ok bool) {
 		return c.move(stepForward, nil)
 	}
 	c.key, c.body, c.kind = rest[row.PlainKeyStart:keyEnd:keyEnd], rest[keyEnd:end:end], row.Inline
-	c.rest, c.taken = rest[end:], c.taken+1
+	c.lentKey, c.rest, c.taken = c.key[c.prefix:], rest[end:], c.taken+1
 	prefetch.Ahead(&rest[0], table.ReadAheadBytes, min(end, table.ReadAheadBytes))
 	return true
 }
@@ -100,7 +102,7 @@ func (c *Cursor) Key() []byte {
 	if c.place != onRow || !c.txn.Is(c.generation) {
 		return nil
 	}
-	return c.txn.Lend(c.key[c.prefix:len(c.key):len(c.key)])
+	return c.lentKey
 }
 
 // Value returns the current value, or nil.
@@ -155,7 +157,11 @@ const (
 // move is every move but the quick one in Next.
 func (c *Cursor) move(how motion, from []byte) (ok bool) {
 	defer c.unguard(debug.SetPanicOnFault(true), &ok)
-	return c.moveUnguarded(how, from)
+	if !c.moveUnguarded(how, from) {
+		return false
+	}
+	c.lentKey = c.txn.Lend(c.key[c.prefix:len(c.key):len(c.key)])
+	return true
 }
 
 func (c *Cursor) moveUnguarded(how motion, from []byte) bool {
@@ -248,7 +254,7 @@ func (c *Cursor) moveToLive(r *row.Row, from []byte, stepped bool) bool {
 	}
 	c.place, c.key, c.body, c.kind = onRow, r.Key, r.Payload, r.Kind
 	// Rest costs a little, so it waits for a sign that this is a scan.
-	if stepped && !c.backward && t.reads == nil {
+	if stepped && !c.backward && t.reads == nil && t.loans == nil {
 		c.rest = c.rows.Rest()
 	}
 	return true

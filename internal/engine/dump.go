@@ -139,16 +139,16 @@ func (r *restore) placeLarge(size int64) (err error) {
 	if r.values == nil {
 		r.values, err = blob.Create(e.files.Dir)
 		if err != nil {
-			return e.reserve.Observe(err)
+			return e.reserve.ReleaseIfFull(err)
 		}
 		e.files.Values.Hold(e.files.Values.Add(r.values.File), &w.holds)
 	}
 	pointer, err := r.values.AppendPieces(r.in.Value)
 	if err != nil {
-		return e.reserve.Observe(err)
+		return e.reserve.ReleaseIfFull(err)
 	}
 	r.body, w.pointedBytes = pointer.Append(r.body), w.pointedBytes+pointer.Stored
-	if r.values.Size() >= e.reserve.Tree().ValueFileBytes {
+	if r.values.Size() >= e.reserve.TreeConfig().ValueFileBytes {
 		return r.finishValues()
 	}
 	return nil
@@ -161,5 +161,5 @@ func (r *restore) finishValues() error {
 		return nil
 	}
 	r.values = nil
-	return r.txn.engine.reserve.Observe(values.Finish())
+	return r.txn.engine.reserve.ReleaseIfFull(values.Finish())
 }

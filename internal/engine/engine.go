@@ -10,8 +10,8 @@
 //	watch.Hub        watchers
 //
 // What is left here is views (views.go), transactions (txn.go) and the order of
-// a commit (commit.go), with flushes (flush.go) and spills (spill.go), which work
-// on the memtables of those. open.go connects the parts, and background.go lists
+// a commit (commit.go), with flushes (flush.go) of a view's memtables and spills
+// (spill.go) of a transaction's. open.go connects the parts, and background.go lists
 // all work that no caller waits for.
 //
 // A Put adds a row to the write set (writes.go). Commit appends that to the log
@@ -185,7 +185,7 @@ func (e *Engine) Watch(path []string, start, end []byte) (w *watch.Watcher, err 
 			return err
 		}
 		// A transaction begun after Watch must see all that the watcher does not.
-		return e.awaitVisible(since, true)
+		return e.syncAndShow(since, true)
 	})
 	if err != nil && w != nil {
 		w.Close()

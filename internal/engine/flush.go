@@ -36,31 +36,32 @@ type flusher struct {
 	due atomic.Bool
 	// recovering is set while the frozen memtable is one that a crash left.
 	recovering atomic.Bool
-	// altered is set for good once a flush has found a row that the user altered.
+	// altered is set for good once a flush has found an altered row: one that a
+	// program has written to through the bytes that it was lent.
 	// A prune that was made meanwhile may hide a live key, so no more are made, and
 	// a memtable that may have one is flushed from the log, which leaves them out.
 	altered atomic.Bool
 	flushes atomic.Int64
 
 	// The writer lock guards active.
-	active generation
+	active heldMemtable
 
 	// mu guards frozen, and is held for the whole of a flush.
 	mu     sync.Mutex
-	frozen *generation
+	frozen *heldMemtable
 }
 
-// generation is a memtable, and what must last until it is flushed.
-type generation struct {
-	// table is nil until the first commit.
-	table        *memtable.Table
+// heldMemtable is a memtable, and what must last until it is flushed.
+type heldMemtable struct {
+	// rows is nil until the first commit.
+	rows         *memtable.Table
 	expectedKeys int
 	// holds is the value files that it points into, and pointedBytes how much.
 	holds        version.Holds
 	pointedBytes int64
 
 	// These are set when it is frozen.
-	log *journal.Sealed
+	log *journal.Rotated
 	// expectMore says that more commits are likely to follow soon.
 	expectMore bool
 }
@@ -79,7 +80,7 @@ func (f *flusher) makeRoom(weight int64) error {
 		if err := f.flushFrozen(); err != nil {
 			return err
 		}
-	case !j.IsOpen():
+	case !j.IsOpen(): // the active memtable is empty, and needs only a log
 	case f.fits(weight):
 		return nil
 	default:
@@ -99,7 +100,7 @@ func (f *flusher) makeRoom(weight int64) error {
 
 func (f *flusher) fits(weight int64) bool {
 	g, config := &f.active, &f.engine.config
-	full := g.table != nil && (g.table.Bytes()+weight > config.MemtableBytes || g.pointedBytes >= config.PointedBytes)
+	full := g.rows != nil && (g.rows.Bytes()+weight > config.MemtableBytes || g.pointedBytes >= config.PointedBytes)
 	return !full && !f.due.Load() && f.engine.journal.Fits(weight, config.MemtableBytes)
 }
 
@@ -107,13 +108,13 @@ func (f *flusher) fits(weight int64) bool {
 // needs the writer lock.
 func (f *flusher) apply(w *writeSet) memtable.Snapshot {
 	g := &f.active
-	if g.table == nil {
-		g.table = memtable.New(f.engine.seed, g.expectedKeys)
+	if g.rows == nil {
+		g.rows = memtable.New(f.engine.seed, g.expectedKeys)
 	}
-	g.table.Apply(w.batch)
+	g.rows.Apply(w.batch)
 	g.pointedBytes += w.pointedBytes
 	w.holds = g.holds.Take(w.holds)
-	return g.table.Snapshot()
+	return g.rows.Snapshot()
 }
 
 // noteUnflushed records that there is something for a flush to finish.
@@ -137,9 +138,9 @@ func (f *flusher) freeze(expectMore bool) error {
 	if err := f.flushLocked(); err != nil || !e.journal.IsOpen() {
 		return err
 	}
-	// Commits become visible before they are frozen. Close is spared the sync if
-	// they all are, since it flushes at once. If the sync fails for want of
-	// something, the flush makes them durable in its place.
+	// A commit must be visible before it is frozen, which takes a sync. Close skips
+	// that if all are visible already, since it flushes at once. If the sync meets a
+	// transient error, the flush makes the commits durable in its place.
 	if !e.life.closing.Load() || e.views.visible.Load().seq < e.views.Last() {
 		if err := e.journal.WaitDurable(e.views.Last()); err != nil && e.files.Dir.Stopped() != nil {
 			return err
@@ -147,9 +148,9 @@ func (f *flusher) freeze(expectMore bool) error {
 	}
 	frozen := f.active
 	frozen.log, frozen.expectMore = e.journal.Rotate(), expectMore
-	f.frozen, f.active = &frozen, generation{}
-	if expectMore && frozen.table != nil {
-		f.active.expectedKeys = frozen.table.Keys()
+	f.frozen, f.active = &frozen, heldMemtable{}
+	if expectMore && frozen.rows != nil {
+		f.active.expectedKeys = frozen.rows.Keys()
 	}
 	e.views.freeze()
 	return nil
@@ -195,7 +196,7 @@ func (f *flusher) drain(unlock func()) (err error) {
 		return err
 	}
 	// The flush goes on after a failure here, and then copies the values in doubt.
-	valuesErr := e.reserve.Observe(e.journal.Values.Finish())
+	valuesErr := e.reserve.ReleaseIfFull(e.journal.Values.Finish())
 	err = f.flushFrozen()
 	if err == nil {
 		err = e.journal.DropSpare()
@@ -207,7 +208,7 @@ func (f *flusher) drain(unlock func()) (err error) {
 		f.unflushed.SetIfUnset()
 	}
 	e.merges.Worker.Wake() // the store may now count as idle
-	return fault.Combine(e.reserve.Observe(err), valuesErr)
+	return fault.Combine(e.reserve.ReleaseIfFull(err), valuesErr)
 }
 
 // step is the background.Task of flushing.
@@ -248,7 +249,7 @@ func (f *flusher) flushLocked() error {
 	if err := e.files.Dir.Stopped(); err != nil || f.frozen == nil {
 		return err
 	}
-	flush := func() error { return e.reserve.Observe(fault.Guard(f.writeAndInstall)) }
+	flush := func() error { return e.reserve.ReleaseIfFull(fault.Guard(f.writeAndInstall)) }
 	reserved := e.reserve.Held() > 0
 	err := flush()
 	if reserved && errors.Is(err, vfs.ErrNoSpace) {
@@ -266,7 +267,7 @@ func (f *flusher) flushLocked() error {
 
 func (f *flusher) writeAndInstall() error {
 	e, g := f.engine, f.frozen
-	out, err := f.writeRun(g.table)
+	out, err := f.writeRun(g.rows)
 	if errors.Is(err, memtable.ErrAltered) {
 		e.log.Error("drey: flushing from the log in place of memory", slog.Any("error", err))
 		f.altered.Store(true)
@@ -280,6 +281,7 @@ func (f *flusher) writeAndInstall() error {
 	if err != nil {
 		return err
 	}
+	// One edit adds the run and drops the log, so the journal applies it.
 	edit := version.Edit{Cause: version.Flush, NewRuns: []*tree.Run{&out.Run}, NewValues: out.Values, Released: g.holds}
 	if err := e.journal.Retire(g.log, edit, g.expectMore); err != nil {
 		return err
@@ -289,7 +291,8 @@ func (f *flusher) writeAndInstall() error {
 }
 
 // distrustPrunes has the active memtable flushed from the log, if altered is set.
-// It follows both setting that and adding a prune, so whichever is later sees the other.
+// A flush may set it while a commit adds a prune, so both call this afterwards, and
+// whichever is later sees what the other did.
 func (f *flusher) distrustPrunes() {
 	if active := f.engine.views.latest.Load().active; f.altered.Load() && active.Deletes() != nil {
 		active.Table().MarkAltered()
@@ -298,7 +301,7 @@ func (f *flusher) distrustPrunes() {
 }
 
 // writeRunFromLog is for a memtable whose rows the user has altered.
-func (f *flusher) writeRunFromLog(log *journal.Sealed) (*tree.Output, error) {
+func (f *flusher) writeRunFromLog(log *journal.Rotated) (*tree.Output, error) {
 	replayed, err := f.engine.journal.Replay(log)
 	if err != nil {
 		return nil, err
@@ -323,7 +326,7 @@ func (f *flusher) writeRun(rows *memtable.Table) (*tree.Output, error) {
 	// After a crash or a failed sync, the page cache may show values that are not on disk.
 	rewrite.Moves = func(from *blob.File, p blob.Pointer) bool { return p.End() > from.Size() }
 	source.Rows(rewrite.Rows, row.All, table.Strict)
-	return e.reserve.Tree().Write(context.Background(), rewrite)
+	return e.reserve.TreeConfig().Write(context.Background(), rewrite)
 }
 
 // cutAt keeps the catalog out of a sizeable table. A sequence that changes with

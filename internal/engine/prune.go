@@ -59,7 +59,7 @@ func (t *Txn) checkPrunes() error {
 	switch {
 	case !w.pruned:
 		return nil
-	case w.large && t.engine.flusher.altered.Load():
+	case w.spilling && t.engine.flusher.altered.Load():
 		return memtable.ErrAltered
 	case w.own == nil:
 		return nil

@@ -20,7 +20,7 @@ func (f *flusher) recover() error {
 	if err != nil {
 		return err
 	}
-	f.frozen = &generation{table: replayed, log: log, holds: e.files.Values.HoldAll()}
+	f.frozen = &heldMemtable{rows: replayed, log: log, holds: e.files.Values.HoldAll()}
 	e.views.change(func(v *view) { v.frozen = replayed.Snapshot() })
 	if e.config.ReadOnly {
 		return nil

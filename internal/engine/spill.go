@@ -27,8 +27,8 @@ func (t *Txn) overflow() error {
 	w.index()
 	t.edits.invalidate()
 	w.emptyBatch()
-	if !w.large {
-		w.large, w.spilled, w.batch = true, tree.New(), nil
+	if !w.spilling {
+		w.spilling, w.spilled, w.batch = true, tree.New(), nil
 		if err := t.flushBeforeSpills(); err != nil {
 			return err
 		}
@@ -77,9 +77,9 @@ func (t *Txn) spill() error {
 	}
 	rewrite.Rows.Reset(row.All)
 	rewrite.Rows.AddMemtable(own, table.Strict)
-	out, err := e.reserve.Tree().Write(context.Background(), rewrite)
+	out, err := e.reserve.TreeConfig().Write(context.Background(), rewrite)
 	if err != nil {
-		return e.reserve.Observe(err)
+		return e.reserve.ReleaseIfFull(err)
 	}
 	out.Run.ID = 1
 	if len(w.spilled.Runs) > 0 {
@@ -88,13 +88,13 @@ func (t *Txn) spill() error {
 	w.spilled = e.config.MoveDown(tree.New(slices.Concat([]*tree.Run{&out.Run}, w.spilled.Runs)...))
 	w.own = memtable.New(w.seed, w.own.Keys())
 	w.emptyBatch()
-	return e.reserve.Observe(t.mergeSpilled(store))
+	return e.reserve.ReleaseIfFull(t.mergeSpilled(store))
 }
 
 func (t *Txn) mergeSpilled(store *tree.Tree) error {
 	e, w := t.engine, t.writes
 	for job := e.config.PlanTier(w.spilled, 0); job != nil && !job.Done(); {
-		step, err := e.reserve.Tree().Step(context.Background(), w.spilled, job, t.now, store)
+		step, err := e.reserve.TreeConfig().Step(context.Background(), w.spilled, job, t.now, store)
 		if step == nil {
 			return err
 		}
@@ -130,9 +130,9 @@ func (t *Txn) commitSpilled() (seq uint64, err error) {
 	spilled := w.spilled
 	w.spilled = nil // the set takes over the tables
 	for s := range spilled.Slices() {
-		s.Table.Share()
+		s.Table.Publish()
 	}
-	err = e.reserve.Observe(e.files.Apply(version.Edit{Cause: version.Commit, NewRuns: spilled.Runs}))
+	err = e.reserve.ReleaseIfFull(e.files.Apply(version.Edit{Cause: version.Commit, NewRuns: spilled.Runs}))
 	if errors.Is(err, manifest.ErrInDoubt) {
 		return 0, inDoubt(err)
 	}

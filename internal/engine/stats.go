@@ -53,10 +53,10 @@ func (e *Engine) Stats() Stats {
 func (vs *views) countMemtables(s *Stats) {
 	counted := map[*memtable.Table]bool{nil: true}
 	count := func(v *view) (bytes int64) {
-		for _, table := range v.memtables() {
-			if !counted[table] {
-				counted[table] = true
-				bytes += table.Bytes()
+		for _, rows := range v.memtables() {
+			if !counted[rows] {
+				counted[rows] = true
+				bytes += rows.Bytes()
 			}
 		}
 		return bytes

@@ -43,9 +43,9 @@ func (v *view) memtables() [2]*memtable.Table {
 }
 
 func (v *view) memtableBytes() (bytes int64) {
-	for _, table := range v.memtables() {
-		if table != nil {
-			bytes += table.Bytes()
+	for _, rows := range v.memtables() {
+		if rows != nil {
+			bytes += rows.Bytes()
 		}
 	}
 	return bytes

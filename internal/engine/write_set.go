@@ -15,8 +15,8 @@ import (
 //
 // A write only appends to batch, which is the log record to be. It is indexed
 // in own when the transaction next reads, so one that only writes pays for no
-// index. One that outgrows the log becomes large: batch then only feeds own,
-// which is spilled to tables when it fills (spill.go).
+// index. Once it outgrows the log, batch only feeds own, which is spilled to
+// tables when it fills (spill.go).
 type writeSet struct {
 	seed uint64
 	// batch is reused by later transactions, so it is never lent.
@@ -26,8 +26,9 @@ type writeSet struct {
 	// indexed is how much of batch is in own.
 	indexed int
 	own     *memtable.Table
-	large   bool
-	spilled *tree.Tree
+	// spilling is set once it has outgrown the log.
+	spilling bool
+	spilled  *tree.Tree
 
 	// putBytes is the size of all its puts, and deletes counts its deletes, of
 	// which rangeDeletes are of ranges.
@@ -87,6 +88,17 @@ func (w *writeSet) append(kind row.Kind, key, body []byte, expiry int64) []byte 
 	var added row.Row
 	added.Decode(w.batch[start:])
 	return added.Key
+}
+
+// rowsInBatch is exact unless there are range deletes, which count as several.
+func (w *writeSet) rowsInBatch() int64 {
+	return (w.weight - int64(len(w.batch))) / memtable.RowCostBytes
+}
+
+// mustOverflow reports whether the batch is as large as it may be. That of a
+// spilling transaction is only a buffer for own, and is kept small.
+func (w *writeSet) mustOverflow(batchBytes int64) bool {
+	return w.weight-w.waitingBytes > batchBytes || w.spilling && w.weight > batchBytes/16
 }
 
 // emptyBatch forgets a batch whose rows are all in own, or spilled.

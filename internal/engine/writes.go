@@ -55,14 +55,19 @@ func (t *Txn) write(kind row.Kind, key, body []byte, expiry int64) (err error) {
 	}
 	before := w.weight
 	t.edits.wrote(w.append(kind, key, body, expiry))
-	const reportShift = 16 // Stats learns of each 64 KiB
-	if !w.large && w.weight>>reportShift != before>>reportShift {
-		t.heldBytes.Store(w.weight)
-	}
-	if w.weight-w.waitingBytes > config.BatchBytes || w.large && w.weight > config.BatchBytes/16 {
+	t.reportGrowth(before)
+	if w.mustOverflow(config.BatchBytes) {
 		return t.Fail(t.overflow())
 	}
 	return nil
+}
+
+// reportGrowth tells Stats of each 64 KiB that the write set gains.
+func (t *Txn) reportGrowth(before int64) {
+	const shift = 16
+	if w := t.writes; !w.spilling && w.weight>>shift != before>>shift {
+		t.heldBytes.Store(w.weight)
+	}
 }
 
 // placeLarge returns what to put in the batch for a large value: the value itself
@@ -75,7 +80,7 @@ func (t *Txn) placeLarge(value []byte) (row.Kind, []byte, error) {
 	}
 	// On a full disk the value waits in memory for the commit, when it is known
 	// whether the transaction deletes enough to make up for it.
-	if !w.large && w.inlineBytes+size <= config.SpillBytes && t.engine.reserve.Admit(w.weight, size) != nil {
+	if !w.spilling && w.inlineBytes+size <= config.SpillBytes && t.engine.reserve.Admit(w.weight, size) != nil {
 		w.inlineBytes += size
 		w.waitingBytes += size
 		return row.Inline, value, nil
@@ -93,10 +98,10 @@ func (t *Txn) appendValue(value []byte) ([]byte, error) {
 	if err := t.admit(int64(len(value))); err != nil {
 		return nil, err
 	}
-	pointer, err := e.journal.Values.Append(value, e.reserve.Tree().ValueFileBytes, &w.holds)
+	pointer, err := e.journal.Values.Append(value, e.reserve.TreeConfig().ValueFileBytes, &w.holds)
 	e.flusher.noteUnflushed()
 	w.pointedBytes += pointer.Stored
-	return pointer.Append(nil), e.reserve.Observe(err)
+	return pointer.Append(nil), e.reserve.ReleaseIfFull(err)
 }
 
 // separateValues moves the large values in the batch to the value log, so that

@@ -164,5 +164,5 @@ func (d *Dir) Sync() error {
 	if err := d.Stopped(); err != nil {
 		return err
 	}
-	return d.Unsynced(d.Folder.Sync())
+	return d.SyncFailed(d.Folder.Sync())
 }

@@ -7,21 +7,21 @@ import (
 	"github.com/dreydb/drey/internal/vfs"
 )
 
-// ErrUnsynced marks a failure after which nobody knows what a file holds. A
+// ErrSyncFailed marks a failure after which nobody knows what a file holds. A
 // second sync could succeed and still not write what the first one lost, so
 // that file is never synced again.
 //
 // If the cause is transient, the same data may be written to a new file. Any
 // other cause means a broken disk, and stops the folder.
-var ErrUnsynced = errors.New("drey: a write to the disk could not be made durable")
+var ErrSyncFailed = errors.New("drey: a write to the disk could not be made durable")
 
-// Unsynced marks err, if there is one, as ErrUnsynced, and stops the folder
+// SyncFailed marks err, if there is one, as ErrSyncFailed, and stops the folder
 // unless err is transient.
-func (d *Dir) Unsynced(err error) error {
+func (d *Dir) SyncFailed(err error) error {
 	if err == nil {
 		return nil
 	}
-	err = fmt.Errorf("%w: %w", ErrUnsynced, err)
+	err = fmt.Errorf("%w: %w", ErrSyncFailed, err)
 	if vfs.IsTransient(err) {
 		return err
 	}

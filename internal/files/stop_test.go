@@ -13,7 +13,7 @@ func TestAShortageInASyncDoesNotStopTheFolder(t *testing.T) {
 	for _, cause := range []error{vfs.ErrShortage, vfs.ErrNoSpace} {
 		dir, disk := openDir(t)
 		disk.FailOnce(disk.Steps()+1, cause)
-		parttest.WantError(t, dir.Sync(), files.ErrUnsynced, cause.Error())
+		parttest.WantError(t, dir.Sync(), files.ErrSyncFailed, cause.Error())
 		parttest.Must(t, dir.Sync())
 	}
 }
@@ -24,7 +24,7 @@ func TestABrokenSyncStopsTheFolderOnceAndForGood(t *testing.T) {
 	dir.OnStop = func(error) { stops++ }
 	disk.FailOnce(disk.Steps()+1, faulty.ErrIO)
 	parttest.WantError(t, dir.Sync(), faulty.ErrIO, "reopen the store")
-	parttest.WantError(t, dir.Unsynced(faulty.ErrPowerCut), files.ErrUnsynced)
+	parttest.WantError(t, dir.SyncFailed(faulty.ErrPowerCut), files.ErrSyncFailed)
 	parttest.WantError(t, dir.Sync(), faulty.ErrIO)
 	_, err := dir.Create(files.Table)
 	parttest.WantError(t, err, faulty.ErrIO)

@@ -38,7 +38,7 @@ type Writer struct {
 	size    int64
 	started int64 // write-back has been asked for up to here
 
-	unsynced error // why a sync has failed
+	syncErr error // why a sync has failed
 }
 
 // Create starts a new file.
@@ -106,18 +106,18 @@ func (w *Writer) Allocate(size int64) error { return w.file.Allocate(size) }
 
 // Sync makes all that was written durable. Once it has failed it always does.
 func (w *Writer) Sync() error {
-	if err := cmp.Or(w.unsynced, w.dir.Stopped()); err != nil {
+	if err := cmp.Or(w.syncErr, w.dir.Stopped()); err != nil {
 		return err
 	}
-	w.unsynced = w.dir.Unsynced(w.file.Sync())
-	return w.unsynced
+	w.syncErr = w.dir.SyncFailed(w.file.Sync())
+	return w.syncErr
 }
 
 // Close closes the file. Whether its bytes are safe is for Sync to say.
 func (w *Writer) Close() { _ = w.file.Close() }
 
 // Discard closes and removes a file that no manifest names. If that fails,
-// the next Open sweeps the file away.
+// the file is swept away before the first write after the next Open.
 func (w *Writer) Discard() {
 	w.Close()
 	_ = w.dir.Remove(w.Name)

@@ -76,7 +76,7 @@ func (j *Journal) sync(log *wal.Writer) error {
 	if err := j.Err(); err != nil {
 		return err
 	}
-	end, err := log.Flush()
+	end, err := log.WriteBuffered()
 	if err == nil && j.pointing.Swap(false) {
 		log.StartWriteback()
 		err = j.Values.Sync()

@@ -143,18 +143,18 @@ func (j *Journal) Promised() uint64 { return j.promised.Load() }
 
 // Rotate ends the open segment and returns it, for Retire once its commits are in
 // a table. It syncs nothing: until then they can still be made durable here.
-func (j *Journal) Rotate() *Sealed {
+func (j *Journal) Rotate() *Rotated {
 	log := j.active
 	j.active, j.previousEnd = nil, log.End()
-	return &Sealed{segments: []wal.Segment{log.Segment}, writer: log}
+	return &Rotated{segments: []wal.Segment{log.Segment}, writer: log}
 }
 
-// Retire applies the edit that flushes a sealed log, and drops that log with it.
+// Retire applies the edit that flushes a rotated log, and drops that log with it.
 // If more commits are expected, it keeps the file for a later segment.
-func (j *Journal) Retire(sealed *Sealed, edit version.Edit, expectMore bool) error {
-	err := j.segments.drop(sealed, edit, expectMore, func() { j.forget(sealed.writer) })
+func (j *Journal) Retire(rotated *Rotated, edit version.Edit, expectMore bool) error {
+	err := j.segments.drop(rotated, edit, expectMore, func() { j.forget(rotated.writer) })
 	if err == nil {
-		for _, file := range sealed.unfinished {
+		for _, file := range rotated.unfinished {
 			file.Finish() // nothing points past its durable part any more
 		}
 	}
@@ -166,7 +166,7 @@ func (j *Journal) DropSpare() error {
 	if j.segments.spare.Load() == nil {
 		return nil
 	}
-	return j.segments.drop(&Sealed{}, version.Edit{}, false, func() {})
+	return j.segments.drop(&Rotated{}, version.Edit{}, false, func() {})
 }
 
 // Err returns why the journal takes no commits, or nil.

@@ -72,7 +72,7 @@ func (w *writer) commit(writes string) {
 func (w *writer) commitLarge(key string) {
 	var holds version.Holds
 	pointer, err := w.Values.Append([]byte(parttest.Large), 1<<20, &holds)
-	parttest.Must(w.t, errors.Join(err, w.store.Values.List(holds)))
+	parttest.Must(w.t, errors.Join(err, w.store.Values.Record(holds)))
 	rows := row.Append(nil, row.Pointer, parttest.Key(key), pointer.Append(nil), row.Never)
 	parttest.Must(w.t, w.add(journal.Record{Rows: rows, Sync: true, PointsAtValues: true}))
 }
@@ -83,9 +83,9 @@ func (w *writer) wait() error { return w.WaitDurable(w.order.Last()) }
 func recovered(t *testing.T, image *faulty.Disk) string {
 	t.Helper()
 	w := newWriter(t, parttest.Open(t, image))
-	sealed, err := w.Recover()
+	rotated, err := w.Recover()
 	parttest.Must(t, err)
-	replayed, err := w.Replay(sealed)
+	replayed, err := w.Replay(rotated)
 	parttest.Must(t, err)
 	rows := w.store.Snapshot()
 	rows.Frozen = replayed.Snapshot()
@@ -200,9 +200,9 @@ func TestAFailedSyncIsNotRepeatedAndAFlushLetsCommitsResume(t *testing.T) {
 			syncs++
 			return vfs.ErrNoSpace
 		})
-		parttest.WantError(t, w.wait(), files.ErrUnsynced)
-		parttest.WantError(t, w.wait(), files.ErrUnsynced)
-		parttest.WantError(t, w.add(journal.Record{Rows: parttest.Rows("refused=1"), Sync: true}), files.ErrUnsynced)
+		parttest.WantError(t, w.wait(), files.ErrSyncFailed)
+		parttest.WantError(t, w.wait(), files.ErrSyncFailed)
+		parttest.WantError(t, w.add(journal.Record{Rows: parttest.Rows("refused=1"), Sync: true}), files.ErrSyncFailed)
 		parttest.Equal(t, "syncs", syncs, 1)
 		parttest.Equal(t, "commits shown", w.order.shown.Load(), 0)
 
@@ -269,8 +269,8 @@ func TestSyncsAndFlushesMayOverlapLaterCommits(t *testing.T) {
 			}
 		})
 		parttest.Must(t, <-flushed)
-		sealed, edit := w.Rotate(), w.store.Write(parttest.Rows(writes))
-		others.Go(func() { flushed <- w.Retire(sealed, edit, round%3 > 0) })
+		rotated, edit := w.Rotate(), w.store.Write(parttest.Rows(writes))
+		others.Go(func() { flushed <- w.Retire(rotated, edit, round%3 > 0) })
 		parttest.Must(t, w.Open())
 	}
 	w.commit("b=last")

@@ -13,8 +13,8 @@ import (
 // flushed and retired before a segment is opened. What it holds is so rewritten
 // and synced, and it is never appended to: an intact record beyond a torn one
 // would come back to life.
-func (j *Journal) Recover() (*Sealed, error) {
-	sealed := &Sealed{segments: j.set.Current().Logs}
+func (j *Journal) Recover() (*Rotated, error) {
+	rotated := &Rotated{segments: j.set.Current().Logs}
 	for _, file := range j.set.Values.Files.All() {
 		if file.Finished() {
 			continue
@@ -23,13 +23,13 @@ func (j *Journal) Recover() (*Sealed, error) {
 		if err := file.CheckSize(); err != nil {
 			return nil, err
 		}
-		sealed.unfinished = append(sealed.unfinished, file)
+		rotated.unfinished = append(rotated.unfinished, file)
 	}
-	return sealed, nil
+	return rotated, nil
 }
 
-// Replay reads the commits of a sealed log into a new memtable.
-func (j *Journal) Replay(sealed *Sealed) (*memtable.Table, error) {
+// Replay reads the commits of a rotated log into a new memtable.
+func (j *Journal) Replay(rotated *Rotated) (*memtable.Table, error) {
 	dir := j.set.Dir
 	replayed := memtable.New(dir.Seed, 0)
 	apply := func(rows []byte) error {
@@ -39,14 +39,14 @@ func (j *Journal) Replay(sealed *Sealed) (*memtable.Table, error) {
 		replayed.Apply(row.WithoutPrunes(rows))
 		return nil
 	}
-	if sealed.writer == nil {
-		return replayed, wal.Replay(dir, sealed.segments, apply)
+	if rotated.writer == nil {
+		return replayed, wal.Replay(dir, rotated.segments, apply)
 	}
-	end, err := sealed.writer.Flush()
+	end, err := rotated.writer.WriteBuffered()
 	if err != nil {
 		return nil, err
 	}
-	return replayed, wal.ReplayUpTo(dir, sealed.segments[0], end, apply)
+	return replayed, wal.ReplayUpTo(dir, rotated.segments[0], end, apply)
 }
 
 // verifyRecord checks a record's rows, and those of its large values that are
@@ -74,12 +74,12 @@ func (j *Journal) verifyValue(encoded []byte) error {
 
 // SyncInPlace makes a recovered log durable where it lies, which unlike a flush
 // takes no space.
-func (j *Journal) SyncInPlace(sealed *Sealed) error {
+func (j *Journal) SyncInPlace(rotated *Rotated) error {
 	var names []string
-	for _, file := range sealed.unfinished {
+	for _, file := range rotated.unfinished {
 		names = append(names, file.Name())
 	}
-	for _, segment := range sealed.segments {
+	for _, segment := range rotated.segments {
 		names = append(names, segment.Name())
 	}
 	for _, name := range names {
@@ -96,8 +96,8 @@ func (j *Journal) SyncInPlace(sealed *Sealed) error {
 
 // TrimValues gives back what the crash left past the end of the value files. It
 // may follow Retire, while nothing is reading.
-func (sealed *Sealed) TrimValues() {
-	for _, file := range sealed.unfinished {
+func (rotated *Rotated) TrimValues() {
+	for _, file := range rotated.unfinished {
 		_ = file.Trim() // or else the tail goes when the file does
 	}
 }

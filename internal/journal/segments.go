@@ -11,8 +11,8 @@ import (
 	"github.com/dreydb/drey/internal/wal"
 )
 
-// Sealed is the part of the log that one memtable came from.
-type Sealed struct {
+// Rotated is the part of the log that one memtable came from.
+type Rotated struct {
 	segments []wal.Segment
 	// writer is the one segment's file, or nil if Recover found the segments.
 	writer *wal.Writer
@@ -68,18 +68,18 @@ func (s *segments) create() (*wal.Writer, error) {
 	return log, nil
 }
 
-// drop applies an edit that takes sealed off the list. If more commits are
+// drop applies an edit that takes rotated off the list. If more commits are
 // expected, its file becomes the spare if there is none; if not, the spare goes
 // too. It calls release once the edit has succeeded, before it touches any file.
-func (s *segments) drop(sealed *Sealed, edit version.Edit, expectMore bool, release func()) error {
+func (s *segments) drop(rotated *Rotated, edit version.Edit, expectMore bool, release func()) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	dropped := slices.Clone(sealed.segments)
+	dropped := slices.Clone(rotated.segments)
 	var spare, reused *wal.Writer
 	if !expectMore {
 		spare = s.spare.Swap(nil)
-	} else if s.spare.Load() == nil && sealed.writer != nil && sealed.writer.Reusable() {
-		reused = sealed.writer
+	} else if s.spare.Load() == nil && rotated.writer != nil && rotated.writer.Reusable() {
+		reused = rotated.writer
 	}
 	if spare != nil {
 		dropped = append(dropped, spare.Segment)

@@ -103,7 +103,7 @@ func (f *File) Save(state *State) error {
 		f.before = f.identity
 	}
 	f.Bytes, f.identity = int64(len(data)), identityOf(data)
-	err = f.Dir.Unsynced(err)
+	err = f.Dir.SyncFailed(err)
 	if err == nil {
 		err = f.Dir.Sync()
 	}
@@ -127,5 +127,5 @@ func (f *File) writeNext(data []byte) error {
 	if err != nil {
 		return err
 	}
-	return f.Dir.Unsynced(file.Sync())
+	return f.Dir.SyncFailed(file.Sync())
 }

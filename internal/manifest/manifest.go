@@ -28,8 +28,8 @@ const (
 	NextName = "drey.manifest.next"
 )
 
-// Version is the version of the whole store's format.
-const Version = 1
+// FormatVersion is the version of the whole store's format.
+const FormatVersion = 1
 
 // ErrWrongKey means that the manifest is intact, and the key does not open it.
 var ErrWrongKey = errors.New("drey: wrong encryption key")
@@ -50,7 +50,7 @@ func encode(userKey []byte, state *State) []byte {
 	id := seal.NewID()
 	data := make([]byte, headerBytes, headerBytes+len(state.Tree)+1024)
 	copy(data, magic)
-	binary.LittleEndian.PutUint32(data[versionAt:], Version)
+	binary.LittleEndian.PutUint32(data[versionAt:], FormatVersion)
 	copy(data[identityAt:], id[:])
 	if userKey != nil {
 		data[encryptedAt] = 1
@@ -78,8 +78,8 @@ func decode(path string, data, userKey []byte) (*State, error) {
 	if !headerIntact(data) {
 		return nil, seal.Corruptf(path, "the header is cut short or fails its checksum")
 	}
-	if version := binary.LittleEndian.Uint32(data[versionAt:]); version != Version {
-		return nil, fmt.Errorf("%w: %s has version %d and this program reads version %d; use a newer Drey", wire.ErrVersion, path, version, Version)
+	if version := binary.LittleEndian.Uint32(data[versionAt:]); version != FormatVersion {
+		return nil, fmt.Errorf("%w: %s has version %d and this program reads version %d; use a newer Drey", wire.ErrVersion, path, version, FormatVersion)
 	}
 	id := identityOf(data)
 	switch encrypted := data[encryptedAt] != 0; {

@@ -77,7 +77,8 @@ func (s *Scheduler) mergeEverything(ctx context.Context) (partial bool, err erro
 	return partial, err
 }
 
-// Exclude runs work while no merge does, so that none takes the space it needs.
+// Exclude runs work while no merge does, so that none changes a run or takes the
+// space that it needs.
 func (s *Scheduler) Exclude(work func() error) error {
 	s.mu.Lock()
 	defer s.Worker.Wake()

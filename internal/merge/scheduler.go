@@ -172,7 +172,7 @@ func (s *Scheduler) step(ctx context.Context, plan func(*tree.Survey) *tree.Job)
 	v := s.Survey()
 	s.Throttle.set(s.config.Sizes.Pressure(v))
 	if moved, err := s.moveTables(v.Tree); moved {
-		return true, s.reserve.Observe(err)
+		return true, s.reserve.ReleaseIfFull(err)
 	}
 	resumed := len(s.jobs) > 0
 	job := s.nextJob(v, plan)
@@ -190,7 +190,7 @@ func (s *Scheduler) step(ctx context.Context, plan func(*tree.Survey) *tree.Job)
 		if ctx.Err() == nil {
 			s.failed = job
 		}
-		return false, s.reserve.Observe(err)
+		return false, s.reserve.ReleaseIfFull(err)
 	case !wrote || job.Done():
 		s.finish(job)
 	}
@@ -232,7 +232,7 @@ func (s *Scheduler) nextJob(v *tree.Survey, plan func(*tree.Survey) *tree.Job) *
 
 // advance writes and installs a job's next step, if it needs one.
 func (s *Scheduler) advance(ctx context.Context, v *tree.Survey, job *tree.Job) (wrote bool, err error) {
-	step, err := s.reserve.Tree().Step(ctx, v.Tree, job, v.Now, nil)
+	step, err := s.reserve.TreeConfig().Step(ctx, v.Tree, job, v.Now, nil)
 	if step == nil {
 		return false, err
 	}

@@ -90,9 +90,9 @@ func (r *Reserve) Full() bool { return r.full.Load() }
 // Held returns the size of the reserve's file.
 func (r *Reserve) Held() int64 { return r.file.bytes.Load() }
 
-// Tree returns how to write tables and value files now. A file is freed only when
+// TreeConfig returns how to write tables and value files now. A file is freed only when
 // all of it has been rewritten, so on a tight disk they are kept small.
-func (r *Reserve) Tree() *tree.Config {
+func (r *Reserve) TreeConfig() *tree.Config {
 	return &tree.Config{Dir: r.set.Dir, Values: &r.set.Values.Files, Sizes: r.sizes()}
 }
 
@@ -235,9 +235,9 @@ func (r *Reserve) reportedFree() int64 {
 	return free
 }
 
-// Observe releases the reserve if err is a write's failure for want of space, and
+// ReleaseIfFull releases the reserve if err is a write's failure for want of space, and
 // returns err.
-func (r *Reserve) Observe(err error) error {
+func (r *Reserve) ReleaseIfFull(err error) error {
 	if err == nil || !errors.Is(err, vfs.ErrNoSpace) {
 		return err
 	}

@@ -40,7 +40,7 @@ func (n *tenant) write(t *testing.T, bytes int64) error {
 	parttest.Must(t, err)
 	if err := out.Write(make([]byte, bytes)); err != nil {
 		out.Discard()
-		return n.Observe(err)
+		return n.ReleaseIfFull(err)
 	}
 	out.Close()
 	n.written += bytes
@@ -135,7 +135,7 @@ func TestDeletesAreAdmittedOnlyWhileTheyCanBeMerged(t *testing.T) {
 func TestTheFileIsReleasedOnlyForADeleteOrAFailedWrite(t *testing.T) {
 	for name, release := range map[string]func(*tenant){
 		"delete":       func(n *tenant) { parttest.Must(t, n.AdmitDeletes(100, space.MayFree)) },
-		"failed write": func(n *tenant) { parttest.WantError(t, n.Observe(vfs.ErrNoSpace), vfs.ErrNoSpace) },
+		"failed write": func(n *tenant) { parttest.WantError(t, n.ReleaseIfFull(vfs.ErrNoSpace), vfs.ErrNoSpace) },
 	} {
 		n := newTenant(t, faulty.Options{}, capacity)
 		parttest.Must(t, n.Admit(100, 0))
@@ -144,7 +144,7 @@ func TestTheFileIsReleasedOnlyForADeleteOrAFailedWrite(t *testing.T) {
 		n.store.Disk.SetCapacity(used) // Another program has taken the rest.
 		parttest.WantError(t, n.Admit(64<<10, 0), vfs.ErrNoSpace)
 		parttest.WantError(t, n.AdmitDeletes(capacity, space.Frees), vfs.ErrNoSpace)
-		parttest.WantError(t, n.Observe(faulty.ErrIO), faulty.ErrIO)
+		parttest.WantError(t, n.ReleaseIfFull(faulty.ErrIO), faulty.ErrIO)
 		n.Refit()
 		parttest.Equal(t, "bytes held after refusals", n.Held(), held)
 		release(n)
@@ -154,7 +154,7 @@ func TestTheFileIsReleasedOnlyForADeleteOrAFailedWrite(t *testing.T) {
 
 func TestAMergeMayNotTakeTheLastBytes(t *testing.T) {
 	n := newTenant(t, faulty.Options{}, capacity)
-	parttest.WantError(t, n.Observe(vfs.ErrNoSpace), vfs.ErrNoSpace)
+	parttest.WantError(t, n.ReleaseIfFull(vfs.ErrNoSpace), vfs.ErrNoSpace)
 	parttest.Must(t, n.CheckFloor())
 	n.store.Disk.SetCapacity(n.store.Disk.Usage().Bytes + 1000)
 	parttest.WantError(t, n.CheckFloor(), vfs.ErrNoSpace)

@@ -72,8 +72,8 @@ func (t *Table) Name() string { return t.Ref.Name(files.Table) }
 // ByNumber orders tables by when they were made.
 func ByNumber(a, b *Table) int { return cmp.Compare(a.Ref.Number, b.Ref.Number) }
 
-// Share lets a private table be mapped from now on. Nothing may be reading it.
-func (t *Table) Share() {
+// Publish lets a private table be mapped from now on. Nothing may be reading it.
+func (t *Table) Publish() {
 	t.Close()
 	t.private = false
 }

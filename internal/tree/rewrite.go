@@ -58,7 +58,7 @@ type Output struct {
 func (out *Output) Discard(dir *files.Dir) {
 	for _, s := range out.Run.Slices {
 		s.Table.Close()
-		_ = dir.Remove(s.Table.Name()) // or else the next Open sweeps it
+		_ = dir.Remove(s.Table.Name()) // or else it is swept away after the next Open
 	}
 	for _, file := range out.Values {
 		file.Close()

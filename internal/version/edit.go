@@ -33,8 +33,8 @@ const (
 // An Edit is one atomic change to the set of files. The zero value saves the
 // manifest anew, without the value files that nothing needs.
 //
-// At most one of NewRuns, Merged and Moved is set. Only one goroutine at a time
-// may work on the last two, so the runs that it saw are still there.
+// At most one of NewRuns, Merged and Moved is set. The last two are only for
+// the holder of the merge scheduler's lock, so the runs that it saw are still there.
 type Edit struct {
 	Cause Cause
 	// NewRuns go on top, newest first.

@@ -120,7 +120,7 @@ func TestAValueFileGoesWithItsLastHold(t *testing.T) {
 		s.Values.Hold(s.Values.Add(writer.File), &holds)
 		parttest.Must(t, writer.Finish())
 		if listed {
-			parttest.Must(t, s.Values.List(holds))
+			parttest.Must(t, s.Values.Record(holds))
 		}
 		parttest.Must(t, s.Apply(version.Edit{}))
 		s.Collect()

@@ -52,10 +52,10 @@ func (h *Holds) Take(from Holds) (rest Holds) {
 	return rest
 }
 
-// Unsynced returns why values in any of the files will never be durable, or nil.
-func (h Holds) Unsynced() error {
+// SyncErr returns why values in any of the files will never be durable, or nil.
+func (h Holds) SyncErr() error {
 	for _, file := range h {
-		if err := file.Unsynced(); err != nil {
+		if err := file.SyncErr(); err != nil {
 			return err
 		}
 	}
@@ -139,8 +139,8 @@ func (vs *ValueFiles) retire(dropped []*ValueFile, died uint64) {
 	}
 }
 
-// List makes the durable manifest name the files, so that a commit may rely on them.
-func (vs *ValueFiles) List(held Holds) error {
+// Record makes the durable manifest name the files, so that a commit may rely on them.
+func (vs *ValueFiles) Record(held Holds) error {
 	if vs.lists(held) {
 		return nil
 	}

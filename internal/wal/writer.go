@@ -51,7 +51,7 @@ func (s Segment) Name() string { return s.File.Name(files.Log) }
 func (s Segment) marker() uint32 { return binary.LittleEndian.Uint32(s.Use[4:]) | 1 }
 
 // Writer appends to a segment. One goroutine may Append while another calls
-// Flush and Sync.
+// WriteBuffered and Sync.
 type Writer struct {
 	Segment Segment
 
@@ -177,13 +177,13 @@ func (w *Writer) writeLast(last int) error {
 }
 
 func (w *Writer) writeAccepted(size int) error {
-	w.lost = w.dir.Unsynced(w.out.Write(w.pending[:size]))
+	w.lost = w.dir.SyncFailed(w.out.Write(w.pending[:size]))
 	w.pending = append(w.pending[:0], w.pending[size:]...)
 	return w.lost
 }
 
-// Flush hands every record to the operating system, and returns their end.
-func (w *Writer) Flush() (end int64, err error) {
+// WriteBuffered hands every record to the operating system, and returns their end.
+func (w *Writer) WriteBuffered() (end int64, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.lost == nil && w.end > w.out.Size() {

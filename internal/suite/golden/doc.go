@@ -2,7 +2,7 @@
 // wrote, and to leaving a newer version untouched. The stores are in
 // testdata/golden at the repository's root, and never change.
 //
-// After raising manifest.Version, add that version's set:
+// After raising manifest.FormatVersion, add that version's set:
 //
 //	go test ./internal/suite/golden -run WriteGolden -write-golden
 package golden

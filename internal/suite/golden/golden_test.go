@@ -60,7 +60,7 @@ func copyGolden(t *testing.T, version int, name string) string {
 
 func TestGoldenStoresOpen(t *testing.T) {
 	t.Parallel()
-	for version := 1; version <= manifest.Version; version++ {
+	for version := 1; version <= manifest.FormatVersion; version++ {
 		for name, g := range goldenStores {
 			t.Run(fmt.Sprintf("v%d/%s", version, name), func(t *testing.T) {
 				dir, fresh := copyGolden(t, version, name), g.content.inMemory(t)
@@ -87,7 +87,7 @@ func TestGoldenStoresOpen(t *testing.T) {
 }
 
 func TestGoldenStreamsRestore(t *testing.T) {
-	for version := 1; version <= manifest.Version; version++ {
+	for version := 1; version <= manifest.FormatVersion; version++ {
 		s := storetest.InMemory(t, drey.Options{})
 		storetest.Must(t, storetest.Restore(s.DB, storetest.Need(os.ReadFile(filepath.Join(goldenDir(version), goldenDump)))(t)))
 		goldenLongRows.wantSame(t, s, goldenLongRows.inMemory(t))
@@ -104,12 +104,12 @@ func fromTheFuture(data []byte, checksumAt int) []byte {
 
 // The store has a log to replay and files to sweep, so there is much to spoil.
 func TestNewerVersionIsRefusedAndUntouched(t *testing.T) {
-	dir := copyGolden(t, manifest.Version, "killed-encrypted")
+	dir := copyGolden(t, manifest.FormatVersion, "killed-encrypted")
 	path := filepath.Join(dir, manifest.Name)
 	storetest.Must(t, os.WriteFile(path, fromTheFuture(storetest.Need(os.ReadFile(path))(t), 48), 0o644))
 	before, s := storetest.Fingerprint(t, dir), storetest.OnDisk(t, drey.Options{EncryptionKey: goldenKey})
 	storetest.Put(t, s, "a=1")
-	dump := fromTheFuture(storetest.Need(os.ReadFile(filepath.Join(goldenDir(manifest.Version), goldenDump)))(t), 12)
+	dump := fromTheFuture(storetest.Need(os.ReadFile(filepath.Join(goldenDir(manifest.FormatVersion), goldenDump)))(t), 12)
 	storetest.WantAllErrors(t, []error{
 		storetest.ErrorOf(drey.Open(dir, nil)),
 		storetest.ErrorOf(drey.Open(dir, &drey.Options{EncryptionKey: goldenKey})),
@@ -127,9 +127,9 @@ func TestWriteGolden(t *testing.T) {
 	if !*writeGolden {
 		t.Skip("runs only with -write-golden")
 	}
-	root := goldenDir(manifest.Version)
+	root := goldenDir(manifest.FormatVersion)
 	if _, err := os.Stat(root); !errors.Is(err, fs.ErrNotExist) {
-		t.Fatalf("%s exists, and a version's stores never change; raise manifest.Version first", root)
+		t.Fatalf("%s exists, and a version's stores never change; raise manifest.FormatVersion first", root)
 	}
 	for name, g := range goldenStores {
 		disk, dir := g.build(t), filepath.Join(root, name)
