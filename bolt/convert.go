@@ -195,11 +195,8 @@ func (c *conversion) setAccess(store string, replaced fs.FileInfo, fileMode fs.F
 	if err := folder.SetStoreAccess(replaced, fileMode); err != nil {
 		return err
 	}
-	return folder.SetAccess(".", replaced, folderMode(replaced.Mode()))
+	return folder.SetAccess(".", replaced, hostfs.FolderMode(replaced.Mode()))
 }
-
-// folderMode allows search wherever a file's mode allows reading.
-func folderMode(file fs.FileMode) fs.FileMode { return 0o700 | file.Perm() | file&0o044>>2 }
 
 // storeFileMode is a file's mode, but lets the owner write and nobody execute.
 func storeFileMode(file fs.FileMode) fs.FileMode { return 0o600 | file&0o066 }

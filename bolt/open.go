@@ -164,7 +164,7 @@ func (o *opener) convert(path string) error {
 }
 
 func makeFolder(path string, fileMode os.FileMode) error {
-	err := os.Mkdir(path, folderMode(fileMode))
+	err := os.Mkdir(path, hostfs.FolderMode(fileMode))
 	if errors.Is(err, fs.ErrExist) {
 		if _, statErr := os.Stat(path); statErr == nil {
 			return nil // another Open was quicker

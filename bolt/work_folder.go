@@ -40,7 +40,7 @@ func makeWorkFolder(path string) (*hostfs.Folder, error) {
 		return nil, err
 	}
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		_ = work.SetAccess(".", info, folderMode(info.Mode())) // This Open can do without.
+		_ = work.SetAccess(".", info, hostfs.FolderMode(info.Mode())) // This Open can do without.
 	}
 	return work, nil
 }

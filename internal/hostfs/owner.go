@@ -16,6 +16,10 @@ func SetAccess(file *os.File, model fs.FileInfo, perm fs.FileMode) {
 	_ = file.Chmod(perm)
 }
 
+// FolderMode returns the permissions for a folder of files with the given mode. It
+// allows the owner everything, and others to search wherever they may read.
+func FolderMode(file fs.FileMode) fs.FileMode { return 0o700 | file.Perm() | file&0o044>>2 }
+
 // SetAccess is the function of that name for an entry of the folder.
 func (f *Folder) SetAccess(name string, model fs.FileInfo, perm fs.FileMode) error {
 	return f.withFile(name, func(file *os.File) { SetAccess(file, model, perm) })
