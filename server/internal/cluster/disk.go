@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/server/internal/shortage"
 	"github.com/dreydb/drey/server/internal/snapshots"
 	"github.com/dreydb/drey/server/raftstore"
@@ -33,17 +34,18 @@ var (
 // openDisk opens the log and the snapshots. It calls fail if the log later fails.
 func openDisk(running context.Context, config *Config, fail func(error)) (*disk, error) {
 	dir := config.Dir
-	if _, err := os.Stat(filepath.Join(dir, "drey.manifest")); err == nil {
+	if _, err := os.Stat(filepath.Join(dir, manifest.Name)); err == nil {
 		return nil, fmt.Errorf("%s is a plain store, not a member's folder; to start a cluster from it, make it the folder \"data\" inside a new --dir", dir)
 	} else if shortage.Is(err) {
 		return nil, err
 	}
-	log, err := raftstore.Open(filepath.Join(dir, "log"), &config.Store)
+	logDir := filepath.Join(dir, "log")
+	log, err := raftstore.Open(logDir, &config.Store)
 	if err != nil {
 		return nil, err
 	}
 	d := &disk{dataDir: filepath.Join(dir, "data"), log: raftLog{log, running, fail}, logger: newRaftLogger(config.Logger)}
-	d.snapshots, err = snapshots.Open(running, dir, config.Logger)
+	d.snapshots, err = snapshots.Open(running, dir, logDir, config.Logger)
 	if err != nil {
 		return nil, errors.Join(err, log.Close())
 	}

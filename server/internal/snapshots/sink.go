@@ -43,10 +43,10 @@ type sink struct {
 
 func (k *sink) create(name string) (*os.File, error) {
 	return shortage.RetryValue(k.store.running, func() (*os.File, error) {
-		if err := k.store.root.MkdirAll(k.folder, 0o755); err != nil {
+		if err := k.store.model.makeFolder(k.store.root, k.folder); err != nil {
 			return nil, err
 		}
-		return k.store.root.Create(path.Join(k.folder, name))
+		return k.store.model.createFile(k.store.root, path.Join(k.folder, name))
 	})
 }
 

@@ -28,6 +28,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dreydb/drey/internal/hostfs"
 	"github.com/dreydb/drey/server/internal/shortage"
 )
 
@@ -42,6 +43,7 @@ const (
 // Store is a [raft.SnapshotStore]. Any number of goroutines may use it.
 type Store struct {
 	root    *os.Root
+	model   model
 	running context.Context
 	logger  *slog.Logger
 }
@@ -55,35 +57,39 @@ type meta struct {
 func newCRC() hash.Hash { return crc64.New(crc64.MakeTable(crc64.ECMA)) }
 
 // Open opens or creates the folder "snapshots" in dir, and removes what a crash
-// left unfinished. Once running has ended, no call waits and no snapshot can be
-// written, so that a stopping member is not held up.
-func Open(running context.Context, dir string, logger *slog.Logger) (*Store, error) {
-	// The path is followed this once, so the folder may be a link to another disk.
-	folder := filepath.Join(dir, folderName)
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return nil, err
-	}
-	root, err := os.OpenRoot(folder)
+// left unfinished. What it creates takes the owner, group and mode of the store in
+// modelDir. Once running has ended, no call waits and no snapshot can be written,
+// so that a stopping member is not held up.
+func Open(running context.Context, dir, modelDir string, logger *slog.Logger) (*Store, error) {
+	modelRoot, err := os.OpenRoot(modelDir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{root: root, running: running, logger: logger}
-	if err := errors.Join(syncPath(dir), s.removeUnfinished()); err != nil {
-		return nil, errors.Join(err, root.Close())
+	s := &Store{model: model{modelRoot}, running: running, logger: logger}
+	s.root, err = openFolder(dir, s.model)
+	if err != nil {
+		return nil, errors.Join(err, modelRoot.Close())
+	}
+	if err := errors.Join(hostfs.SyncFolder(dir), s.removeUnfinished()); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func syncPath(dir string) error {
-	folder, err := os.Open(dir)
+func openFolder(dir string, like model) (*os.Root, error) {
+	parent, err := os.OpenRoot(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return syncAndClose(folder)
+	if err := errors.Join(like.makeFolder(parent, folderName), parent.Close()); err != nil {
+		return nil, err
+	}
+	// The path is followed this once, so the folder may be a link to another disk.
+	return os.OpenRoot(filepath.Join(dir, folderName))
 }
 
-// Close releases the folder.
-func (s *Store) Close() error { return s.root.Close() }
+// Close releases the folders.
+func (s *Store) Close() error { return errors.Join(s.root.Close(), s.model.Close()) }
 
 func (s *Store) removeUnfinished() error {
 	entries, err := fs.ReadDir(s.root.FS(), ".")

@@ -6,10 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/dreydb/drey/internal/manifest"
 )
 
 func must(t *testing.T, err error) {
@@ -20,7 +23,9 @@ func must(t *testing.T, err error) {
 }
 
 func open(t *testing.T, dir string) *Store {
-	s, err := Open(t.Context(), dir, slog.New(slog.DiscardHandler))
+	model := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(model, manifest.Name), nil, 0o600))
+	s, err := Open(t.Context(), dir, model, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
@@ -97,4 +102,16 @@ func TestFolderThatCannotBeSyncedIsTolerated(t *testing.T) {
 	must(t, err)
 	defer reader.Close()
 	must(t, syncAndClose(writer))
+}
+
+func TestFolderMayBeALinkToAnotherDisk(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("making a link needs a privilege")
+	}
+	dir, elsewhere := t.TempDir(), t.TempDir()
+	must(t, os.Symlink(elsewhere, filepath.Join(dir, folderName)))
+	sink := begin(t, open(t, dir), 1)
+	must(t, sink.Close())
+	_, err := os.Stat(filepath.Join(elsewhere, sink.ID(), stateName))
+	must(t, err)
 }
