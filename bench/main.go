@@ -1,4 +1,4 @@
-// Bench compares Drey with Badger, bbolt and Pebble, on equal terms.
+// Bench compares Drey with Badger, bbolt, Pebble and LMDB, on equal terms.
 //
 // See docs/benchmarks.md for its use and its method.
 package main

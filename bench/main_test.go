@@ -105,7 +105,7 @@ func TestWrongDataIsCaught(t *testing.T) {
 	for store, rows := range map[string]string{
 		"flips":   ".",
 		"forgets": "put-synced|five-txns-100kB|^large/|core/A-1$|queue|delete-small",
-		"skips":   "random/fresh-seek100|while-writing|core/E-1$",
+		"skips":   "random/fresh-seek100|real/.*/settled-seek100|while-writing|core/E-1$",
 	} {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()
@@ -206,7 +206,7 @@ func TestReportRewritesTheDocs(t *testing.T) {
 		t.Fatal(err)
 	}
 	for file, want := range map[string]string{
-		"benchmarks.md": "go run -C bench . memory --run 'one-txn-100kB/write$' --stores drey,bbolt --tiny\n",
+		"benchmarks.md": " . memory --run 'one-txn-100kB/write$' --stores drey,bbolt --tiny\n",
 		"all.md":        "x bbolt |", "all.html": "one-txn-100kB", "memory.svg": "bbolt (",
 	} {
 		got, err := os.ReadFile(filepath.Join(dir, file))

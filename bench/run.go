@@ -17,6 +17,7 @@ import (
 	"github.com/dreydb/drey/bench/internal/experiment"
 	"github.com/dreydb/drey/bench/internal/result"
 	"github.com/dreydb/drey/bench/internal/runner"
+	"github.com/dreydb/drey/bench/internal/store"
 	"github.com/dreydb/drey/bench/internal/system"
 )
 
@@ -35,8 +36,8 @@ func runCommand(args []string) *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "bench [EXPERIMENT...]",
-		Short: "Compare Drey with Badger, bbolt and Pebble",
-		Long:  "Compare Drey with Badger, bbolt and Pebble. With no arguments, run every experiment at a small size.",
+		Short: "Compare Drey with Badger, bbolt, Pebble and LMDB",
+		Long:  "Compare Drey with Badger, bbolt, Pebble and, if built with -tags lmdb, LMDB. With no arguments, run every experiment at a small size.",
 		Example: `  go run -C bench . point --full
   go run -C bench . point --run 'random/settled' --stores drey,bbolt --size point.keys=1M
   go run -C bench . large --full --size large.keys=50k --dir /mnt/ssd`,
@@ -71,6 +72,9 @@ func runCommand(args []string) *cobra.Command {
 func commandLine(args []string) string {
 	plain := regexp.MustCompile(`^[\w./,=-]+$`)
 	words := []string{"go run -C bench ."}
+	if _, tagged := store.Find("lmdb"); tagged {
+		words[0] = "go run -C bench -tags lmdb ."
+	}
 	for i := 0; i < len(args); i++ {
 		switch name, _, joined := strings.Cut(args[i], "="); {
 		case name == "--dir" || name == "--out":

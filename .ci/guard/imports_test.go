@@ -35,12 +35,18 @@ var (
 		"internal/vfs/pages_windows.go",
 	}
 
+	// The benchmark's adapter for LMDB is the only cgo. It may use unsafe too,
+	// and must be behind cgoConstraint, so that every other build needs only Go.
+	cgoFiles = []string{"bench/internal/store/lmdb.go", "bench/internal/store/lmdb_reads.go"}
+
 	systemPackages  = []string{"os", "syscall", "io/ioutil", "golang.org/x/sys"}
 	systemFilepaths = regexp.MustCompile(`\bfilepath\.(Abs|EvalSymlinks|Glob|Walk|WalkDir)\(`)
 
 	// These have no row in the table, so nothing that has one may import them.
 	testSupport = []string{"internal/crashtest", "internal/enginetest", "internal/parttest", "internal/recordtest", "internal/storetest", "internal/suite"}
 )
+
+const cgoConstraint = "//go:build lmdb\n"
 
 // layers gives the row of each folder in the table of packages in
 // docs/design.md, counted from the top.
@@ -87,6 +93,7 @@ func reachesPastVFS(file string) bool {
 func (l layers) brokenRule(file, imported string) string {
 	dir := path.Dir(file)
 	switch {
+	case (imported == "C" || imported == "unsafe") && slices.Contains(cgoFiles, file):
 	case imported == "C":
 		return "Drey has no cgo"
 	case imported == "unsafe" && !slices.Contains(unsafeFiles, file):
@@ -127,6 +134,9 @@ func (l layers) faults(t *testing.T, file, source string) (faults []string) {
 		if rule := l.brokenRule(file, imported); rule != "" {
 			faults = append(faults, fmt.Sprintf("%s imports %s, but %s", file, imported, rule))
 		}
+	}
+	if slices.Contains(cgoFiles, file) && !strings.HasPrefix(source, cgoConstraint) {
+		faults = append(faults, fmt.Sprintf("%s may use cgo, so it must start with %q", file, cgoConstraint))
 	}
 	if call := systemFilepaths.FindString(source); call != "" && reachesPastVFS(file) {
 		faults = append(faults, fmt.Sprintf("%s calls %s), which goes round internal/vfs", file, call))
@@ -191,6 +201,8 @@ func TestBrokenImportRulesAreFound(t *testing.T) {
 		{"x.go", "golang.org/x/sys/unix", "through internal/vfs"},
 		{"internal/table/x.go", "unsafe", "unsafe belongs"},
 		{"internal/vfs/x.go", "C", "cgo"},
+		{"bench/internal/store/x.go", "C", "cgo"},
+		{"bench/internal/store/lmdb.go", "C", "must start with"},
 		{"cmd/drey/x.go", "github.com/spf13/cobra", ""},
 		{"internal/tree/x.go", "github.com/spf13/cobra", "depends only"},
 		{"bolt/x.go", "go.etcd.io/bbolt", "depends only"},

@@ -17,6 +17,7 @@ import (
 // Env is what a step works with.
 type Env struct {
 	Dir    string
+	Shared string // It is a folder that all stores of the case may make and use.
 	Store  string
 	Seed   uint64
 	Round  int      // from 1

@@ -77,7 +77,7 @@ func (e Experiment) Columns() (columns []Column) {
 		return e.columns()
 	}
 	for _, k := range store.Kinds() {
-		described := result.Store{Name: k.Name, Role: k.Role, Settings: k.Settings}
+		described := result.Store{Name: k.Name, Role: k.Role, Version: k.Version, Settings: k.Settings}
 		columns = append(columns, Column{described, k.Module, slices.Contains(k.Default, e.Name), k.Secondary || k.Role == result.Variant})
 	}
 	if e.Floor != "" {
@@ -88,7 +88,7 @@ func (e Experiment) Columns() (columns []Column) {
 
 // All returns every experiment.
 func All() []Experiment {
-	return []Experiment{point, memory, large, table, open, ycsb, churn, scale}
+	return []Experiment{point, realData, memory, large, table, open, ycsb, churn, scale}
 }
 
 // Find returns the experiment of that name.

@@ -21,6 +21,7 @@ type job struct {
 	Experiment string
 	Case, Step int // Step may be prepareStep
 	Store, Dir string
+	Shared     string
 	Seed       uint64
 	Round      int
 	Sizes      experiment.Sizes
@@ -88,7 +89,7 @@ func (j job) run(out sink) (err error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	return run(&experiment.Env{Dir: j.Dir, Store: j.Store, Seed: j.Seed, Round: j.Round, Wanted: j.Wanted, Sink: out})
+	return run(&experiment.Env{Dir: j.Dir, Shared: j.Shared, Store: j.Store, Seed: j.Seed, Round: j.Round, Wanted: j.Wanted, Sink: out})
 }
 
 type sink struct{ events *json.Encoder }

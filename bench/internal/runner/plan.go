@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -55,6 +56,9 @@ func NewPlan(s Selection) (*Plan, error) {
 		}
 	}
 	for _, name := range slices.Concat(s.Stores, s.Also, s.Once) {
+		if !known[name] && name == "lmdb" {
+			return nil, errors.New("the store lmdb needs its build tag: go run -C bench -tags lmdb")
+		}
 		if !known[name] {
 			return nil, fmt.Errorf("there is no store %q; the list command shows them", name)
 		}
@@ -104,7 +108,7 @@ func (s Selection) plan(e experiment.Experiment) plannedExperiment {
 	}
 	for _, column := range e.Columns() {
 		if used[column.Name] {
-			column.Version = moduleVersion(column.Module)
+			column.Version = cmp.Or(column.Version, moduleVersion(column.Module))
 			planned.stores = append(planned.stores, column.Store)
 		}
 	}

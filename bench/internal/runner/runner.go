@@ -64,6 +64,7 @@ type entrant struct {
 
 func (p *progress) runCase(ctx context.Context, record *result.Experiment, c plannedCase, base job) error {
 	caseDir := filepath.Join(p.root, "case")
+	base.Shared = filepath.Join(caseDir, "shared")
 	entrants := make([]entrant, len(c.stores))
 	for i, name := range c.stores {
 		base.Store, base.Dir, base.Wanted = name, filepath.Join(caseDir, name), rowsOf(c.StepsOf(name), c.wanted)

@@ -13,10 +13,11 @@ import (
 )
 
 func init() {
+	const compressing = "SyncWrites, MemTableSize 128 MiB, no iterator prefetch, no metrics, conflicts detected only where there can be any, "
 	for _, v := range []badgerVariant{
 		{name: "badger", settings: "SyncWrites", experiments: everyComparison},
 		{
-			name: "badger-tuned", experiments: everyComparison, tuned: true,
+			name: "badger-tuned", experiments: withReal, tuned: true,
 			settings: "SyncWrites, ValueThreshold 1 KiB, no iterator prefetch, no compression and so no block cache, no metrics, conflicts detected only where there can be any; in churn, RunValueLogGC every second",
 		},
 		{
@@ -26,6 +27,12 @@ func init() {
 		{
 			name: "badger-performance", experiments: []string{"memory"}, performance: true,
 			settings: "SyncWrites, MemTableSize 3,072 MiB, ValueLogFileSize 256 MiB",
+		},
+		{name: "badger-snappy", experiments: onlyReal, compression: options.Snappy, settings: compressing + "its default compression"},
+		{name: "badger-zstd", experiments: onlyReal, compression: options.ZSTD, settings: compressing + "zstd"},
+		{
+			name: "badger-encrypted", experiments: onlyReal, compression: options.Snappy, encrypted: true,
+			settings: compressing + "its default compression, AES-256, IndexCacheSize 256 MiB",
 		},
 	} {
 		Register(Kind{
@@ -39,6 +46,10 @@ type badgerVariant struct {
 	name, settings                 string
 	experiments                    []string
 	tuned, writeBatch, performance bool
+
+	// A variant that names a compression is tuned for data that shrinks.
+	compression options.CompressionType
+	encrypted   bool
 }
 
 type badgerStore struct {
@@ -53,6 +64,15 @@ func (v badgerVariant) open(c Config) (Store, error) {
 	if v.tuned {
 		opts = opts.WithValueThreshold(1 << 10).WithCompression(options.None).WithBlockCacheSize(0).
 			WithMetricsEnabled(false).WithDetectConflicts(c.Modifying)
+	}
+	if v.compression != options.None {
+		// Values stay in the tables, since the value log is not compressed. A
+		// transaction may then take 15% of a memtable, and 10,000 documents need more.
+		opts = opts.WithCompression(v.compression).WithMemTableSize(128 << 20).
+			WithMetricsEnabled(false).WithDetectConflicts(c.Modifying)
+	}
+	if v.encrypted {
+		opts = opts.WithEncryptionKey(benchKey).WithIndexCacheSize(256 << 20)
 	}
 	if v.performance {
 		opts = opts.WithMemTableSize(3072 << 20).WithValueLogFileSize(256 << 20)
@@ -162,7 +182,7 @@ func (s *badgerStore) GetMany(keys [][]byte, visit func(int, []byte)) error {
 
 func (s *badgerStore) scan(txn *badger.Txn, start []byte, limit int, visit func(key, value []byte)) error {
 	opts := badger.DefaultIteratorOptions
-	opts.PrefetchValues = !s.tuned
+	opts.PrefetchValues = !s.tuned && s.compression == options.None
 	opts.PrefetchSize = min(opts.PrefetchSize, limit)
 	it := txn.NewIterator(opts)
 	defer it.Close()

@@ -17,12 +17,13 @@ func init() {
 		experiments    []string
 		opts           drey.Options
 	}{
-		{"drey", "defaults", result.Subject, slices.Concat(everyComparison, []string{"scale"}), drey.Options{}},
+		{"drey", "defaults", result.Subject, slices.Concat(withReal, []string{"scale"}), drey.Options{}},
 		{"drey-preload", "Preload", result.Variant, []string{"large"}, drey.Options{Preload: true}},
 		{"drey-32mib", "Memory 32 MiB", result.Variant, []string{"scale"}, drey.Options{Memory: 32 << 20}},
-		{"drey-fast", "FastCompression", result.Variant, nil, drey.Options{Compression: drey.FastCompression}},
-		{"drey-best", "BestCompression", result.Variant, nil, drey.Options{Compression: drey.BestCompression}},
-		{"drey-encrypted", "EncryptionKey", result.Variant, nil, drey.Options{EncryptionKey: slices.Repeat([]byte("bench ke"), 4)}},
+		{"drey-fast", "FastCompression", result.Variant, onlyReal, drey.Options{Compression: drey.FastCompression}},
+		{"drey-best", "BestCompression", result.Variant, onlyReal, drey.Options{Compression: drey.BestCompression}},
+		{"drey-encrypted", "EncryptionKey", result.Variant, onlyReal, drey.Options{EncryptionKey: benchKey}},
+		{"drey-encrypted-fast", "EncryptionKey, FastCompression", result.Variant, onlyReal, drey.Options{EncryptionKey: benchKey, Compression: drey.FastCompression}},
 	} {
 		Register(Kind{
 			Name: v.name, Module: "github.com/dreydb/drey", Settings: v.settings,

@@ -8,21 +8,25 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/sstable"
 
 	"github.com/dreydb/drey/bench/internal/result"
 )
 
 func init() {
 	const tuned = "10-bit Bloom filter, 256 MiB cache, newest format"
+	const compressing = "256 MiB cache, 64 MiB memtables, "
 	for _, v := range []struct {
 		name, settings string
 		experiments    []string
 		tune           func(*pebble.Options)
 	}{
-		{"pebble", "defaults", everyComparison, func(*pebble.Options) {}},
+		{"pebble", "defaults", withReal, func(*pebble.Options) {}},
 		{"pebble-tuned", tuned, everyComparison, tunePebble},
 		{"pebble-writes", tuned + ", 64 MiB memtables, no compression", []string{"point", "ycsb"}, tunePebbleForWrites},
 		{"pebble-values", tuned + ", value separation from 1 KiB", []string{"memory", "large", "churn"}, separatePebbleValues},
+		{"pebble-snappy", compressing + "its default compression", onlyReal, compressPebble(sstable.SnappyCompression)},
+		{"pebble-zstd", compressing + "zstd at every level", onlyReal, compressPebble(sstable.ZstdCompression)},
 	} {
 		Register(Kind{
 			Name: v.name, Module: "github.com/cockroachdb/pebble/v2", Settings: v.settings,
@@ -51,6 +55,16 @@ func tunePebbleForWrites(o *pebble.Options) {
 	o.MemTableSize = 64 << 20
 	o.CacheSize += 2 * int64(o.MemTableSize) // memtables are taken out of the cache
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+}
+
+// compressPebble has no Bloom filter, which would cost disk and spare no read of
+// a key that is there. It keeps the default format, in which real keys take less disk.
+func compressPebble(profile *sstable.CompressionProfile) func(*pebble.Options) {
+	return func(o *pebble.Options) {
+		tunePebbleForWrites(o)
+		o.Levels[0].FilterPolicy, o.FormatMajorVersion = nil, pebble.FormatDefault
+		o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.UniformDBCompressionSettings(profile) })
+	}
 }
 
 func separatePebbleValues(o *pebble.Options) {

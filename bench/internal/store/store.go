@@ -103,6 +103,7 @@ type Config struct {
 type Kind struct {
 	Name     string
 	Module   string // its Go module, for the version
+	Version  string // It is set if the store is no Go module.
 	Settings string // how it differs from the module's defaults
 	Role     result.Role
 	Default  []string // the experiments that run it unless told otherwise
@@ -119,6 +120,11 @@ type Kind struct {
 
 // everyComparison lists the experiments that set whole stores against each other.
 var everyComparison = []string{"point", "memory", "large", "open", "ycsb", "churn"}
+
+// withReal is everyComparison and the experiment on real data.
+var withReal = slices.Concat(everyComparison, onlyReal)
+
+var onlyReal = []string{"real"}
 
 var kinds []Kind
 
@@ -141,5 +147,8 @@ func Find(name string) (Kind, bool) {
 	}
 	return kinds[i], true
 }
+
+// benchKey is the AES-256 key of every encrypted store.
+var benchKey = slices.Repeat([]byte("bench ke"), 4)
 
 const bucketName = "bench"

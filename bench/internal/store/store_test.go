@@ -85,6 +85,8 @@ func TestRivalsSyncUnlessToldNotTo(t *testing.T) {
 				syncs = []bool{!s.db.NoSync, !s.db.NoGrowSync}
 			case *pebbleStore:
 				syncs = []bool{s.commit.Sync}
+			case interface{ syncs() []bool }:
+				syncs = s.syncs()
 			}
 			if len(syncs) == 0 || slices.Contains(syncs, unsynced) {
 				t.Errorf("%s with Unsynced %t: its sync settings are %v", kind.Name, unsynced, syncs)
@@ -96,8 +98,11 @@ func TestRivalsSyncUnlessToldNotTo(t *testing.T) {
 
 func TestTunedStoresLoseNoConcurrentUpdate(t *testing.T) {
 	const writers, times = 4, 10
-	for _, name := range []string{"badger-tuned", "bbolt-tuned"} {
-		kind, _ := Find(name)
+	for _, name := range []string{"badger-tuned", "bbolt-tuned", "lmdb"} {
+		kind, built := Find(name)
+		if !built && name == "lmdb" {
+			continue
+		}
 		s, err := kind.Open(Config{Dir: t.TempDir(), Unsynced: true, Modifying: true})
 		must(t, err)
 		ExpectWriters(s, writers)
