@@ -59,10 +59,12 @@ type largeRun struct {
 	readers [2]*reader
 	held    map[int]int // the version of each id that was set
 	key     []byte
+
+	readOrder *data.Shuffle // It picks the pairs that the read rows get.
 }
 
 func (l largeValues) start(e *Env) *largeRun {
-	r := &largeRun{largeValues: l, env: e, held: map[int]int{}}
+	r := &largeRun{largeValues: l, env: e, held: map[int]int{}, readOrder: data.NewShuffle(e.Seed, l.pairs)}
 	for i, class := range largeClasses {
 		r.sets[i] = randomSet(e.Seed, 2*l.pairs, 16, class.size)
 		r.readers[i] = r.sets[i].newReader(e.Seed)
@@ -140,36 +142,6 @@ func (r *largeRun) write(w largeWrite) error {
 	return nil
 }
 
-func (r *largeRun) read(g store.Getter) error {
-	order, random := data.NewShuffle(r.env.Seed, r.pairs), data.NewRandom(r.env.Seed, 0)
-	for class := range largeClasses {
-		row := "get-" + largeClasses[class].name
-		if !r.env.wants(row+"-first", row+"-random", row+"-one") {
-			continue
-		}
-		get := func(place int) error { return r.get(g, 2*order.At(place)+class) }
-		var first measure.Cost
-		err := first.Add(func() (err error) {
-			for place := 0; place < r.reads && err == nil; place++ {
-				err = get(place)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		r.env.row(row+"-first").cost("op", first, r.reads, false)
-		err = r.env.repeat(r.duration,
-			loop{row: row + "-random", op: func() error { return get(random.Below(r.reads)) }},
-			loop{row: row + "-one", op: func() error { return get(0) }},
-		)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // check reads every value that was set, and some others.
 func (r *largeRun) check(s store.Store) error {
 	for id := range r.held {
@@ -197,6 +169,9 @@ func (l largeValues) run(e *Env) error {
 		return err
 	}
 	e.row(populateRow).details().bytes("size on disk", size)
+	if err := r.cacheReads(); err != nil {
+		return err
+	}
 	start := time.Now()
 	err = e.use(store.Config{Reading: true}, func(s store.Store) error {
 		e.row(populateRow).details().time("Open afterwards", time.Since(start)) // what Preload costs

@@ -59,8 +59,8 @@ func Watch(dir string) (*Monitor, error) {
 		return nil, err
 	}
 	m.usage.Harness = harness
-	written, _ := system.Written()
-	m.usage.Written, m.start = -written, time.Now()
+	moved, _ := system.ProcessIO()
+	m.usage.Written, m.start = -moved.Dirtied, time.Now()
 	go m.run()
 	return m, nil
 }
@@ -126,7 +126,7 @@ func (m *Monitor) Stop() (*Usage, error) {
 	if m.gauge != nil {
 		err = errors.Join(err, m.gauge.Close())
 	}
-	written, _ := system.Written()
-	m.usage.Written += written
+	moved, _ := system.ProcessIO()
+	m.usage.Written += moved.Dirtied
 	return &m.usage, err
 }

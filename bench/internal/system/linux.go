@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -49,23 +47,6 @@ func (g *Gauge) Read() (Resident, error) {
 
 // Close releases the gauge.
 func (g *Gauge) Close() error { return g.statm.Close() }
-
-// Written returns the bytes that this process has sent towards the disk, through
-// mappings too, less those that it deleted before they got there.
-func Written() (int64, error) {
-	text, err := os.ReadFile("/proc/self/io")
-	if err != nil {
-		return 0, errors.Join(errors.ErrUnsupported, err)
-	}
-	counters := map[string]int64{}
-	for line := range strings.Lines(string(text)) {
-		name, number, _ := strings.Cut(strings.TrimSpace(line), ": ")
-		if counters[name], err = strconv.ParseInt(number, 10, 64); err != nil {
-			return 0, err
-		}
-	}
-	return counters["write_bytes"] - counters["cancelled_write_bytes"], nil
-}
 
 // SyncData is fdatasync.
 func SyncData(file *os.File) error { return unix.Fdatasync(int(file.Fd())) }

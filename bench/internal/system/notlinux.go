@@ -19,8 +19,11 @@ func (*Gauge) Read() (Resident, error) { return Resident{}, errors.ErrUnsupporte
 // Close does nothing.
 func (*Gauge) Close() error { return nil }
 
-// Written needs Linux.
-func Written() (int64, error) { return 0, errors.ErrUnsupported }
+// ProcessIO needs Linux.
+func ProcessIO() (IO, error) { return IO{}, errors.ErrUnsupported }
+
+// DeviceWritten needs Linux.
+func DeviceWritten(string) (int64, error) { return 0, errors.ErrUnsupported }
 
 // SyncData is a full sync.
 func SyncData(file *os.File) error { return file.Sync() }

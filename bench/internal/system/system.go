@@ -16,6 +16,18 @@ type Resident struct {
 	Total     int64 // with mapped files
 }
 
+// IO counts the bytes that a process has moved since it started.
+type IO struct {
+	// Fetched is what it caused to be read from the disk, and not from the page cache.
+	Fetched int64
+	// Dirtied is what it sent towards the disk, through mappings too, less what
+	// it deleted in time. A small write counts as a whole unit of the page cache,
+	// which can be many times what the disk receives.
+	Dirtied int64
+	// Passed is exactly what it gave to write calls. It leaves out writes through mappings.
+	Passed int64
+}
+
 // eachFile visits the files under dir, which a store may be changing meanwhile.
 func eachFile(dir string, visit func(path string, entry fs.DirEntry) error) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
