@@ -70,6 +70,16 @@ func (s flipping) Stream(rows iter.Seq2[[]byte, []byte]) error {
 	return s.Store.(store.Streamer).Stream(rows)
 }
 
+func (s flipping) AddChildren(names []string, rows func(int) []store.Op) error {
+	return s.Store.(store.Nester).AddChildren(names, rows)
+}
+
+func (s flipping) WalkChildren(visit func(child, key, value []byte)) error {
+	return s.Store.(store.Nester).WalkChildren(func(child, key, value []byte) { visit(child, key, flipped(value)) })
+}
+
+func (s flipping) DeleteParent() error { return s.Store.(store.Nester).DeleteParent() }
+
 type flippingTables struct{ tablefile.Format }
 
 func (f flippingTables) Get(table int, key []byte, visit func([]byte)) error {

@@ -104,8 +104,8 @@ func cellOf(run *result.Run, row, store string) result.Cell {
 func TestWrongDataIsCaught(t *testing.T) {
 	for store, rows := range map[string]string{
 		"flips":   ".",
-		"forgets": "put-synced|five-txns-100kB|^large/|core/A-1$|queue|delete-small",
-		"skips":   "random/fresh-seek100|real/.*/settled-seek100|while-writing|core/E-1$",
+		"forgets": "put-synced|trickle|busy/command|five-txns-100kB|^large/|core/A-1$|queue|delete-small",
+		"skips":   "random/fresh-seek100|real/.*/settled-seek100|busy/.*/(seek100|page50)|while-writing|core/E-1$",
 	} {
 		t.Run(store, func(t *testing.T) {
 			t.Parallel()

@@ -95,6 +95,18 @@ func (b *batch) put(write writeFunc, from, to, version int) error {
 	return b.commit(write)
 }
 
+// overwrite writes version 1 of count rows, from that place of the load on. After
+// the last place comes the first.
+func (b *batch) overwrite(write writeFunc, from, count int) error {
+	for i := range count {
+		id := b.set.id((from + i) % b.set.count)
+		if err := b.add(write, id, store.Op{Value: b.set.values.At(id, 1)}); err != nil {
+			return err
+		}
+	}
+	return b.commit(write)
+}
+
 // load writes every row.
 func (b *batch) load(write writeFunc) error { return b.put(write, 0, b.set.count, 0) }
 
@@ -206,14 +218,26 @@ func (r *reader) scan(s store.Store, from, rows int) error {
 
 const seekRows = 100
 
-func (r *reader) seekRandom(s store.Store) error {
-	return r.scan(s, r.random.Below(r.set.count-seekRows), seekRows)
+// seek reads that many rows from a random key on.
+func (r *reader) seek(s store.Store, rows int) error {
+	return r.scan(s, r.random.Below(r.set.count-rows), rows)
 }
+
+func (r *reader) seekRandom(s store.Store) error { return r.seek(s, seekRows) }
 
 // versions says which version of each id a store should hold, or absent.
 type versions func(id int) int
 
 func allAt(version int) versions { return func(int) int { return version } }
+
+// overwritten gives version 1 to the rows in the first count places of a load.
+func (d *dataset) overwritten(count int) versions {
+	held := make([]int8, d.count)
+	for i := range min(count, d.count) {
+		held[d.id(i)] = 1
+	}
+	return func(id int) int { return int(held[id]) }
+}
 
 // audit checks every key and value, and that the store holds nothing else.
 func (r *reader) audit(s store.Store, held versions) error {

@@ -114,11 +114,7 @@ func (sh sharing) seekWhileWriting(e *Env) error {
 	if err != nil {
 		return err
 	}
-	held := make([]int8, set.count)
-	for i := range min(written, set.count) {
-		held[set.id(i)] = 1
-	}
-	return e.audit(set, func(id int) int { return int(held[id]) })
+	return e.audit(set, set.overwritten(written))
 }
 
 // overwrite writes version 1 of the rows on a timetable. A store that falls
@@ -127,10 +123,8 @@ func (sh sharing) overwrite(s store.Store, set *dataset, start time.Time) (writt
 	size := min(sh.rate/commitsPerSecond, set.count)
 	batch := set.newBatch(size)
 	for err == nil && (written == 0 || time.Since(start) < sh.duration) {
-		for end := written + size; written < end && err == nil; written++ {
-			id := set.id(written % set.count)
-			err = batch.add(s.Write, id, store.Op{Value: set.values.At(id, 1)})
-		}
+		err = batch.overwrite(s.Write, written, size)
+		written += size
 		due := time.Duration(float64(written) / float64(sh.rate) * float64(time.Second))
 		time.Sleep(due - time.Since(start))
 	}

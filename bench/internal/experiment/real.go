@@ -22,9 +22,7 @@ var realData = Experiment{
 	Cases: func(s Sizes) []Case {
 		const entryBytes = 60 // An index entry has about that many.
 		return []Case{
-			realCase(s, "documents", s["real.documents"], func(tree fs.FS, seed uint64) ([]rowfile.Row, error) {
-				return gotree.Documents(tree, seed, s["real.documents"])
-			}),
+			realCase(s, "documents", s["real.documents"], documentsUpTo(s["real.documents"])),
 			realCase(s, "index", s["real.entries"]*entryBytes, func(tree fs.FS, seed uint64) ([]rowfile.Row, error) {
 				return gotree.Index(tree, seed, s.count("real.entries"))
 			}),
@@ -34,13 +32,20 @@ var realData = Experiment{
 
 const realGetRow, realSeekRow, realScanRow = settled + "get", settled + "seek100", settled + "scan"
 
+// rowMaker makes a data set from the Go tree.
+type rowMaker func(tree fs.FS, seed uint64) ([]rowfile.Row, error)
+
+func documentsUpTo(bytes int64) rowMaker {
+	return func(tree fs.FS, seed uint64) ([]rowfile.Row, error) { return gotree.Documents(tree, seed, bytes) }
+}
+
 // realSet is the work on one data set.
 type realSet struct {
-	makeRows func(tree fs.FS, seed uint64) ([]rowfile.Row, error)
+	makeRows rowMaker
 	duration time.Duration
 }
 
-func realCase(s Sizes, name string, bytes int64, makeRows func(fs.FS, uint64) ([]rowfile.Row, error)) Case {
+func realCase(s Sizes, name string, bytes int64, makeRows rowMaker) Case {
 	r := realSet{makeRows, s.duration("real.time")}
 	reads := []string{realGetRow, realSeekRow, realScanRow}
 	return Case{

@@ -17,7 +17,7 @@ func init() {
 	for _, v := range []badgerVariant{
 		{name: "badger", settings: "SyncWrites", experiments: everyComparison},
 		{
-			name: "badger-tuned", experiments: withReal, tuned: true,
+			name: "badger-tuned", experiments: withRealAndBusy, tuned: true,
 			settings: "SyncWrites, ValueThreshold 1 KiB, no iterator prefetch, no compression and so no block cache, no metrics, conflicts detected only where there can be any; in churn, RunValueLogGC every second",
 		},
 		{

@@ -15,7 +15,7 @@ func init() {
 	const module = "go.etcd.io/bbolt"
 	const common = "FillPercent 1 for sorted loads; NoGrowSync beside NoSync"
 	Register(Kind{
-		Name: "bbolt", Module: module, Settings: common, Role: result.Rival, Default: withReal,
+		Name: "bbolt", Module: module, Settings: common, Role: result.Rival, Default: withRealAndBusy,
 		Secondary: true, Buckets: true, Inert: true,
 		Open: func(c Config) (Store, error) { return openBolt(c, *bbolt.DefaultOptions, false) },
 	})
@@ -23,7 +23,7 @@ func init() {
 	Register(Kind{
 		Name: "bbolt-tuned", Module: module, Role: result.Rival, Buckets: true, Inert: true,
 		Settings: common + "; NoFreelistSync, hash map freelist, NoStatistics, 1 GiB mapped from the start; concurrent writers use Batch, sized to their number",
-		Default:  []string{"point", "real", "memory", "large", "ycsb", "churn"}, // without its freelist, Open reads the whole file
+		Default:  []string{"point", "real", "busy", "memory", "large", "ycsb", "churn"}, // without its freelist, Open reads the whole file
 		Open:     func(c Config) (Store, error) { return openBolt(c, tuned, true) },
 	})
 }

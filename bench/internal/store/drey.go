@@ -17,11 +17,11 @@ func init() {
 		experiments    []string
 		opts           drey.Options
 	}{
-		{"drey", "defaults", result.Subject, slices.Concat(withReal, []string{"scale"}), drey.Options{}},
+		{"drey", "defaults", result.Subject, slices.Concat(withRealAndBusy, []string{"scale"}), drey.Options{}},
 		{"drey-preload", "Preload", result.Variant, []string{"large"}, drey.Options{Preload: true}},
 		{"drey-32mib", "Memory 32 MiB", result.Variant, []string{"scale"}, drey.Options{Memory: 32 << 20}},
-		{"drey-fast", "FastCompression", result.Variant, onlyReal, drey.Options{Compression: drey.FastCompression}},
-		{"drey-best", "BestCompression", result.Variant, onlyReal, drey.Options{Compression: drey.BestCompression}},
+		{"drey-fast", "FastCompression", result.Variant, realAndBusy, drey.Options{Compression: drey.FastCompression}},
+		{"drey-best", "BestCompression", result.Variant, realAndBusy, drey.Options{Compression: drey.BestCompression}},
 		{"drey-encrypted", "EncryptionKey", result.Variant, onlyReal, drey.Options{EncryptionKey: benchKey}},
 		{"drey-encrypted-fast", "EncryptionKey, FastCompression", result.Variant, onlyReal, drey.Options{EncryptionKey: benchKey, Compression: drey.FastCompression}},
 	} {
@@ -176,6 +176,8 @@ func (s *dreyStore) Modify(key []byte, change func([]byte) []byte) error {
 		})
 	})
 }
+
+func (s *dreyStore) Backup(dir string) error { return s.db.Backup(context.Background(), dir) }
 
 func (s *dreyStore) Settle() error { return s.db.Compact(context.Background()) }
 

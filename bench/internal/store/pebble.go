@@ -21,12 +21,12 @@ func init() {
 		experiments    []string
 		tune           func(*pebble.Options)
 	}{
-		{"pebble", "defaults", withReal, func(*pebble.Options) {}},
-		{"pebble-tuned", tuned, everyComparison, tunePebble},
+		{"pebble", "defaults", withRealAndBusy, func(*pebble.Options) {}},
+		{"pebble-tuned", tuned, withBusy, tunePebble},
 		{"pebble-writes", tuned + ", 64 MiB memtables, no compression", []string{"point", "ycsb"}, tunePebbleForWrites},
 		{"pebble-values", tuned + ", value separation from 1 KiB", []string{"memory", "large", "churn"}, separatePebbleValues},
 		{"pebble-snappy", compressing + "its default compression", onlyReal, compressPebble(sstable.SnappyCompression)},
-		{"pebble-zstd", compressing + "zstd at every level", onlyReal, compressPebble(sstable.ZstdCompression)},
+		{"pebble-zstd", compressing + "zstd at every level", realAndBusy, compressPebble(sstable.ZstdCompression)},
 	} {
 		Register(Kind{
 			Name: v.name, Module: "github.com/cockroachdb/pebble/v2", Settings: v.settings,

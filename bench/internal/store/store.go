@@ -70,6 +70,12 @@ type Streamer interface {
 	Stream(rows iter.Seq2[[]byte, []byte]) error
 }
 
+// Backuper is a store with incremental backups.
+type Backuper interface {
+	// Backup makes a backup in dir, or brings the one that is there up to date.
+	Backup(dir string) error
+}
+
 // Grouper is a store that must be told to let concurrent writers share a commit.
 type Grouper interface {
 	// ExpectWriters says how many goroutines will write next. Nothing may be using the store.
@@ -121,10 +127,10 @@ type Kind struct {
 // everyComparison lists the experiments that set whole stores against each other.
 var everyComparison = []string{"point", "memory", "large", "open", "ycsb", "churn"}
 
-// withReal is everyComparison and the experiment on real data.
-var withReal = slices.Concat(everyComparison, onlyReal)
+// withBusy and withRealAndBusy add those experiments to everyComparison.
+var withBusy, withRealAndBusy = slices.Concat(everyComparison, []string{"busy"}), slices.Concat(everyComparison, realAndBusy)
 
-var onlyReal = []string{"real"}
+var onlyReal, realAndBusy = []string{"real"}, []string{"real", "busy"}
 
 var kinds []Kind
 
