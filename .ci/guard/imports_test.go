@@ -25,6 +25,7 @@ var (
 		"internal/prefetch/hint.go",
 		"internal/prefetch/none.go",
 		"internal/prefetch/prefetch.go",
+		"internal/dictionary/apply.go",
 		"internal/lend/lend.go",
 		"internal/vfs/clock_windows.go",
 		"internal/vfs/disk_darwin.go",

@@ -1,0 +1,105 @@
+package dictionary
+
+import "sync/atomic"
+
+// File is where a dictionary is stored.
+type File interface {
+	// ReadDictionary returns the stored form. If strict is set it is verified
+	// afresh, and in memory of its own.
+	ReadDictionary(strict bool) ([]byte, error)
+	// Corruptf reports damage to the file.
+	Corruptf(format string, args ...any) error
+}
+
+// Source unpacks the strings of one file. It reads no dictionary until it must, and
+// expands it only once that has proved worth its time, and if the cache has room.
+// It is safe for concurrent use, unless it is Strict.
+type Source struct {
+	file   File
+	shared *entry
+	// slowUses counts the strings unpacked since it last tried to expand.
+	slowUses atomic.Int32
+
+	strict bool
+	// own is a strict source's dictionary, for when the cache has none.
+	own *Dictionary
+}
+
+// usesBeforeExpanding is few enough that they take less time than expanding does.
+const usesBeforeExpanding = 64
+
+// ID returns the identity of the dictionary.
+func (s *Source) ID() ID { return s.shared.id }
+
+// Strict returns a source that trusts only bytes that were verified as they were
+// copied. It is for one goroutine, needs no Close, and is nil if s is.
+func (s *Source) Strict() *Source {
+	if s == nil {
+		return nil
+	}
+	return &Source{file: s.file, shared: s.shared, strict: true}
+}
+
+// Unpack is Dictionary.Unpack, with an error for a malformed string.
+func (s *Source) Unpack(out, packed []byte) (size int, err error) {
+	d := s.shared.get()
+	if d == nil {
+		d, err = s.slowDictionary()
+		if err != nil {
+			return 0, err
+		}
+	}
+	size = d.Unpack(out, packed)
+	if size == 0 {
+		return 0, s.file.Corruptf("a packed key or value is malformed")
+	}
+	return size, nil
+}
+
+func (s *Source) slowDictionary() (d *Dictionary, err error) {
+	due := s.slowUses.Add(1)%usesBeforeExpanding == 0
+	if !s.strict {
+		d, err = s.read(false)
+		if err == nil && due {
+			s.shared.fill(ExpandedBytes(int64(len(d.stored))), s.Expanded)
+		}
+		return d, err
+	}
+	switch {
+	case s.own == nil:
+		s.own, err = s.read(true)
+	case due && s.own.spelled.places == nil:
+		s.own, err = s.Expanded()
+	}
+	return s.own, err
+}
+
+// Expanded returns the dictionary, expanded: the cache's, or else a new one.
+func (s *Source) Expanded() (*Dictionary, error) {
+	if d := s.shared.get(); d != nil {
+		return d, nil
+	}
+	d, err := s.read(true)
+	if err != nil {
+		return nil, err
+	}
+	if !d.expand() {
+		return nil, s.file.Corruptf("the dictionary has a malformed symbol")
+	}
+	return d, nil
+}
+
+func (s *Source) read(strict bool) (*Dictionary, error) {
+	stored, err := s.file.ReadDictionary(strict)
+	if err != nil {
+		return nil, err
+	}
+	d, ok := parse(stored)
+	if !ok || d.ID != s.ID() {
+		return nil, s.file.Corruptf("the dictionary is malformed, or is not the one that the manifest names")
+	}
+	return d, nil
+}
+
+// Close tells the cache that the file needs its dictionary no more.
+func (s *Source) Close() { s.shared.release() }
