@@ -37,7 +37,8 @@ type Options struct {
 	InMemory bool
 	// Preload reads and verifies all data at Open, so that first reads are warm.
 	Preload bool
-	// Compression applies to what is written from now on.
+	// Compression applies to what is written from now on, and Compact brings the
+	// rest to it.
 	Compression Compression
 	// EncryptionKey, of 32 bytes, encrypts a new store, and is then needed to
 	// open it.
@@ -54,10 +55,19 @@ type Compression int
 
 // The kinds of compression.
 const (
-	NoCompression   Compression = iota
-	FastCompression             // S2
-	BestCompression             // Zstandard, at the best level that fits in Options.Memory
+	NoCompression Compression = iota
+	// FastCompression packs each small value, and each key, by itself, with a
+	// dictionary that is learned from the data. Large values get S2.
+	FastCompression
+	// BestCompression packs them tighter, and takes about twice as long to unpack.
+	// Large values get Zstandard, at the best level that fits in Options.Memory.
+	BestCompression
 )
+
+var methods = map[Compression]compress.Method{
+	NoCompression: compress.None, FastCompression: compress.S2, BestCompression: compress.Zstd,
+	compress.AsBeforeOption: compress.AsBefore,
+}
 
 const (
 	defaultMemoryBytes = 128 << 20
@@ -78,7 +88,7 @@ func configure(dir string, opts *Options) (path string, config engine.Config, er
 	}
 	config = engine.NewConfig(o.Memory)
 	config.NoSync, config.ReadOnly, config.Preload = o.NoSync, o.ReadOnly, o.Preload
-	config.Compression = [...]compress.Method{compress.None, compress.S2, compress.Zstd}[o.Compression]
+	config.Compression = methods[o.Compression]
 	config.Key, config.Now, config.Logger = bytes.Clone(o.EncryptionKey), o.Now, o.Logger
 	config.CheckBytes, err = checkBytes()
 	if err != nil {
@@ -130,10 +140,11 @@ func absolute(dir string) (string, error) {
 }
 
 func (o *Options) validate(dir string) error {
+	_, knownCompression := methods[o.Compression]
 	switch {
 	case o.Memory < minMemoryBytes:
 		return fmt.Errorf("drey: Options.Memory is %d bytes; give at least 8 MiB, or 0 for the default", o.Memory)
-	case o.Compression < NoCompression || o.Compression > BestCompression:
+	case !knownCompression:
 		return fmt.Errorf("drey: Options.Compression is %d; use NoCompression, FastCompression or BestCompression", o.Compression)
 	case o.InMemory && dir != "":
 		return fmt.Errorf("drey: Options.InMemory uses no folder, so dir must be empty, not %q", dir)

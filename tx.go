@@ -103,6 +103,12 @@ func (tx Tx) Backward(r Range) iter.Seq2[[]byte, []byte] { return tx.Root().Back
 // Keys is [Bucket.Keys] on the root bucket.
 func (tx Tx) Keys(r Range) iter.Seq[[]byte] { return tx.Root().Keys(r) }
 
+// Count is [Bucket.Count] on the root bucket.
+func (tx Tx) Count(r Range) (int64, error) { return tx.Root().Count(r) }
+
+// Estimate is [Bucket.Estimate] on the root bucket.
+func (tx Tx) Estimate(r Range) (Extent, error) { return tx.Root().Estimate(r) }
+
 // Cursor is [Bucket.Cursor] on the root bucket.
 func (tx Tx) Cursor(r Range) *Cursor { return tx.Root().Cursor(r) }
 

@@ -61,6 +61,7 @@ func Run(ctx context.Context, source Source, to version.Location, link bool) err
 	b := &backup{Target: target, source: source, rows: rows, tree: tree.New(rows.Runs...), link: link, copied: map[string]bool{}}
 	identity := version.NewState(false)
 	identity.BackupOf, identity.DataKey, identity.Seed = set.ID, set.Dir.Key, set.Dir.Seed
+	identity.Compression = set.Current().Compression
 	if err := target.Build(identity, func() (*tree.Tree, error) { return b.fill(ctx) }); err != nil {
 		return fmt.Errorf("%w (in a backup of %s to %s)", err, set.Dir.Path, to.Path)
 	}
@@ -145,7 +146,7 @@ func (b *backup) bringValues(ctx context.Context, needed table.ValueRefs) error 
 			_ = b.source.FinishValues()
 		}
 		finished[file.Ref.Number] = file.Finished() // before Size, which is final only then
-		brought = append(brought, blob.NewFile(b.Dir, file.Ref, file.Size(), true))
+		brought = append(brought, blob.NewFile(b.Dir, file.Ref, file.Compression, file.Size(), true))
 	}
 	recorded := b.link && len(brought) > 0 && b.source.Set.RecordFinished() == nil
 	for _, file := range brought {

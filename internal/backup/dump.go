@@ -27,10 +27,11 @@ func Dump(from *snapshot.Snapshot, w io.Writer) (written int64, readErr, writeEr
 
 // dump is a Dump under way.
 type dump struct {
-	from *snapshot.Snapshot
-	out  *stream.Encoder
-	rows tree.Merged
-	path []level
+	from   *snapshot.Snapshot
+	out    *stream.Encoder
+	rows   tree.Merged
+	values row.Arena
+	path   []level
 }
 
 // A level is a bucket that the walk is inside, and its children that are left.
@@ -65,7 +66,11 @@ func (d *dump) step() error {
 		return d.out.Add(stream.Record{Kind: stream.Leave})
 	}
 	here.left.Start = row.Successor(child.Key)
-	number, err := catalog.Parse(child.Body())
+	stored, err := d.from.Value(child)
+	if err != nil {
+		return err
+	}
+	number, err := catalog.Parse(stored)
 	if err == nil {
 		err = d.out.Add(stream.Record{Kind: stream.Enter, Name: child.Key[here.prefix:]})
 	}
@@ -111,7 +116,11 @@ func (d *dump) writeSequence(bucket catalog.Bucket) error {
 	if r == nil || err != nil {
 		return err
 	}
-	n, err := catalog.ParseSequence(r.Body())
+	stored, err := d.from.Value(r)
+	if err != nil {
+		return err
+	}
+	n, err := catalog.ParseSequence(stored)
 	if n == 0 {
 		return err
 	}
@@ -119,9 +128,15 @@ func (d *dump) writeSequence(bucket catalog.Bucket) error {
 }
 
 func (d *dump) writeKey(r *row.Row, prefix int) error {
-	record := stream.Record{Kind: stream.Key, Name: r.Key[prefix:], ValueBytes: len(r.Body()), Expiry: r.Expiry()}
+	record := stream.Record{Kind: stream.Key, Name: r.Key[prefix:], Expiry: r.Expiry()}
 	if !r.Kind.IsPointer() {
-		return fault.Combine(d.out.Add(record), d.out.Value(r.Body()))
+		d.values.Recycle()
+		value, err := r.Value(&d.values)
+		if err != nil {
+			return err
+		}
+		record.ValueBytes = len(value)
+		return fault.Combine(d.out.Add(record), d.out.Value(value))
 	}
 	file, pointer, err := d.from.Values.Resolve(r.Body())
 	if err != nil {

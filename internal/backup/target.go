@@ -44,12 +44,13 @@ func OpenTarget(at version.Location) (*Target, error) {
 func (t *Target) Close() { t.Dir.Close() }
 
 // Build has fill add files, and then makes the tree that it returns the store.
-// The identity says whose store that is, unless the folder already does.
+// The identity says how that was written, and whose it is unless the folder already does.
 func (t *Target) Build(identity *manifest.State, fill func() (*tree.Tree, error)) error {
 	if err := t.claim(identity); err != nil {
 		return err
 	}
 	state := *t.State
+	state.Compression = identity.Compression
 	err := fault.Guard(func() error {
 		built, err := fill()
 		if err != nil {
@@ -140,7 +141,7 @@ func (t *Target) describe(state *manifest.State, built *tree.Tree) error {
 	state.Tree, state.Values = built.Encode(), nil
 	for _, file := range t.values.All() {
 		state.Values = append(state.Values,
-			manifest.ValueFile{Ref: file.Ref, Bytes: file.Size(), LiveBytes: live[file.Ref.Number], Finished: true})
+			manifest.ValueFile{Ref: file.Ref, Bytes: file.Size(), LiveBytes: live[file.Ref.Number], Finished: true, Compression: file.Compression})
 	}
 	return nil
 }

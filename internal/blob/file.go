@@ -18,6 +18,8 @@ const granuleBytes = 2 << 10
 // File is a value file. It is safe for concurrent use.
 type File struct {
 	Ref files.Ref
+	// Compression is the setting that it was written with.
+	Compression compress.Method
 
 	dir      *files.Dir
 	size     atomic.Int64
@@ -30,8 +32,8 @@ type File struct {
 }
 
 // NewFile returns a file of which size bytes are durable. It does no I/O.
-func NewFile(dir *files.Dir, ref files.Ref, size int64, finished bool) *File {
-	f := &File{Ref: ref, dir: dir}
+func NewFile(dir *files.Dir, ref files.Ref, setting compress.Method, size int64, finished bool) *File {
+	f := &File{Ref: ref, Compression: setting, dir: dir}
 	f.size.Store(size)
 	f.finished.Store(finished)
 	return f
@@ -168,15 +170,7 @@ func streamFrames(r *files.Reader, p Pointer, use func(chunk []byte) error) erro
 	r.Prefetch(p.Offset, p.Stored)
 	at, left := p.Offset, p.Length
 	for at < p.End() {
-		header, err := r.Read(nil, at, frameHeaderBytes)
-		if err != nil {
-			return err
-		}
-		size := int64(binary.LittleEndian.Uint32(header))
-		if size > maxFrameBytes {
-			return errChecksum(r, p)
-		}
-		packed, err := r.Unseal(at+frameHeaderBytes, size)
+		packed, size, err := readFrame(r, p, at)
 		if err != nil {
 			return err
 		}
@@ -193,6 +187,30 @@ func streamFrames(r *files.Reader, p Pointer, use func(chunk []byte) error) erro
 		return errChecksum(r, p)
 	}
 	return nil
+}
+
+// readFrame returns the frame of p at an offset, and its size after its header.
+func readFrame(r *files.Reader, p Pointer, at int64) (packed []byte, size int64, err error) {
+	header, err := r.Read(nil, at, frameHeaderBytes)
+	if err != nil {
+		return nil, 0, err
+	}
+	size = int64(binary.LittleEndian.Uint32(header))
+	if size > maxFrameBytes {
+		return nil, 0, errChecksum(r, p)
+	}
+	packed, err = r.Unseal(at+frameHeaderBytes, size)
+	return packed, size, err
+}
+
+// MethodOf returns how the first piece of a framed value is compressed.
+func (f *File) MethodOf(p Pointer) (compress.Method, error) {
+	r, err := f.reader(p)
+	if err != nil {
+		return compress.None, err
+	}
+	packed, _, err := readFrame(r, p, p.Offset)
+	return compress.MethodOf(packed), err
 }
 
 func errChecksum(r *files.Reader, p Pointer) error {

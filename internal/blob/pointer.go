@@ -39,6 +39,9 @@ type Pointer struct {
 // End returns the offset just past the value.
 func (p Pointer) End() int64 { return p.Offset + p.Stored }
 
+// Compressed reports whether the value takes less room than it is long.
+func (p Pointer) Compressed() bool { return p.Stored < p.Length }
+
 // Append appends the pointer's encoding to dst:
 //
 //	file | offset | length | framed | stored if framed, else checksum u64

@@ -27,7 +27,7 @@ func Create(dir *files.Dir) (*Writer, error) {
 		return nil, err
 	}
 	framed := out.Encrypts() || dir.Packer.Compresses()
-	return &Writer{File: NewFile(dir, out.Ref, 0, false), out: out, framed: framed}, nil
+	return &Writer{File: NewFile(dir, out.Ref, dir.Packer.Method(), 0, false), out: out, framed: framed}, nil
 }
 
 // Size returns the bytes written so far.

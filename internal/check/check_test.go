@@ -37,7 +37,7 @@ func TestDamageAfterAnEarlierCheckIsFoundWithItsFileAndKeys(t *testing.T) {
 	for _, c := range []struct {
 		kind       files.Kind
 		text, keys string
-	}{{files.Table, "k00050small", `the keys after "k0004`}, {files.Values, parttest.Large, `key "photo"`}} {
+	}{{files.Table, "50small", `the keys after "k0004`}, {files.Values, parttest.Large, `key "photo"`}} {
 		s := healthy(t)
 		paths := s.Files(c.kind)
 		path := paths[len(paths)-1]

@@ -109,7 +109,7 @@ func (c *checker) placeOf(bucket catalog.Bucket) (parent catalog.Bucket, name st
 	}
 	children := parent.Children()
 	_ = c.rows.Each(children, table.Lazy, func(r *row.Row) bool {
-		if bytes.Equal(r.Body(), bucket.Append(nil)) {
+		if stored, _ := c.rows.Value(r); bytes.Equal(stored, bucket.Append(nil)) {
 			name = string(r.Key[len(children.Start):])
 		}
 		return name == ""

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"log/slog"
+	"runtime"
 	"time"
 
 	"github.com/dreydb/drey/internal/compress"
@@ -67,7 +68,7 @@ func NewConfig(memoryBytes int64) Config {
 	const kib, mib = 1 << 10, 1 << 20
 	// Past this, larger memtables gain nothing, and their offsets would overflow.
 	scale := min(memoryBytes, 2048*mib)
-	return Config{
+	config := Config{
 		FS: vfs.Disk,
 		Sizes: tree.Sizes{
 			Table: table.Limits{
@@ -101,6 +102,12 @@ func NewConfig(memoryBytes int64) Config {
 		SlowWait:        10 * time.Second,
 		VerifyEvery:     400 * time.Millisecond,
 	}
+	// An eighth is for the builders of further cores, unless that is too little to spare.
+	config.Cores = runtime.GOMAXPROCS(0)
+	if scale >= 32*mib {
+		config.Crew = tree.NewCrew(int(scale / 8 / config.Table.MemoryBytes()))
+	}
+	return config
 }
 
 // location returns where the store at path is, for package version.

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/dreydb/drey/internal/fault"
-	"github.com/dreydb/drey/internal/prefetch"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
@@ -17,31 +16,26 @@ import (
 // The merging iterator beneath it goes one way, over sources fixed at its seek.
 // To turn around, or to see a write, the cursor seeks again from its key.
 type Cursor struct {
-	txn        *Txn
-	generation uint64
-	// edits is how many of the transaction's edits the cursor has allowed for.
-	edits uint64
+	txn *Txn
+	// sink marks the transaction's generation, and how many of its edits the cursor has
+	// allowed for. The rest of it is for a Scan.
+	sink table.Sink
 
-	key, body []byte
-	// lentKey is key as the user has it.
-	lentKey []byte
-	kind    row.Kind
-	// rest is rows ahead that Next may decode by itself, and taken is how many
-	// it has. See tree.Merged.Rest.
-	rest  []byte
+	// row is the current one, in the memory of rows or else in kept.
+	row  *row.Row
+	kept row.Row
+	// rest is rows ahead that Next may take by itself, and taken is how many it has.
+	// See tree.Merged.Rest.
+	rest  []row.Row
 	taken int
-	// yielding is set while the body of a Scan runs.
-	yielding bool
 
 	place    place
 	backward bool
 	// current is set while rows has every write of the transaction.
 	current bool
 	span    row.Span
-	// prefix is how many bytes at the start of every key the user does not see.
-	prefix int
-	buf    []byte
-	rows   tree.Merged
+	buf     []byte
+	rows    tree.Merged
 	// runs is how many of the sources are runs of the store.
 	runs int
 }
@@ -58,7 +52,8 @@ const (
 // Reset puts the cursor on a span whose keys share a prefix of the given size.
 func (c *Cursor) Reset(t *Txn, span row.Span, prefix int) {
 	buf := append(append(c.buf[:0], span.Start...), span.End...)
-	*c = Cursor{txn: t, generation: t.Generation(), prefix: prefix, buf: buf, rows: c.rows}
+	c.txn, c.buf, c.row, c.rest, c.taken, c.place, c.current = t, buf, nil, nil, 0, unplaced, false
+	c.sink = table.Sink{Prefix: prefix, Ends: &t.generation, EndsMark: t.Generation(), Edits: &t.edits.count}
 	c.span = row.Span{Start: buf[:len(span.Start)], End: buf[len(span.Start):]}
 }
 
@@ -70,28 +65,22 @@ func (c *Cursor) Last() bool { return c.move(seekBackward, c.span.End) }
 
 // Seek moves to the first row at or after a key, given without its prefix.
 func (c *Cursor) Seek(key []byte) bool {
-	if !c.txn.Is(c.generation) {
+	if !c.txn.Is(c.sink.EndsMark) {
 		return c.stop()
 	}
-	c.txn.key = append(append(c.txn.key[:0], c.span.Start[:c.prefix]...), key...)
+	c.txn.key = append(append(c.txn.key[:0], c.span.Start[:c.sink.Prefix]...), key...)
 	return c.move(seekForward, c.txn.key)
 }
 
 // Next moves to the following row.
-func (c *Cursor) Next() (ok bool) {
-	if len(c.rest) == 0 || !c.undisturbed() {
-		return c.move(stepForward, nil)
+func (c *Cursor) Next() bool {
+	// This touches no mapped page, and so needs no guard.
+	if c.taken < len(c.rest) && c.sink.Undisturbed() && c.rest[c.taken].Kind.IsLasting() {
+		c.row = &c.rest[c.taken]
+		c.taken++
+		return true
 	}
-	defer c.unguard(debug.SetPanicOnFault(true), &ok)
-	rest := c.rest
-	keyEnd, end := row.Plain(rest, 0)
-	if end == 0 {
-		return c.move(stepForward, nil)
-	}
-	c.key, c.body, c.kind = rest[row.PlainKeyStart:keyEnd:keyEnd], rest[keyEnd:end:end], row.Inline
-	c.lentKey, c.rest, c.taken = c.key[c.prefix:], rest[end:], c.taken+1
-	prefetch.Ahead(&rest[0], table.ReadAheadBytes, min(end, table.ReadAheadBytes))
-	return true
+	return c.move(stepForward, nil)
 }
 
 // Prev moves to the preceding row.
@@ -99,35 +88,33 @@ func (c *Cursor) Prev() bool { return c.move(stepBackward, nil) }
 
 // Key returns the current key without its prefix, or nil.
 func (c *Cursor) Key() []byte {
-	if c.place != onRow || !c.txn.Is(c.generation) {
+	if c.place != onRow || !c.txn.Is(c.sink.EndsMark) {
 		return nil
 	}
-	return c.lentKey
+	return c.row.Key[c.sink.Prefix:]
 }
 
 // Value returns the current value, or nil.
 func (c *Cursor) Value() []byte {
-	if c.place != onRow || !c.txn.Is(c.generation) || c.kind != row.Inline && !c.resolve() {
+	if c.place != onRow || !c.txn.Is(c.sink.EndsMark) || c.row.Kind != row.Inline && !c.resolve() {
 		return nil
 	}
-	return c.txn.Lend(c.body)
+	return c.txn.Lend(c.row.Payload)
 }
 
 // resolve replaces the row's payload with its value.
 func (c *Cursor) resolve() (ok bool) {
 	defer c.unguard(debug.SetPanicOnFault(true), &ok)
-	value, err := c.txn.value(&row.Row{Payload: c.body, Kind: c.kind})
+	return c.resolveUnguarded(c.row)
+}
+
+func (c *Cursor) resolveUnguarded(r *row.Row) bool {
+	value, err := c.txn.value(r)
 	if err != nil {
 		return c.stop()
 	}
-	c.body, c.kind = value, row.Inline
+	r.Payload, r.Kind = value, row.Inline
 	return true
-}
-
-// undisturbed reports whether the transaction is open, and has neither written
-// nor failed since the cursor last looked.
-func (c *Cursor) undisturbed() bool {
-	return c.txn.generation.Load() == c.generation && c.txn.edits.count == c.edits
 }
 
 func (c *Cursor) unguard(previous bool, ok *bool) {
@@ -160,12 +147,21 @@ func (c *Cursor) move(how motion, from []byte) (ok bool) {
 	if !c.moveUnguarded(how, from) {
 		return false
 	}
-	c.lentKey = c.txn.Lend(c.key[c.prefix:len(c.key):len(c.key)])
-	return true
+	return !c.txn.keepsRows() || c.keepRow()
+}
+
+// keepsRows reports whether a cursor must make its row its own: to lend a guarded
+// key, or because a write may merge away the table that has the row's dictionary.
+func (t *Txn) keepsRows() bool { return t.loans != nil || t.writes != nil && t.writes.spilling }
+
+func (c *Cursor) keepRow() bool {
+	c.kept, c.row, c.rest = *c.row, &c.kept, nil
+	c.kept.Key = c.txn.Lend(c.kept.Key)
+	return !c.kept.Kind.IsPacked() || c.txn.writes == nil || c.resolveUnguarded(&c.kept)
 }
 
 func (c *Cursor) moveUnguarded(how motion, from []byte) bool {
-	if !c.txn.Is(c.generation) || c.txn.err != nil {
+	if !c.txn.Is(c.sink.EndsMark) || c.txn.err != nil {
 		return c.stop()
 	}
 	if how == seekForward || how == seekBackward {
@@ -173,14 +169,13 @@ func (c *Cursor) moveUnguarded(how motion, from []byte) bool {
 	}
 	switch backward := how == stepBackward; {
 	case c.place == onRow && backward == c.backward && c.mayGoOn():
-		if c.taken > 0 {
-			c.rows.Skip(c.taken)
-		}
-		return c.moveToLive(c.rows.Next(), c.key, true)
+		from = c.row.Key
+		c.rows.Skip(c.taken)
+		return c.moveToLive(c.rows.Next(), from, true)
 	case c.place == onRow && backward:
-		return c.seek(true, c.key)
+		return c.seek(true, c.row.Key)
 	case c.place == onRow:
-		c.txn.key = append(append(c.txn.key[:0], c.key...), 0)
+		c.txn.key = append(append(c.txn.key[:0], c.row.Key...), 0)
 		return c.seek(false, c.txn.key)
 	case backward && c.place != beforeFirst:
 		return c.seek(true, c.span.End)
@@ -194,22 +189,22 @@ func (c *Cursor) moveUnguarded(how motion, from []byte) bool {
 // after one write elsewhere, as when a loop changes each row that it visits.
 func (c *Cursor) mayGoOn() bool {
 	t := c.txn
-	if t.edits.count == c.edits {
+	if t.edits.count == c.sink.EditsMark {
 		return true
 	}
-	if t.edits.count != c.edits+1 || t.edits.lastKey == nil {
+	if t.edits.count != c.sink.EditsMark+1 || t.edits.lastKey == nil {
 		return false
 	}
 	key := t.edits.lastKey
-	if c.span.Contains(key) && (c.backward && row.Less(key, c.key) || !c.backward && row.Less(c.key, key)) {
+	if c.span.Contains(key) && (c.backward && row.Less(key, c.row.Key) || !c.backward && row.Less(c.row.Key, key)) {
 		return false
 	}
-	c.edits, c.current = t.edits.count, false
+	c.sink.EditsMark, c.current = t.edits.count, false
 	return true
 }
 
 func (c *Cursor) seek(backward bool, from []byte) bool {
-	if !c.current || c.edits != c.txn.edits.count {
+	if !c.current || c.sink.EditsMark != c.txn.edits.count {
 		c.gatherSources()
 	}
 	c.backward = backward
@@ -225,7 +220,7 @@ func (c *Cursor) seek(backward bool, from []byte) bool {
 func (c *Cursor) gatherSources() {
 	sources := c.txn.snapshot()
 	c.runs = sources.Rows(&c.rows, c.span, table.Lazy)
-	c.edits, c.current = c.txn.edits.count, true
+	c.sink.EditsMark, c.current = c.txn.edits.count, true
 }
 
 // moveToLive goes on from r to the first live row. The move began at from, which is
@@ -252,9 +247,9 @@ func (c *Cursor) moveToLive(r *row.Row, from []byte, stepped bool) bool {
 		}
 		return false
 	}
-	c.place, c.key, c.body, c.kind = onRow, r.Key, r.Payload, r.Kind
+	c.place, c.row = onRow, r
 	// Rest costs a little, so it waits for a sign that this is a scan.
-	if stepped && !c.backward && t.reads == nil && t.loans == nil {
+	if stepped && !c.backward && t.reads == nil {
 		c.rest = c.rows.Rest()
 	}
 	return true
@@ -290,6 +285,6 @@ func (c *Cursor) noteGap(r *row.Row, from []byte, stepped bool) {
 	}
 	if passed >= pruneRows && !gap.Empty() {
 		t.prune(gap)
-		c.edits, c.current = t.edits.count, false
+		c.sink.EditsMark, c.current = t.edits.count, false
 	}
 }

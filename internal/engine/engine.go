@@ -105,7 +105,8 @@ func (e *Engine) Sync() error {
 	})
 }
 
-// Compact flushes, merges everything into one run, and reclaims the garbage.
+// Compact flushes, merges everything into one run in the present format and setting,
+// and reclaims the garbage.
 func (e *Engine) Compact(ctx context.Context) error {
 	return e.life.call(ctx, func(ctx context.Context) error {
 		if e.config.ReadOnly {
@@ -121,7 +122,7 @@ func (e *Engine) Compact(ctx context.Context) error {
 			return err
 		}
 		defer e.reserve.Refit()
-		return e.merges.Compact(ctx)
+		return e.merges.Convert(ctx)
 	})
 }
 

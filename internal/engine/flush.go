@@ -319,7 +319,7 @@ func (f *flusher) writeRun(rows *memtable.Table) (*tree.Output, error) {
 	held := e.views.pinInternal(&e.views.latest)
 	defer held.release()
 	source := snapshot.Snapshot{Frozen: rows.Snapshot()}
-	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: held.view.tables.Tree().Runs, CutAt: e.config.cutAt(rows)}
+	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: held.view.tables.Tree().Runs, CutAt: e.config.cutAt(rows), Helpers: e.config.Cores - 1}
 	if source.Frozen.Expiring {
 		rewrite.Now = e.config.now()
 	}

@@ -51,7 +51,8 @@ func (t *Txn) GetVerified(key []byte) (value []byte, err error) {
 	rows := t.snapshot()
 	value, err = rows.Get(key, table.Strict)
 	// A row that a memtable's order has misplaced is still found by its hash.
-	if err == nil && (hashed != (value != nil) || hashed && !found.Kind.IsPointer() && !bytes.Equal(found.Body(), value)) {
+	inPlace := hashed && !found.Kind.IsPointer() && !found.Kind.IsPacked()
+	if err == nil && (hashed != (value != nil) || inPlace && !bytes.Equal(found.Body(), value)) {
 		value, err = nil, memtable.ErrAltered
 	}
 	return value, t.Fail(err)
@@ -127,7 +128,8 @@ func (t *Txn) find(key []byte, found *row.Row) (bool, error) {
 // value returns the value of a live row.
 func (t *Txn) value(r *row.Row) ([]byte, error) {
 	if !r.Kind.IsPointer() {
-		return r.Body(), nil
+		value, err := r.Value(&t.values)
+		return value, t.Fail(err)
 	}
 	file, pointer, err := t.engine.files.Values.Files.Resolve(r.Body())
 	if err != nil {

@@ -4,9 +4,7 @@ import (
 	"runtime/debug"
 
 	"github.com/dreydb/drey/internal/fault"
-	"github.com/dreydb/drey/internal/prefetch"
 	"github.com/dreydb/drey/internal/row"
-	"github.com/dreydb/drey/internal/table"
 )
 
 // Walk is a way to go over a span.
@@ -37,7 +35,7 @@ func (t *Txn) scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 	defer func(previous bool) {
 		debug.SetPanicOnFault(previous)
 		// An iterator may not recover a panic of the loop's body.
-		if !c.yielding {
+		if !c.sink.Yielding {
 			if recovered := recover(); recovered != nil {
 				_ = t.Fail(fault.Error(recovered))
 			}
@@ -46,57 +44,55 @@ func (t *Txn) scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 	}(debug.SetPanicOnFault(true))
 
 	for c.moveUnguarded(step, nil) {
-		if c.kind != row.Inline && walk != KeysOnly && !c.resolve() {
+		if c.row.Kind != row.Inline && walk != KeysOnly && !c.resolveUnguarded(c.row) {
 			return
 		}
-		c.yielding = true
-		if !yield(c.key[prefix:], c.body) {
+		c.sink.Yielding = true
+		if !yield(c.row.Key[prefix:], c.row.Payload) {
 			return
 		}
-		c.yielding = false
-		if len(c.rest) > 0 && !c.yieldBlocks(yield) {
+		c.sink.Yielding = false
+		if len(c.rest) > 0 && !c.yieldRest(walk, yield) || walk != Backward && !c.stream(yield) {
 			return
 		}
 	}
 }
 
-// yieldBlocks yields whole blocks for as long as nothing lies between their rows,
-// and reports whether the scan goes on.
-func (c *Cursor) yieldBlocks(yield func(key, value []byte) bool) bool {
-	for len(c.rest) > 0 && c.undisturbed() {
-		if !c.yieldRest(yield) {
-			return false
-		}
-		if len(c.rest) > 0 || !c.undisturbed() {
-			break
-		}
-		c.rest, c.taken = c.rows.NextRest(), 0
+// stream lets a table give the scan its rows, and reports whether the scan goes on.
+func (c *Cursor) stream(yield func(key, value []byte) bool) bool {
+	if c.taken < len(c.rest) || !c.sink.Undisturbed() || c.txn.reads != nil {
+		return true
 	}
-	return true
+	c.rows.Skip(c.taken)
+	c.rest, c.taken = nil, 0
+	if last := c.rows.Stream(&c.sink, yield); last != nil {
+		c.row = last
+	}
+	return !c.sink.Yielding
 }
 
-// yieldRest takes plain rows straight off a block, and reports whether the scan
-// goes on. This loop is all that most rows of a scan cost.
-func (c *Cursor) yieldRest(yield func(key, value []byte) bool) bool {
-	rest, at, last, taken := c.rest, 0, 0, 0
-	for ; at < len(rest) && c.undisturbed(); taken++ {
-		keyEnd, end := row.Plain(rest, at)
-		if end == 0 {
-			break
+// yieldRest yields the rows that are decoded already, and reports whether the scan
+// goes on.
+func (c *Cursor) yieldRest(walk Walk, yield func(key, value []byte) bool) bool {
+	rest, prefix, taken := c.rest, c.sink.Prefix, 0
+	for ; taken < len(rest) && c.sink.Undisturbed(); taken++ {
+		r := &rest[taken]
+		if r.Kind != row.Inline {
+			if !r.Live(c.txn.now) {
+				break
+			}
+			if walk != KeysOnly && !c.resolveUnguarded(r) {
+				return false
+			}
 		}
-		if taken%table.RowsPerPrefetch == 0 {
-			prefetch.Ahead(&rest[at], table.ReadAheadBytes, min(table.RowsPerPrefetch*(end-at), table.ReadAheadBytes))
-		}
-		last, at = at, end
-		c.yielding = true
-		if !yield(rest[last+row.PlainKeyStart+c.prefix:keyEnd:keyEnd], rest[keyEnd:end:end]) {
+		c.sink.Yielding = true
+		if !yield(r.Key[prefix:], r.Payload) {
 			return false
 		}
-		c.yielding = false
+		c.sink.Yielding = false
 	}
-	if taken > 0 && c.txn.Is(c.generation) {
-		keyEnd, _ := row.Plain(rest, last)
-		c.key, c.rest, c.taken = rest[last+row.PlainKeyStart:keyEnd], rest[at:], taken
+	if taken > 0 {
+		c.row, c.taken = &rest[taken-1], taken
 	}
 	return true
 }
@@ -114,9 +110,9 @@ func (t *Txn) borrowCursor(span row.Span, prefix int) *Cursor {
 
 // giveBack returns a borrowed cursor, unless the slot has passed to another.
 func (c *Cursor) giveBack() {
-	if c.txn.Is(c.generation) {
+	if c.txn.Is(c.sink.EndsMark) {
 		c.rows.Reset(row.Span{}) // lets go of the view
-		c.key, c.body, c.rest = nil, nil, nil
+		c.row, c.rest = nil, nil
 		c.txn.cursor = c
 	}
 }

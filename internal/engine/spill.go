@@ -73,7 +73,8 @@ func (t *Txn) spill() error {
 	store := held.view.tables.Tree()
 
 	rewrite := tree.Rewrite{
-		Rows: new(tree.Merged), Older: slices.Concat(w.spilled.Runs, store.Runs), Private: true, Now: t.now, CutAt: e.config.cutAt(w.own),
+		Rows: new(tree.Merged), Older: slices.Concat(w.spilled.Runs, store.Runs), Private: true, Now: t.now,
+		CutAt: e.config.cutAt(w.own), Helpers: e.config.Cores - 1,
 	}
 	rewrite.Rows.Reset(row.All)
 	rewrite.Rows.AddMemtable(own, table.Strict)

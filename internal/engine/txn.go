@@ -7,6 +7,7 @@ import (
 
 	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/lend"
+	"github.com/dreydb/drey/internal/row"
 )
 
 // Mode is a kind of transaction.
@@ -40,6 +41,7 @@ type Txn struct {
 
 	// These outlast a transaction, so that the next allocates nothing.
 	key    []byte
+	values row.Arena
 	cursor *Cursor
 	child  foundChild
 	// wasted is time lost to extra runs and dead rows that is not yet reported.

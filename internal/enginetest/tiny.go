@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/tree"
 )
 
 // LargeValueBytes is the least value that a [Tiny] store keeps in a value file.
@@ -19,6 +20,7 @@ func Tiny(c *engine.Config) {
 	c.MemtableBytes, c.StepBytes = 8192, 2048
 	c.LargeValueBytes, c.ValueFileBytes, c.InlineBytes, c.PointedBytes = LargeValueBytes, 4096, 400, 8192
 	c.BatchBytes, c.SpillBytes = 4096, 4096
+	c.MinPackedBytes, c.Cores, c.Crew = 32<<10, 4, tree.NewCrew(2)
 	c.Files.CacheBytes = 16 << 10
 	c.Manual, c.FlushAge, c.IdleAge = true, 0, 0
 }

@@ -5,13 +5,27 @@ import (
 	"sync/atomic"
 )
 
-// cache holds decoded units of the files that cannot be read in place. It
-// takes no lock: a key may live in one of a few neighbouring slots, and
-// evicting is forgetting a pointer, so bytes that were lent stay valid.
+// cache holds decoded units of the files that cannot be read in place. It takes no
+// lock: a unit may live in one of the ways of a set, and evicting is forgetting a
+// pointer, so bytes that were lent stay valid.
+//
+// A unit that is read once is seldom read again, so one may be let in only at its
+// second read. Each set has a clock, which spares a unit that was read since its
+// hand last came by, and a further hand goes over all sets to keep to the size.
 type cache struct {
-	slots atomic.Pointer[[]atomic.Pointer[cacheEntry]] // made at the first put
+	sets  atomic.Pointer[[]cacheSet] // made at the first put
 	bytes atomic.Int64
-	hand  atomic.Uint32 // where eviction for size goes on
+	hand  atomic.Uint32
+}
+
+// A cacheSet is one line of the processor's cache, so a miss touches nothing else.
+type cacheSet struct {
+	entries [cacheWays]atomic.Pointer[cacheEntry]
+	// tags has part of the hash of each entry's key. It is only a hint.
+	tags [cacheWays]atomic.Uint32
+	// refused has the tags of units that were lately turned away.
+	refused [cacheWays - 1]atomic.Uint32
+	hand    atomic.Uint32
 }
 
 type cacheKey struct {
@@ -22,28 +36,34 @@ type cacheKey struct {
 type cacheEntry struct {
 	key  cacheKey
 	data []byte
-	hit  atomic.Bool // read since eviction last passed by
+	hit  atomic.Bool // read since a hand last passed by
 }
 
 const (
 	cacheWays        = 4
-	typicalUnitBytes = 4 << 10
+	typicalUnitBytes = 512
+	// entryBytes is what an entry takes besides its data, with its part of a set.
+	entryBytes = 64
 )
 
-func (k cacheKey) ways(slots []atomic.Pointer[cacheEntry]) []atomic.Pointer[cacheEntry] {
-	hash := (k.file<<20 + uint64(k.unit)) * 0x9E3779B97F4A7C15
-	set, _ := bits.Mul64(hash, uint64(len(slots)/cacheWays))
-	return slots[set*cacheWays:][:cacheWays]
+func (k cacheKey) place(sets []cacheSet) (set *cacheSet, tag uint32) {
+	high, low := bits.Mul64(k.file<<24+uint64(k.unit)+1, 0x9E3779B97F4A7C15)
+	hash := (high ^ low) * 0xD6E8FEB86659FD93
+	index, _ := bits.Mul64(hash, uint64(len(sets)))
+	return &sets[index], uint32(hash>>16) | 1
 }
 
 func (c *cache) get(key cacheKey) []byte {
-	slots := c.slots.Load()
-	if slots == nil {
+	sets := c.sets.Load()
+	if sets == nil {
 		return nil
 	}
-	ways := key.ways(*slots)
-	for i := range ways {
-		if entry := ways[i].Load(); entry != nil && entry.key == key {
+	set, tag := key.place(*sets)
+	for way := range cacheWays {
+		if set.tags[way].Load() != tag {
+			continue
+		}
+		if entry := set.entries[way].Load(); entry != nil && entry.key == key {
 			if !entry.hit.Load() {
 				entry.hit.Store(true)
 			}
@@ -53,45 +73,73 @@ func (c *cache) get(key cacheKey) []byte {
 	return nil
 }
 
-func (c *cache) put(key cacheKey, data []byte, limitBytes int64) {
-	if int64(cap(data)) > limitBytes/4 {
-		return
+// put offers a unit, and reports whether it was taken. Unless it is sure to be read
+// again, that is only if it was offered lately too.
+func (c *cache) put(key cacheKey, data []byte, sure bool, limitBytes, freeBytes int64) bool {
+	if int64(cap(data)) > freeBytes/4 {
+		return false
 	}
-	if c.slots.Load() == nil {
-		fresh := make([]atomic.Pointer[cacheEntry], limitBytes/typicalUnitBytes+cacheWays)
-		c.slots.CompareAndSwap(nil, &fresh)
+	if c.sets.Load() == nil {
+		fresh := make([]cacheSet, limitBytes/typicalUnitBytes/cacheWays+1)
+		c.sets.CompareAndSwap(nil, &fresh)
 	}
-	slots := *c.slots.Load()
-	c.replace(victim(key.ways(slots)), &cacheEntry{key: key, data: data})
-	for tries := 0; c.bytes.Load() > limitBytes && tries < 2*len(slots); tries++ {
-		slot := &slots[c.hand.Add(1)%uint32(len(slots))]
-		if entry := slot.Load(); entry != nil && !entry.hit.Swap(false) {
-			c.replace(slot, nil)
+	sets := *c.sets.Load()
+	set, tag := key.place(sets)
+	if !sure && !set.refusedLately(tag) {
+		return false
+	}
+	way := set.victim()
+	c.replace(&set.entries[way], &cacheEntry{key: key, data: data})
+	set.tags[way].Store(tag)
+	for tries := 0; c.bytes.Load() > freeBytes && tries < 2*len(sets); tries++ {
+		c.sweep(&sets[c.hand.Add(1)%uint32(len(sets))])
+	}
+	return true
+}
+
+// refusedLately reports whether a tag was turned away, and if not, remembers it.
+func (s *cacheSet) refusedLately(tag uint32) bool {
+	for i := range s.refused {
+		if s.refused[i].Load() == tag {
+			return true
+		}
+	}
+	s.refused[s.hand.Add(1)%uint32(len(s.refused))].Store(tag)
+	return false
+}
+
+// victim picks an empty way, or the next that was not read since it was last spared.
+func (s *cacheSet) victim() (way uint32) {
+	for way := range uint32(cacheWays) {
+		if s.entries[way].Load() == nil {
+			return way
+		}
+	}
+	for range cacheWays + 1 {
+		way = s.hand.Add(1) % cacheWays
+		if entry := s.entries[way].Load(); entry == nil || !entry.hit.Swap(false) {
+			break
+		}
+	}
+	return way
+}
+
+func (c *cache) sweep(set *cacheSet) {
+	for way := range set.entries {
+		if entry := set.entries[way].Load(); entry != nil && !entry.hit.Swap(false) {
+			c.replace(&set.entries[way], nil)
 		}
 	}
 }
 
 func (c *cache) clear() {
-	if slots := c.slots.Load(); slots != nil {
-		for i := range *slots {
-			c.replace(&(*slots)[i], nil)
+	if sets := c.sets.Load(); sets != nil {
+		for i := range *sets {
+			for way := range cacheWays {
+				c.replace(&(*sets)[i].entries[way], nil)
+			}
 		}
 	}
-}
-
-// victim picks an empty slot, or one that was not read since it was last spared.
-func victim(ways []atomic.Pointer[cacheEntry]) *atomic.Pointer[cacheEntry] {
-	for i := range ways {
-		if ways[i].Load() == nil {
-			return &ways[i]
-		}
-	}
-	for i := range ways {
-		if entry := ways[i].Load(); entry == nil || !entry.hit.Swap(false) {
-			return &ways[i]
-		}
-	}
-	return &ways[0]
 }
 
 func (c *cache) replace(slot *atomic.Pointer[cacheEntry], entry *cacheEntry) {
@@ -102,5 +150,5 @@ func (e *cacheEntry) bytes() int64 {
 	if e == nil {
 		return 0
 	}
-	return int64(cap(e.data))
+	return int64(cap(e.data)) + entryBytes
 }

@@ -16,13 +16,13 @@ func TestCacheKeepsItsBoundAndNeverMixesUnits(t *testing.T) {
 		if data := c.get(key); data == nil {
 			data = make([]byte, 2+random.IntN(limit>>(1+random.IntN(6))))
 			data[0], data[1] = byte(key.file), byte(key.unit)
-			c.put(key, data, limit)
+			c.put(key, data, random.IntN(2) == 0, limit, limit)
 		} else if hits++; key != (cacheKey{uint64(data[0]), int(data[1])}) {
 			t.Fatalf("%v gave unit %v", key, data[:2])
 		}
-		held, slots := int64(0), c.slots.Load()
-		for i := 0; slots != nil && i < len(*slots); i++ {
-			held += (*slots)[i].Load().bytes()
+		held, sets := int64(0), c.sets.Load()
+		for i := 0; sets != nil && i < cacheWays*len(*sets); i++ {
+			held += (*sets)[i/cacheWays].entries[i%cacheWays].Load().bytes()
 		}
 		if held > limit || held != c.bytes.Load() {
 			t.Fatalf("holds %d bytes and counts %d", held, c.bytes.Load())
@@ -30,6 +30,51 @@ func TestCacheKeepsItsBoundAndNeverMixesUnits(t *testing.T) {
 	}
 	if hits == 0 {
 		t.Error("nothing was ever cached")
+	}
+}
+
+// read reports whether a unit was in the cache, and offers it if not.
+func (c *cache) read(unit int, limit int64) bool {
+	key := cacheKey{1, unit}
+	hit := c.get(key) != nil
+	if !hit {
+		c.put(key, make([]byte, 1000), false, limit, limit)
+	}
+	return hit
+}
+
+func TestCacheTakesToANewHotSetAfterABurst(t *testing.T) {
+	const limit, hot, cold = 8 << 20, 1000, 20_000
+	var c cache
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 10 * cold {
+		c.read(hot+random.IntN(cold), limit)
+	}
+	misses := 0
+	for round := range 8 {
+		for unit := range hot {
+			if !c.read(unit, limit) && round == 7 {
+				misses++
+			}
+		}
+	}
+	if misses > hot/100 {
+		t.Errorf("%d of %d hot units are still missed", misses, hot)
+	}
+}
+
+func TestOnePassOverColdUnitsEvictsNothing(t *testing.T) {
+	const limit, hot = 1 << 20, 100
+	var c cache
+	for unit := range 3 * hot {
+		c.read(unit%hot, limit)
+	}
+	before := c.bytes.Load()
+	for unit := range 50_000 {
+		c.read(hot+unit, limit)
+	}
+	if after := c.bytes.Load(); after != before || before == 0 {
+		t.Errorf("it held %d bytes, and now holds %d", before, after)
 	}
 }
 

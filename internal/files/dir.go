@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey/internal/compress"
+	"github.com/dreydb/drey/internal/dictionary"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/wire"
@@ -86,6 +87,9 @@ type Dir struct {
 	// OnStop, if set, is told once when a failed sync stops the folder.
 	OnStop func(error)
 
+	// Dictionaries shares the room of the cache.
+	Dictionaries dictionary.Cache
+
 	LastNumber   atomic.Uint64 // of the newest file
 	BytesWritten atomic.Int64
 
@@ -104,7 +108,9 @@ func OpenDir(disk vfs.FS, path string, limits Limits) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{Folder: folder, Path: path, Packer: new(compress.Packer), Limits: limits}, nil
+	d := &Dir{Folder: folder, Path: path, Packer: new(compress.Packer), Limits: limits}
+	d.Dictionaries.LimitBytes, d.Dictionaries.OnFill = limits.CacheBytes/4*3, d.startTimer
+	return d, nil
 }
 
 // Close gives up the folder and any lock on it. Its files must be closed first.
@@ -117,7 +123,9 @@ func (d *Dir) Close() {
 func (d *Dir) Join(name string) string { return filepath.Join(d.Path, name) }
 
 // MemoryBytes returns the heap that reading holds.
-func (d *Dir) MemoryBytes() int64 { return d.cache.bytes.Load() + d.bitmapBytes.Load() }
+func (d *Dir) MemoryBytes() int64 {
+	return d.cache.bytes.Load() + d.Dictionaries.Bytes() + d.bitmapBytes.Load()
+}
 
 // Remove deletes a file. A missing one is no error.
 func (d *Dir) Remove(name string) error {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dreydb/drey/internal/prefetch"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/vfs"
 )
@@ -98,12 +99,15 @@ func (r *Reader) Read(buf []byte, offset, size int64) ([]byte, error) {
 }
 
 // Unseal reads, verifies and decrypts the unit at offset.
-func (r *Reader) Unseal(offset, size int64) ([]byte, error) {
+func (r *Reader) Unseal(offset, size int64) ([]byte, error) { return r.UnsealInto(nil, offset, size) }
+
+// UnsealInto is Unseal with a buffer for seal.Sealer.OpenInto.
+func (r *Reader) UnsealInto(buf []byte, offset, size int64) ([]byte, error) {
 	sealed, err := r.Read(nil, offset, size)
 	if err != nil {
 		return nil, err
 	}
-	plain, ok := r.Open(sealed, offset)
+	plain, ok := r.OpenInto(buf, sealed, offset)
 	if !ok {
 		return nil, r.Corruptf("the %d bytes at offset %d fail their checksum", size, offset)
 	}
@@ -118,12 +122,16 @@ func (r *Reader) Prefetch(offset, size int64) {
 	}
 }
 
+// maxHintBytes is as much as is worth asking the processor for at once.
+const maxHintBytes = 2 << 10
+
 // Touch waits for a small span. While the file is proving cold, it asks for all
 // the span's pages at once, which is one trip to the disk and not one for each.
 func (r *Reader) Touch(offset, size int64) {
 	if size <= 0 || offset+size > int64(len(r.Mapped)) {
 		return
 	}
+	prefetch.Bytes(r.Mapped[offset:min(offset+size, offset+maxHintBytes)])
 	wasCold := r.wasCold.Load()
 	if wasCold > 0 {
 		inCompany := r.dir.coldReads.Add(1) > 1
@@ -147,7 +155,8 @@ func (r *Reader) Touch(offset, size int64) {
 // touches. Telling the kernel of warm ones would cost a fifth of a scan's time,
 // and reading cold ones page by page is 30 times slower than prefetching them.
 func cold(mapped []byte) bool {
-	const touches, diskLatency = 4, 15 * time.Microsecond
+	const pageBytes, diskLatency = 4 << 10, 15 * time.Microsecond
+	touches := min(1+len(mapped)/(pageBytes/2), 4)
 	for i, start := 0, vfs.Uptime(); i < touches; i++ {
 		runtime.KeepAlive(mapped[len(mapped)-1-i*(len(mapped)/touches)])
 		if vfs.Uptime()-start > diskLatency {
@@ -160,10 +169,14 @@ func cold(mapped []byte) bool {
 // Cached returns a unit that was given to Cache, if it is still there.
 func (r *Reader) Cached(unit int) []byte { return r.dir.cache.get(cacheKey{r.number, unit}) }
 
-// Cache remembers a decoded unit, which must be heap that never changes.
-func (r *Reader) Cache(unit int, data []byte) {
-	r.dir.cache.put(cacheKey{r.number, unit}, data, r.dir.Limits.CacheBytes)
-	r.dir.startTimer()
+// Cache offers a decoded unit, which must be heap that never changes. Unless it is
+// sure to be read again, it is kept only from its second offer on.
+func (r *Reader) Cache(unit int, data []byte, sure bool) {
+	d := r.dir
+	free := d.Limits.CacheBytes - d.Dictionaries.Bytes()
+	if d.cache.put(cacheKey{r.number, unit}, data, sure, d.Limits.CacheBytes, free) {
+		d.startTimer()
+	}
 }
 
 // Close ends the mapping and closes the descriptor. Nothing may still be

@@ -58,10 +58,11 @@ func (d *Dir) forgetVerified() {
 	defer d.trust.mu.Unlock()
 	d.trust.running.Store(false) // first, so that a unit cached meanwhile sets the timer
 	d.cache.clear()
+	d.Dictionaries.Sweep()
 	for r := range d.trust.mapped {
 		r.Verified.clear()
 	}
-	if len(d.trust.mapped) > 0 {
+	if len(d.trust.mapped) > 0 || d.Dictionaries.Bytes() > 0 {
 		d.startTimerLocked()
 	}
 }

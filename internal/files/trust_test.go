@@ -29,7 +29,7 @@ func TestAVerifiedUnitIsTrustedForAWhileButUnderAMinute(t *testing.T) {
 			out.Close()
 			r := dir.NewReader(out.Ref, files.Table)
 			t.Cleanup(r.Close)
-			trust, trusted := func() { r.Cache(40, []byte("unit")) }, func() bool { return r.Cached(40) != nil }
+			trust, trusted := func() { r.Cache(40, []byte("unit"), true) }, func() bool { return r.Cached(40) != nil }
 			if mapped {
 				parttest.Must(t, r.Map(4, 41))
 				trust, trusted = func() { r.Verified.Add(40) }, func() bool { return r.Verified.Has(40) }

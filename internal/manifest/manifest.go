@@ -28,8 +28,9 @@ const (
 	NextName = "drey.manifest.next"
 )
 
-// FormatVersion is the version of the whole store's format.
-const FormatVersion = 1
+// FormatVersion is the version of the whole store's format. Every earlier one is
+// read too, and its manifest is replaced by one of this version at the first change.
+const FormatVersion = 2
 
 // ErrWrongKey means that the manifest is intact, and the key does not open it.
 var ErrWrongKey = errors.New("drey: wrong encryption key")
@@ -78,8 +79,9 @@ func decode(path string, data, userKey []byte) (*State, error) {
 	if !headerIntact(data) {
 		return nil, seal.Corruptf(path, "the header is cut short or fails its checksum")
 	}
-	if version := binary.LittleEndian.Uint32(data[versionAt:]); version != FormatVersion {
-		return nil, fmt.Errorf("%w: %s has version %d and this program reads version %d; use a newer Drey", wire.ErrVersion, path, version, FormatVersion)
+	version := binary.LittleEndian.Uint32(data[versionAt:])
+	if version == 0 || version > FormatVersion {
+		return nil, fmt.Errorf("%w: %s has version %d and this program reads up to version %d; use a newer Drey", wire.ErrVersion, path, version, FormatVersion)
 	}
 	id := identityOf(data)
 	switch encrypted := data[encryptedAt] != 0; {
@@ -95,7 +97,7 @@ func decode(path string, data, userKey []byte) (*State, error) {
 	if !ok {
 		return nil, seal.Corruptf(path, "it is cut short or fails its checksum")
 	}
-	state, ok := decodeState(body)
+	state, ok := decodeState(body, version)
 	if !ok || (state.DataKey == nil) != (userKey == nil) {
 		return nil, seal.Corruptf(path, "it is malformed")
 	}

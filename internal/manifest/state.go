@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/wal"
@@ -27,14 +28,18 @@ type State struct {
 	Logs   []wal.Segment // in order of use
 	Values []ValueFile
 	Tree   []byte // as package tree encodes it
+	// Compression is the setting that the store was last written with. It follows
+	// all that version 1 has, and that of each value file follows it.
+	Compression compress.Method
 }
 
 // ValueFile is the manifest's record of a value file.
 type ValueFile struct {
-	Ref       files.Ref
-	Bytes     int64 // known to be durable
-	LiveBytes int64 // that tables point at
-	Finished  bool  // if not, the log may point past Bytes
+	Ref         files.Ref
+	Bytes       int64 // known to be durable
+	LiveBytes   int64 // that tables point at
+	Finished    bool  // if not, the log may point past Bytes
+	Compression compress.Method
 }
 
 func (s *State) append(dst []byte) []byte {
@@ -59,10 +64,14 @@ func (s *State) append(dst []byte) []byte {
 		e.Bool(file.Finished)
 	}
 	e.Bytes(s.Tree)
+	e.Uint(uint64(s.Compression))
+	for _, file := range s.Values {
+		e.Uint(uint64(file.Compression))
+	}
 	return e
 }
 
-func decodeState(body []byte) (*State, bool) {
+func decodeState(body []byte, version uint32) (*State, bool) {
 	d := wire.NewDecoder(body)
 	s := new(State)
 	copy(s.Store[:], d.Raw(len(s.Store)))
@@ -85,5 +94,15 @@ func decodeState(body []byte) (*State, bool) {
 		file.Bytes, file.LiveBytes, file.Finished = d.Size(), d.Size(), d.Bool()
 	}
 	s.Tree = d.Bytes()
+	setting := func() compress.Method {
+		if version == 1 {
+			return compress.Unknown
+		}
+		return compress.DecodeMethod(&d)
+	}
+	s.Compression = setting()
+	for i := range s.Values {
+		s.Values[i].Compression = setting()
+	}
 	return s, d.Done()
 }

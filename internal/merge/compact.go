@@ -11,18 +11,24 @@ import (
 
 // Compact merges everything into one run, and reclaims the garbage. If ctx ends
 // first, the work so far is kept.
-func (s *Scheduler) Compact(ctx context.Context) error {
+func (s *Scheduler) Compact(ctx context.Context) error { return s.compactAlone(ctx, false) }
+
+// Convert is Compact, and also brings every file to the present format and setting
+// for compression. That may take more space than it frees.
+func (s *Scheduler) Convert(ctx context.Context) error { return s.compactAlone(ctx, true) }
+
+func (s *Scheduler) compactAlone(ctx context.Context, convert bool) error {
 	s.mu.Lock()
 	defer s.Worker.Wake()
 	defer s.mu.Unlock()
 	defer s.Throttle.set(0)
 	defer s.set.Collect()
-	err := s.compact(ctx)
+	err := s.compact(ctx, convert)
 	if errors.Is(err, vfs.ErrNoSpace) {
-		err = s.compact(ctx) // that failure has released the reserve
+		err = s.compact(ctx, convert) // that failure has released the reserve
 	}
 	for errors.Is(err, vfs.ErrNoSpace) && s.awaitReaders() {
-		err = s.compact(ctx)
+		err = s.compact(ctx, convert)
 	}
 	if err == nil {
 		s.failed = nil
@@ -48,20 +54,20 @@ func (s *Scheduler) awaitReaders() bool {
 
 // compact makes two passes: the first shows which values are dead, and the second
 // moves the others. It makes more if the disk has room for only some at a time.
-func (s *Scheduler) compact(ctx context.Context) error {
+func (s *Scheduler) compact(ctx context.Context, convert bool) error {
 	for pass := 1; ; pass++ {
-		partial, err := s.mergeEverything(ctx)
+		partial, err := s.mergeEverything(ctx, convert)
 		if err != nil || pass >= 2 && !partial {
 			return err
 		}
 	}
 }
 
-func (s *Scheduler) mergeEverything(ctx context.Context) (partial bool, err error) {
+func (s *Scheduler) mergeEverything(ctx context.Context, convert bool) (partial bool, err error) {
 	s.jobs = nil
 	planned := false
 	plan := func(v *tree.Survey) *tree.Job {
-		job := v.PlanEverything()
+		job := v.PlanEverything(convert)
 		planned, partial = true, job != nil && job.Partial
 		return job
 	}

@@ -170,7 +170,8 @@ func (s *Scheduler) Survey() *tree.Survey {
 func (s *Scheduler) step(ctx context.Context, plan func(*tree.Survey) *tree.Job) (worked bool, err error) {
 	s.set.Collect() // the step may need the space
 	v := s.Survey()
-	s.Throttle.set(s.config.Sizes.Pressure(v))
+	pressure := s.config.Sizes.Pressure(v)
+	s.Throttle.set(pressure)
 	if moved, err := s.moveTables(v.Tree); moved {
 		return true, s.reserve.ReleaseIfFull(err)
 	}
@@ -179,6 +180,7 @@ func (s *Scheduler) step(ctx context.Context, plan func(*tree.Survey) *tree.Job)
 	if job == nil {
 		return false, nil
 	}
+	job.Urgent = job.Urgent || pressure > 0
 	var wrote bool
 	err = fault.Guard(func() (err error) {
 		wrote, err = s.advance(ctx, v, job)

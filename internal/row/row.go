@@ -7,6 +7,8 @@ import (
 	"math"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/dreydb/drey/internal/dictionary"
 )
 
 // Kind says what a row's payload is.
@@ -23,28 +25,41 @@ const (
 	// of a span that starts at the key.
 	RangeDelete Kind = 5
 	Prune       Kind = 6 // a RangeDelete of a span that holds no live key
+
+	// Packed is a flag on Inline, with or without Expiring, that only rows of
+	// tables have: the value is packed with a dictionary.
+	Packed Kind = 8
 )
+
+// IsPacked reports whether the row's value must be unpacked.
+func (k Kind) IsPacked() bool { return k&Packed != 0 }
+
+// IsLasting reports whether the row has a value, and no expiry.
+func (k Kind) IsLasting() bool { return k&(Expiring|Tombstone) == 0 }
 
 // IsPointer reports whether the row's value lives in a value file.
 func (k Kind) IsPointer() bool { return k&^Expiring == Pointer }
 
 // Expires reports whether the row has a time of expiry.
-func (k Kind) Expires() bool { return k&^Pointer == Expiring }
+func (k Kind) Expires() bool { return k&(Expiring|Tombstone) == Expiring }
 
 // IsRange reports whether the row deletes a span.
-func (k Kind) IsRange() bool { return k > Tombstone }
+func (k Kind) IsRange() bool { return k == RangeDelete || k == Prune }
 
 // Row is one version of one key. Keys are never empty, and sort before MaxKey.
 type Row struct {
 	Key     []byte
 	Payload []byte
-	Kind    Kind
+	// Dictionary is set if the row is Packed.
+	Dictionary *dictionary.Source
+	Kind       Kind
 }
 
 // Never is the expiry of a row that has none. Times are in Unix milliseconds.
 const Never int64 = math.MaxInt64
 
-const expiryBytes = 8
+// ExpiryBytes is the size of the time that starts the payload of an Expiring row.
+const ExpiryBytes = 8
 
 // Expiry returns the first moment at which the row no longer exists.
 func (r *Row) Expiry() int64 {
@@ -54,17 +69,28 @@ func (r *Row) Expiry() int64 {
 	return int64(binary.LittleEndian.Uint64(r.Payload))
 }
 
-// Body returns the value, or the pointer to it.
+// Body returns the value, or the pointer to it, or its packed form.
 func (r *Row) Body() []byte {
 	if r.Kind.Expires() {
-		return r.Payload[expiryBytes:]
+		return r.Payload[ExpiryBytes:]
 	}
 	return r.Payload
 }
 
+// Value returns the value of a live row that is not a pointer. A packed one is
+// unpacked into the arena.
+func (r *Row) Value(into *Arena) ([]byte, error) {
+	body := r.Body()
+	if !r.Kind.IsPacked() {
+		return body, nil
+	}
+	size, err := r.Dictionary.Unpack(into.Room(dictionary.Size(body)+dictionary.Slack), body)
+	return into.Take(size), err
+}
+
 // Live reports whether the row holds a value at time now.
 func (r *Row) Live(now int64) bool {
-	return r.Kind < Expiring || r.Kind < Tombstone && now < r.Expiry()
+	return r.Kind.IsLasting() || r.Kind.Expires() && now < r.Expiry()
 }
 
 // Span returns the keys that the row changes.
@@ -90,15 +116,19 @@ const (
 	maxShortPayload = math.MaxUint16 >> 3
 )
 
-// Size returns the size of the row's encoding.
+// Size returns the size of the row's encoding, as it would be if it were not packed.
 func (r *Row) Size() int {
-	if len(r.Key) <= maxShortKey && len(r.Payload) <= maxShortPayload {
-		return shortHeader + len(r.Key) + len(r.Payload)
+	payload := len(r.Payload)
+	if r.Kind.IsPacked() {
+		payload += dictionary.Size(r.Body()) - len(r.Body())
 	}
-	return longHeader + len(r.Key) + len(r.Payload)
+	if len(r.Key) <= maxShortKey && payload <= maxShortPayload {
+		return shortHeader + len(r.Key) + payload
+	}
+	return longHeader + len(r.Key) + payload
 }
 
-// Append appends the row's encoding to dst.
+// Append appends the encoding of a row that is not packed to dst.
 func (r *Row) Append(dst []byte) []byte {
 	return append(appendKey(dst, r.Kind, r.Key, len(r.Payload)), r.Payload...)
 }
@@ -108,7 +138,7 @@ func Append(dst []byte, kind Kind, key, body []byte, expiry int64) []byte {
 	if expiry == Never {
 		return append(appendKey(dst, kind, key, len(body)), body...)
 	}
-	dst = appendKey(dst, kind|Expiring, key, expiryBytes+len(body))
+	dst = appendKey(dst, kind|Expiring, key, ExpiryBytes+len(body))
 	return append(binary.LittleEndian.AppendUint64(dst, uint64(expiry)), body...)
 }
 
@@ -144,32 +174,12 @@ func (r *Row) Decode(src []byte) int {
 	if end > uint64(len(src)) || keySize == 0 {
 		return 0
 	}
-	if kind != Inline && (kind > Prune || kind.Expires() && payloadSize < expiryBytes) {
+	if kind != Inline && (kind > Prune || kind.Expires() && payloadSize < ExpiryBytes) {
 		return 0
 	}
 	r.Key, r.Payload, r.Kind = src[start:middle:middle], src[middle:end:end], kind
 	return int(end)
 }
-
-// Plain measures the row at an offset in src if it is the commonest sort: short,
-// Inline and without expiry. Its key is then src[at+PlainKeyStart:keyEnd] and its
-// value src[keyEnd:end]. Otherwise end is 0. It is small enough to be inlined
-// into a scan's loop.
-func Plain(src []byte, at int) (keyEnd, end int) {
-	if at+shortHeader >= len(src) {
-		return 0, 0
-	}
-	header := binary.LittleEndian.Uint32(src[at : at+4 : at+4]) // and a byte of the key
-	keyEnd = at + shortHeader + int(header&0xFF)
-	end = keyEnd + int(header>>11&maxShortPayload)
-	if header&0xFF == 0 || Kind(header>>8&7) != Inline || end > len(src) {
-		return 0, 0
-	}
-	return keyEnd, end
-}
-
-// PlainKeyStart is where the key starts in a row that Plain accepts.
-const PlainKeyStart = shortHeader
 
 // Iterator walks rows in key order. Each move returns the row it lands on,
 // valid until the next move, or nil at the end or after a failure. The row's

@@ -8,7 +8,7 @@ import (
 
 func TestRowsRoundTripAtTheEdgesOfBothForms(t *testing.T) {
 	for _, keySize := range []int{1, maxShortKey, maxShortKey + 1, 65544} {
-		for _, size := range []int{0, maxShortPayload - expiryBytes, maxShortPayload, maxShortPayload + 1} {
+		for _, size := range []int{0, maxShortPayload - ExpiryBytes, maxShortPayload, maxShortPayload + 1} {
 			for _, expiry := range []int64{Never, 77} {
 				key, body := bytes.Repeat([]byte{'k'}, keySize), bytes.Repeat([]byte{'v'}, size)
 				encoded := Append(nil, Inline, key, body, expiry)

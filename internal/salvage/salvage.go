@@ -58,6 +58,8 @@ func Run(ctx context.Context, config Config) ([]Damage, error) {
 	}
 	defer s.target.Close()
 	identity := version.NewState(config.To.Key != nil)
+	s.target.Dir.Packer = s.target.Dir.Packer.Resolve(source.State.Compression)
+	identity.Compression = s.target.Dir.Packer.Method()
 	if err := s.target.Build(identity, func() (*tree.Tree, error) { return s.fill(ctx) }); err != nil {
 		return nil, err
 	}
@@ -105,7 +107,7 @@ func (s *salvage) load() error {
 	values := make([]*blob.File, len(state.Values))
 	for i, v := range state.Values {
 		// An unfinished file is not mapped, and so gives up what is left of it.
-		values[i] = blob.NewFile(dir, v.Ref, v.Bytes, false)
+		values[i] = blob.NewFile(dir, v.Ref, v.Compression, v.Bytes, false)
 	}
 	s.values.Add(values...)
 	return s.replay(state.Logs)

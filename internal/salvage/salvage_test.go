@@ -86,7 +86,7 @@ func TestEveryKeyOutsideTheReportedRangeIsRight(t *testing.T) {
 		s.Add(older)
 		s.Add(parttest.Numbered(100, "new"))
 		path := s.Files(files.Table)[1]
-		s.Damage(path, "k00050new")
+		s.Damage(path, "50new")
 		saved, damage := salvaged(t, s)
 		parttest.Equal(t, "losses", len(damage), 1)
 		d, rows, wrong := damage[0], saved.Contents(), 0

@@ -14,6 +14,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 )
@@ -110,7 +111,9 @@ func (s *Sealer) Bind(hash uint64, offset int64) uint64 {
 // returns buf with the overhead appended.
 func (s *Sealer) Seal(buf []byte, start int, offset int64) []byte {
 	if s.Encrypts() {
-		return s.aead.Seal(buf[:start], nonce(offset), buf[start:], nil)
+		end := len(buf) + s.aead.Overhead()
+		buf = slices.Grow(buf, end+NonceBytes-len(buf))
+		return s.aead.Seal(buf[:start], nonce(buf[end:end+NonceBytes], offset), buf[start:], nil)
 	}
 	return binary.LittleEndian.AppendUint64(buf, s.Bind(xxh3.Hash(buf[start:]), offset))
 }
@@ -118,20 +121,32 @@ func (s *Sealer) Seal(buf []byte, start int, offset int64) []byte {
 // Open returns the plain bytes of a unit that was stored at offset: part of
 // sealed itself, or new memory if the sealer encrypts.
 func (s *Sealer) Open(sealed []byte, offset int64) (plain []byte, ok bool) {
+	return s.OpenInto(nil, sealed, offset)
+}
+
+// OpenInto is Open, but decrypts into buf if that has room, and NonceBytes to spare.
+func (s *Sealer) OpenInto(buf, sealed []byte, offset int64) (plain []byte, ok bool) {
 	size := len(sealed) - s.Overhead()
 	if size < 0 {
 		return nil, false
 	}
 	if s.Encrypts() {
-		plain, err := s.aead.Open(make([]byte, 0, size), nonce(offset), sealed, nil)
+		if len(buf) < size+NonceBytes {
+			buf = make([]byte, size+NonceBytes)
+		}
+		plain, err := s.aead.Open(buf[:0:size], nonce(buf[size:size+NonceBytes], offset), sealed, nil)
 		return plain, err == nil
 	}
 	plain = sealed[:size:size]
 	return plain, binary.LittleEndian.Uint64(sealed[size:]) == s.Bind(xxh3.Hash(plain), offset)
 }
 
-func nonce(offset int64) []byte {
-	var n [12]byte
-	binary.LittleEndian.PutUint64(n[:], uint64(offset))
-	return n[:]
+// NonceBytes is the size of a nonce. One lies just past the bytes that it is for,
+// since memory of its own would have to be allocated.
+const NonceBytes = 12
+
+func nonce(into []byte, offset int64) []byte {
+	binary.LittleEndian.PutUint64(into, uint64(offset))
+	binary.LittleEndian.PutUint32(into[8:], 0)
+	return into
 }

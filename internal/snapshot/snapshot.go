@@ -76,6 +76,9 @@ func (s *Snapshot) Get(key []byte, access table.Access) (value []byte, err error
 
 // Value returns a copy of a live row's value. A large one is verified afresh.
 func (s *Snapshot) Value(r *row.Row) ([]byte, error) {
+	if r.Kind.IsPacked() {
+		return r.Value(new(row.Arena))
+	}
 	if !r.Kind.IsPointer() {
 		return bytes.Clone(r.Body()), nil
 	}

@@ -19,13 +19,16 @@ func (t *Table) Check(visit func(*row.Row) error) error {
 	if err := r.CheckSize(t.FileBytes); err != nil {
 		return err
 	}
-	if err := (&reader{Reader: r.Reader}).readFooter(t.FileBytes); err != nil {
+	if err := (&reader{Reader: r.Reader, old: r.old, meta: r.meta}).readFooter(); err != nil {
 		return err
 	}
 	if err := r.readIndexes(Strict); err != nil {
 		return err
 	}
 	if err := r.checkPadding(); err != nil {
+		return err
+	}
+	if err := r.checkDictionary(); err != nil {
 		return err
 	}
 	return t.checkRows(r, visit)
@@ -43,7 +46,7 @@ func (t *Table) Preload() error {
 }
 
 func (r *reader) readIndexes(access Access) error {
-	r.Prefetch(int64(r.pagesOffset), int64(r.directoryPages+r.hashPages)*pageBytes)
+	r.Prefetch(int64(r.pagesOffset), r.meta.FileBytes-int64(r.pagesOffset))
 	for n := range r.directoryPages + r.hashPages {
 		if _, err := r.page(n, access); err != nil {
 			return err
@@ -69,16 +72,43 @@ func (r *reader) checkPadding() error {
 	return err
 }
 
+func (r *reader) checkDictionary() error {
+	if r.dictionary == nil {
+		return nil
+	}
+	stored, err := r.block(r.dictionaryBlock, Strict)
+	if err != nil {
+		return err
+	}
+	spare, err := r.spareDictionary()
+	if err == nil && !bytes.Equal(stored, spare) {
+		return r.Corruptf("the copies of the dictionary differ")
+	}
+	return err
+}
+
 func (t *Table) checkRows(r *reader, visit func(*row.Row) error) error {
 	var it Iterator
 	var previous []byte
-	rows, rowBytes, refs := 0, int64(0), ValueRefs{}
+	var totals Totals
+	var values row.Arena
+	rowBytes, refs, number := int64(0), ValueRefs{}, -1
 	it.Reset(t, Strict)
 	for current := it.SeekGE(nil); current != nil; current = it.Next() {
 		if !row.Less(previous, current.Key) {
 			return r.Corruptf("key %q is out of order", current.Key)
 		}
-		if err := t.checkIndexed(&it); err != nil {
+		if it.number != number {
+			number = it.number
+			if err := it.checkBlockStart(previous, current.Key, totals); err != nil {
+				return err
+			}
+		}
+		if err := t.checkHashed(r, current); err != nil {
+			return err
+		}
+		values.Recycle()
+		if _, err := current.Value(&values); err != nil {
 			return err
 		}
 		if current.Kind.IsPointer() {
@@ -88,41 +118,50 @@ func (t *Table) checkRows(r *reader, visit func(*row.Row) error) error {
 			}
 			refs[p.File] += p.Stored
 		}
-		if current.Kind.Expires() && len(t.Expiries) == 0 {
-			return r.Corruptf("key %q expires, and the manifest says that none does", current.Key)
+		if current.Kind.Expires() && !t.HasLapsed(current.Expiry()) {
+			return r.Corruptf("key %q expires sooner than the manifest says that any does", current.Key)
 		}
 		if err := visit(current); err != nil {
 			return err
 		}
-		previous, rows, rowBytes = current.Key, rows+1, rowBytes+int64(current.Size())
+		totals.AddRow(current)
+		previous, rowBytes = append(previous[:0], current.Key...), rowBytes+int64(current.Size())
 	}
 	if it.Err() != nil {
 		return it.Err()
 	}
 	recorded, err := t.ValueRefs()
-	if err == nil && (rows != r.rows || rowBytes != t.RowBytes || !maps.Equal(refs, recorded)) {
+	counted := totals.Rows() == int64(r.rows) && (t.Old || totals == t.Totals)
+	if err == nil && (!counted || rowBytes != t.RowBytes || !maps.Equal(refs, recorded)) {
 		return r.Corruptf("the rows do not add up to the recorded totals")
 	}
 	return err
 }
 
-// checkIndexed verifies that both indexes lead to the iterator's row.
-func (t *Table) checkIndexed(it *Iterator) error {
-	key := it.row.Key
+// checkHashed verifies that the hash index leads to a row.
+func (t *Table) checkHashed(r *reader, want *row.Row) error {
 	var found row.Row
-	ok, err := t.Get(key, row.Hash(t.dir.Seed, key), &found)
-	if err != nil {
-		return err
+	ok, err := t.Get(want.Key, row.Hash(t.dir.Seed, want.Key), &found)
+	if err == nil && (!ok || !bytes.Equal(found.Payload, want.Payload)) {
+		return r.Corruptf("the hash index does not find key %q", want.Key)
 	}
-	if !ok || !bytes.Equal(found.Payload, it.row.Payload) {
-		return it.reader.Corruptf("the hash index does not find key %q", key)
+	return err
+}
+
+// checkBlockStart verifies the totals in the current block, and that the block index
+// parts it from the one before, whose last key was previous.
+func (it *Iterator) checkBlockStart(previous, first []byte, before Totals) error {
+	if !it.old && it.block.totalsBefore() != before {
+		return it.Corruptf("block %d has wrong totals", it.number)
 	}
-	if it.index == 0 || it.index == it.count-1 {
-		number, err := it.reader.findBlock(key, Lazy)
-		if err == nil && number != it.number {
-			return it.reader.Corruptf("the block index does not find key %q", key)
+	for i, key := range [...][]byte{first, previous} {
+		number, err := it.findBlock(key, Lazy)
+		if err != nil {
+			return err
 		}
-		return err
+		if number != max(it.number-i, 0) {
+			return it.Corruptf("the block index does not find key %q", key)
+		}
 	}
 	return nil
 }

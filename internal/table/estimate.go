@@ -1,71 +1,46 @@
 package table
 
-import (
-	"github.com/dreydb/drey/internal/compress"
-	"github.com/dreydb/drey/internal/row"
-)
+import "github.com/dreydb/drey/internal/row"
 
-// Rows of one table may compress very differently, so these estimates go by
-// what the blocks take on disk.
+// Rows of one table may compress very differently, so these estimates go by what
+// they take on disk.
 
 // Position estimates the share of the table's file that lies before key.
 func (t *Table) Position(key []byte) (float64, error) {
 	var it Iterator
 	it.Reset(t, Lazy)
-	if !it.seek(key) {
+	at, ok := it.seek(key)
+	if !ok {
 		return 0, it.err
 	}
-	start, end, err := it.reader.locate(it.number)
+	start, end, err := it.locate(it.number)
 	if err != nil {
 		return 0, err
 	}
-	inBlock := float64(it.index) / float64(it.count)
-	data := float64(start) + inBlock*float64(end-start)
-	// The indexes are shared out evenly.
-	indexBytes, err := t.indexBytes(it.reader)
-	indexes := indexBytes * (float64(it.number) + inBlock) / float64(it.reader.dataBlocks)
-	return (data + indexes) / float64(t.FileBytes), err
+	dataEnd, _, err := it.locate(it.dataBlocks)
+	if err != nil {
+		return 0, err
+	}
+	before, err := it.totalsAt(at)
+	data := float64(start-t.DictionaryBytes) + it.shareBefore(at)*float64(end-start)
+	// All that is not data is shared out evenly among the rows.
+	rest := float64(t.FileBytes-dataEnd+t.DictionaryBytes) * float64(before.Rows()) / float64(max(it.reader.rows, 1))
+	return (data + rest) / float64(t.FileBytes), err
 }
 
-// indexBytes returns the size of all that follows the data blocks.
-func (t *Table) indexBytes(r *reader) (float64, error) {
-	dataBytes, _, err := r.locate(r.dataBlocks)
-	return float64(t.FileBytes - dataBytes), err
-}
+// maxOverhead bounds a footprint, as a multiple of the row's size. The pages of a
+// very small table would make each of its rows seem huge.
+const maxOverhead = 2
 
-// Footprint estimates the bytes of the file that one of its rows accounts for.
-func (t *Table) Footprint(r *row.Row) int64 {
-	// The pages of a very small table would make each of its rows seem huge.
-	const maxOverhead = 2
-	average := int64(float64(r.Size()) * min(float64(t.FileBytes)/float64(t.RowBytes), maxOverhead))
-	if t.FileBytes >= t.RowBytes {
-		return average
+// Footprint estimates the bytes of the file that a row, as Get found it, accounts
+// for: its payload, and a part of all else that goes by the size of its key.
+func (t *Table) Footprint(found *row.Row) int64 {
+	const fixedBytes = 8
+	if t.Old {
+		return t.footprintOfOld(found)
 	}
-	var it Iterator
-	it.Reset(t, Lazy)
-	if !it.seek(r.Key) {
-		return average
-	}
-	start, end, blockErr := it.reader.locate(it.number)
-	indexBytes, indexErr := t.indexBytes(it.reader)
-	if blockErr != nil || indexErr != nil {
-		return average
-	}
-	return int64(float64(end-start)*it.block.shareOf(it.index) + indexBytes/float64(it.reader.rows))
-}
-
-// shareOf estimates row i's part in the block's compressed size, by how well
-// each row would compress alone.
-func (b block) shareOf(i int) float64 {
-	own, total := 0, 1
-	for j := range b.count() {
-		var r row.Row
-		encoded := b.from(j)
-		size := compress.Estimate(encoded[:r.Decode(encoded)])
-		total += size
-		if j == i {
-			own = size
-		}
-	}
-	return float64(own) / float64(total)
+	r := t.opened.Load() // Get has opened it
+	share := float64(len(found.Key)+fixedBytes) / (float64(r.keyBytes) + fixedBytes*float64(r.rows) + 1)
+	rest := int64(share * float64(t.FileBytes-int64(r.payloadBytes)))
+	return min(int64(len(found.Payload))+rest, maxOverhead*int64(found.Size()))
 }

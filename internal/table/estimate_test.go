@@ -23,6 +23,7 @@ func buildMixed(t *testing.T, isNoise func(i int) bool) (*Table, []row.Row) {
 	t.Cleanup(dir.Close)
 	dir.Packer = compress.NewPacker(compress.S2, 0)
 	b := NewBuilder(dir, Limits{BlockBytes: MaxBlockBytes, TableBytes: maxFileBytes, Rows: mixedRows, BufferBytes: 1 << 20}, 0, false)
+	b.PackWith(encoderFor(dir, func(int) []byte { return make([]byte, mixedValueBytes) }))
 	rows, noise := make([]row.Row, mixedRows), rand.NewChaCha8([32]byte{})
 	for i := range rows {
 		rows[i] = row.Row{Key: fmt.Appendf(nil, "%08d", i), Payload: make([]byte, mixedValueBytes)}
@@ -44,7 +45,10 @@ func TestFootprintChargesNoiseForWhatItTakesOnDisk(t *testing.T) {
 		table, rows := buildMixed(t, isNoise)
 		var all, noise int64
 		for i := range rows {
-			size := table.Footprint(&rows[i])
+			var found row.Row
+			_, err := table.Get(rows[i].Key, row.Hash(0, rows[i].Key), &found)
+			noError(t, err)
+			size := table.Footprint(&found)
 			all += size
 			if isNoise(i) {
 				noise += size

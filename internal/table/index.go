@@ -17,10 +17,7 @@ import (
 // The prefix is what the node's separators share, and a head is row.Head of
 // what follows it. Keys with a long common start therefore seldom tie, and a
 // tie is broken inside the node, without touching a data block.
-const (
-	fanOut          = 128
-	nodeHeaderBytes = 8
-)
+const nodeHeaderBytes = 8
 
 // A separator waits for its node as the start of the table's first key, and
 // then the rest. A long prefix is so held once.
@@ -79,7 +76,7 @@ func searchNode(node, key []byte) (child int, ok bool) {
 	}
 	count, prefixSize := binary.LittleEndian.Uint32(node), binary.LittleEndian.Uint32(node[4:])
 	node = node[nodeHeaderBytes:]
-	if count >= fanOut || uint64(prefixSize)+12*uint64(count) > uint64(len(node)) {
+	if count >= uint32(smallUnits.fanOut) || uint64(prefixSize)+12*uint64(count) > uint64(len(node)) {
 		return 0, false
 	}
 	prefix, heads := node[:prefixSize], node[prefixSize:]
@@ -122,8 +119,8 @@ func (r *reader) findBlock(key []byte, access Access) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	child, err := r.descend(r.dataBlocks+group, key, r.dataBlocks-group*fanOut, access)
-	return group*fanOut + child, err
+	child, err := r.descend(r.dataBlocks+group, key, r.dataBlocks-group*r.fanOut, access)
+	return group*r.fanOut + child, err
 }
 
 func (r *reader) descend(block int, key []byte, children int, access Access) (int, error) {

@@ -1,34 +1,29 @@
 package table
 
 import (
+	"math"
+	"slices"
+	"sort"
+
 	"github.com/dreydb/drey/internal/prefetch"
 	"github.com/dreydb/drey/internal/row"
 )
 
-// Files are mapped for random access, so a scan reads ahead by itself: after a
-// few blocks, and further each time.
-const (
-	blocksBeforePrefetch = 8
-	minPrefetchBlocks    = 32
-	maxPrefetchBlocks    = 512
-)
+// A batch is small after a seek, and grows as the moves go on.
+const firstBatchRows, maxBatchRows = 1, 32
 
-// A scan prefetches its rows from memory so far ahead, and so many at a time.
-const (
-	ReadAheadBytes  = 2 << 10
-	RowsPerPrefetch = 4
-)
-
-// Iterator is a row.Iterator over one table. Reset makes it ready.
+// Iterator is a row.Iterator over one table. Reset makes it ready, and keeps its
+// memory. It decodes a batch of rows at a time, never past the end of a block.
 type Iterator struct {
-	row          row.Row
-	block        block
-	index, count int // of the row in the block, and of the block's rows
-	number       int // of the block
-
-	reader *reader
-	access Access
-	err    error
+	batch
+	// index is that of the current row in the batch.
+	index int
+	// batchRows is the size of the next batch.
+	batchRows int
+	// restart is the one that the batch begins at, when going backward.
+	restart  int
+	restarts restarts
+	rowsEnd  int
 
 	untilPrefetch  int // blocks
 	prefetchBlocks int
@@ -36,8 +31,18 @@ type Iterator struct {
 
 // Reset points the iterator at t. Its next move must be a seek.
 func (it *Iterator) Reset(t *Table, access Access) {
-	*it = Iterator{access: access}
-	it.reader, it.err = t.reader()
+	it.Release()
+	r, err := t.reader()
+	it.err = err
+	if err == nil {
+		it.use(r, access)
+	}
+}
+
+// Release lets go of the table.
+func (it *Iterator) Release() {
+	it.batch.release()
+	it.restarts = nil
 }
 
 // Err returns the failure that ended the iteration, if any.
@@ -45,155 +50,173 @@ func (it *Iterator) Err() error { return it.err }
 
 // SeekGE moves to the first row at or after key.
 func (it *Iterator) SeekGE(key []byte) *row.Row {
-	if !it.seek(key) {
+	at, ok := it.seek(key)
+	if !ok {
 		return nil
 	}
-	it.index--
-	return it.Next()
+	// The row there shares no more with the row before than with key.
+	it.at, it.previous = at, slices.Clip(key)
+	return it.nextBatch()
 }
 
 // SeekLT moves to the last row before key.
 func (it *Iterator) SeekLT(key []byte) *row.Row {
-	if !it.seek(key) {
+	at, ok := it.seek(key)
+	if !ok {
 		return nil
 	}
-	return it.Prev()
+	return it.batchBefore(at)
 }
 
-// seek enters the block where key belongs, with index at the number of its
-// rows that come before key.
-func (it *Iterator) seek(key []byte) (ok bool) {
+// seek enters the block where key belongs. It returns the offset of the first row
+// there that is not before key, and leaves restart at the last one not after it.
+func (it *Iterator) seek(key []byte) (at int, ok bool) {
 	if it.err != nil {
-		return false
+		return 0, false
 	}
-	it.untilPrefetch, it.prefetchBlocks = blocksBeforePrefetch, minPrefetchBlocks
-	number, err := it.reader.findBlock(key, it.access)
+	number, err := it.findBlock(key, it.access)
 	it.err = err
-	if err != nil || !it.enter(number) {
-		return false
+	if err != nil || !it.jump(number, true) {
+		return 0, false
 	}
-	prefetch.Bytes(it.block[:min(len(it.block), MaxBlockBytes)]) // or the search would miss at every step
-	it.index, ok = it.block.search(it.count, key)
-	if !ok {
-		it.err = it.reader.malformed(number)
+	it.key = key
+	it.restart, it.err = it.findRestart(it.restarts)
+	if it.err == nil {
+		var found row.Row
+		at, _, it.err = it.walk(it.restarts.offset(it.restart), &found)
 	}
-	return ok
+	it.key = nil
+	return at, it.err == nil
 }
 
 // Next moves to the following row.
 func (it *Iterator) Next() *row.Row {
 	it.index++
-	if it.index >= it.count {
+	if it.index < len(it.rows) {
+		return &it.rows[it.index]
+	}
+	return it.nextBatch()
+}
+
+func (it *Iterator) nextBatch() *row.Row {
+	if it.at >= it.rowsEnd {
 		if !it.step(1) {
 			return nil
 		}
-		it.index = 0
+		it.at, it.previous = it.restarts.offset(0), nil
 	}
-	block, at := it.block, it.block.offset(it.index)
-	keyEnd, end := row.Plain(block, at)
-	if end == 0 {
-		return it.decode(1)
+	if it.batchRows == 4*firstBatchRows { // it has just proved to be a scan
+		it.startReadingAhead()
 	}
-	if it.index%RowsPerPrefetch == 0 {
-		prefetch.Ahead(&block[at], ReadAheadBytes, min(RowsPerPrefetch*(end-at), ReadAheadBytes))
+	ok := it.decode(it.rowsEnd, it.batchRows, it.batchRows > firstBatchRows && !it.wide)
+	it.index, it.batchRows = 0, min(4*it.batchRows, maxBatchRows)
+	if !ok {
+		return nil
 	}
-	it.row.Key, it.row.Payload, it.row.Kind = block[at+row.PlainKeyStart:keyEnd:keyEnd], block[keyEnd:end:end], row.Inline
-	return &it.row
+	return &it.rows[0]
 }
 
 // Prev moves to the preceding row.
 func (it *Iterator) Prev() *row.Row {
 	it.index--
-	if it.index < 0 {
+	if it.index >= 0 {
+		return &it.rows[it.index]
+	}
+	return it.batchBefore(it.restarts.offset(it.restart))
+}
+
+// batchBefore moves to the row that ends at an offset, which is not before restart.
+// Rows can be read only forward, so it decodes from that restart or an earlier one.
+func (it *Iterator) batchBefore(end int) *row.Row {
+	const bytesPerRow = 32 // so that a batch of narrow rows is not much too large
+	if end <= it.restarts.offset(0) {
 		if !it.step(-1) {
 			return nil
 		}
-		it.index = it.count - 1
+		it.restart, end = it.restarts.count()-1, it.rowsEnd
 	}
-	return it.decode(-1)
-}
-
-// decode reads the current row, and prefetches those further in a direction.
-func (it *Iterator) decode(direction int) *row.Row {
-	encoded := it.block.from(it.index)
-	size := it.row.Decode(encoded)
-	if size == 0 || it.row.Kind.IsRange() {
-		it.err = it.reader.malformed(it.number)
+	start := it.restarts.offset(it.restart)
+	for it.restart > 0 && end-start < max(bytesPerRow*(it.batchRows-firstBatchRows), 1) {
+		it.restart--
+		start = it.restarts.offset(it.restart)
+	}
+	if it.batchRows > firstBatchRows && !it.wide {
+		prefetch.Ahead(&it.block[0], start-readAheadBytes, min(end-start, readAheadBytes))
+	}
+	it.at, it.previous, it.batchRows = start, it.anchor(), min(4*it.batchRows, maxBatchRows)
+	if !it.decode(end, math.MaxInt, false) {
 		return nil
 	}
-	prefetch.Ahead(&encoded[0], direction*ReadAheadBytes, min(size, ReadAheadBytes))
-	return &it.row
+	it.index = len(it.rows) - 1
+	return &it.rows[it.index]
+}
+
+// anchor returns what a restart may share with.
+func (it *Iterator) anchor() []byte {
+	if it.anchored == 0 {
+		return nil
+	}
+	return it.firstKey(it.block)
 }
 
 // step enters the neighbouring block in a direction, 1 or -1.
 func (it *Iterator) step(direction int) bool {
 	number := it.number + direction
-	if number < 0 || number >= it.reader.dataBlocks || it.err != nil {
+	if number < 0 || number >= it.dataBlocks || it.err != nil {
 		return false
 	}
 	it.untilPrefetch--
 	if it.untilPrefetch == 0 {
-		it.prefetch(number, direction)
+		it.prefetchFromDisk(number, direction)
 	}
-	return it.enter(number)
+	if it.wide {
+		it.prefetchHeads(number, direction)
+	}
+	return it.enter(number, false)
 }
 
-// prefetch asks for the blocks ahead, and arranges to ask again when half of
-// them are used up, so the disk keeps working while the scan does.
-func (it *Iterator) prefetch(from, direction int) {
-	to := min(max(from+direction*it.prefetchBlocks, 0), it.reader.dataBlocks-1)
-	it.untilPrefetch = it.prefetchBlocks / 2
-	it.prefetchBlocks = min(2*it.prefetchBlocks, maxPrefetchBlocks)
-	// A failure here is met again, and reported, when the block is read.
-	if start, _, err := it.reader.locate(min(from, to)); err == nil {
-		if _, end, err := it.reader.locate(max(from, to)); err == nil {
-			it.reader.Prefetch(start, end-start)
-		}
-	}
+// jump enters any block, as the start of a new walk.
+func (it *Iterator) jump(number int, toSearch bool) bool {
+	it.untilPrefetch, it.prefetchBlocks, it.batchRows = blocksBeforePrefetch, minPrefetchBlocks, firstBatchRows
+	return it.enter(number, toSearch)
 }
 
-func (it *Iterator) enter(number int) bool {
-	it.block, it.err = it.reader.block(number, it.access)
-	if it.err != nil {
-		it.count = 0
-		return false
+func (it *Iterator) enter(number int, toSearch bool) bool {
+	b, err := it.reader.block(number, it.access)
+	it.err = err
+	if toSearch && len(b) > 0 && !it.wide { // or the search would miss at every step
+		prefetch.At(&b[len(b)-1], 1)
+		prefetch.Bytes(b[:min(len(b), MaxBlockBytes)])
 	}
-	it.number, it.count = number, it.block.count()
-	if it.count == 0 {
-		it.err = it.reader.malformed(number)
+	return err == nil && it.open(number, b)
+}
+
+// open makes b, which is verified, the current block.
+func (it *Iterator) open(number int, b block) bool {
+	it.block, it.number = b, number
+	it.restarts, it.rowsEnd = it.restartsOf(b)
+	if it.restarts.count() == 0 {
+		it.err = it.malformed(number)
 	}
 	return it.err == nil
 }
 
-// Rest returns the encoded rows that follow the current one in its block, if
-// they all come before limit. A nil limit is none. The caller decodes them
-// itself, and then says with Skip how many it took.
-func (it *Iterator) Rest(limit []byte) []byte {
-	if it.index+1 >= it.count {
-		return nil
+// Rest returns rows that follow the current one, are decoded already, and come
+// before limit. A nil limit is none. They are valid until the next move, before which
+// the caller says with Skip how many it took.
+func (it *Iterator) Rest(limit []byte) []row.Row {
+	rest := it.rows[it.index+1:]
+	if limit == nil || len(rest) == 0 || row.Less(rest[len(rest)-1].Key, limit) {
+		return rest
 	}
-	if limit != nil {
-		var last row.Row
-		if last.Decode(it.block.from(it.count-1)) == 0 || !row.Less(last.Key, limit) {
-			return nil
-		}
-	}
-	return it.block.from(it.index + 1)
+	return rest[:sort.Search(len(rest)-1, func(i int) bool { return !row.Less(rest[i].Key, limit) })]
 }
 
-// NextRest passes over all of Rest, and returns the next block in the same way.
-// If that is nothing, Next must follow, and finds the row after those passed.
-func (it *Iterator) NextRest(limit []byte) []byte {
-	it.index = it.count - 1
-	if !it.step(1) {
-		return nil
-	}
-	it.index = -1
-	return it.Rest(limit)
+// AtBatchEnd reports whether the current row is the last that is decoded.
+func (it *Iterator) AtBatchEnd() bool { return it.index == len(it.rows)-1 }
+
+// Skip moves on by rows of Rest, and returns the row that it lands on.
+func (it *Iterator) Skip(rows int) *row.Row {
+	it.index += rows
+	return &it.rows[it.index]
 }
-
-// AtBlockStart reports whether the current row is the first of its block.
-func (it *Iterator) AtBlockStart() bool { return it.index == 0 }
-
-// Skip passes over rows of Rest. Next must follow.
-func (it *Iterator) Skip(rows int) { it.index += rows }

@@ -1,55 +1,12 @@
 package table
 
 import (
+	"bytes"
 	"encoding/binary"
 
-	"github.com/dreydb/drey/internal/compress"
+	"github.com/dreydb/drey/internal/dictionary"
 	"github.com/dreydb/drey/internal/files"
 )
-
-const (
-	pageBytes = 4096
-	// A directory page is the offsets, u32, of blocksPerPage blocks and of the
-	// end of the last.
-	blocksPerPage = 1007
-	maxFileBytes  = 1 << 30
-)
-
-// The footer gives the size of each section, and so its place:
-//
-//	sealed(version u32 | rows u32 | data blocks u32 | offset of the pages u32 | hash pages u32)
-const (
-	footerVersion = 1
-	footerBytes   = 20
-)
-
-// layout is where a table's sections are.
-type layout struct {
-	rows        int
-	dataBlocks  int
-	pagesOffset int
-	hashPages   int
-
-	// These follow from dataBlocks.
-	rootBlock, refsBlock, blocks int
-	directoryPages               int
-}
-
-func (l *layout) placeBlocks() {
-	l.rootBlock = l.dataBlocks + divideUp(l.dataBlocks, fanOut)
-	l.refsBlock = l.rootBlock + 1
-	l.blocks = l.refsBlock + 1
-	l.directoryPages = divideUp(l.blocks, blocksPerPage)
-}
-
-func divideUp(n, by int) int { return (n + by - 1) / by }
-
-func (l *layout) appendFooter(dst []byte) []byte {
-	for _, field := range []int{footerVersion, l.rows, l.dataBlocks, l.pagesOffset, l.hashPages} {
-		dst = binary.LittleEndian.AppendUint32(dst, uint32(field))
-	}
-	return dst
-}
 
 // Access is how a read treats checksums and the cache.
 type Access bool
@@ -59,76 +16,101 @@ const (
 	Lazy Access = false
 	// Strict verifies every unit afresh and caches nothing. Whatever copies
 	// rows to a new file reads this way, or it could bless damage with a new
-	// checksum.
+	// checksum. The bytes of a row are then valid only until the next move.
 	Strict Access = true
 )
 
 // reader fetches the units of an open table.
 type reader struct {
 	*files.Reader
+	old bool
+	// wide is set if its rows are large, and are read in place.
+	wide bool
+	// dictionary is nil if the table has none.
+	dictionary *dictionary.Source
 	layout
+	meta *Meta
 }
 
-func (r *reader) readFooter(fileBytes int64) error {
-	size := int64(footerBytes + r.Overhead())
-	footer, err := r.Unseal(fileBytes-size, size)
-	if err != nil {
-		return err
+// newReader returns a reader that has read nothing yet, not even the footer.
+func (t *Table) newReader() *reader {
+	r := &reader{Reader: t.dir.NewReader(t.Ref, files.Table), old: t.Old, meta: &t.Meta}
+	if t.DictionaryBytes > 0 {
+		r.dictionary = t.dir.Dictionaries.Open(t.Dictionary, r)
 	}
-	field := func(i int) int { return int(min(binary.LittleEndian.Uint32(footer[4*i:]), maxFileBytes)) }
-	r.layout = layout{rows: field(1), dataBlocks: field(2), pagesOffset: field(3), hashPages: field(4)}
-	r.placeBlocks()
-	end := int64(r.pagesOffset) + int64(r.directoryPages+r.hashPages)*pageBytes + size
-	if field(0) != footerVersion || r.dataBlocks == 0 || r.dataBlocks > maxDataBlocks || r.hashPages == 0 ||
-		end != fileBytes || end > maxFileBytes {
-		return r.Corruptf("the footer is malformed")
-	}
-	return nil
+	return r
 }
 
-// page returns page n, of which only the unsealed part may be looked at.
+func (r *reader) close() {
+	r.Close()
+	if r.dictionary != nil {
+		r.dictionary.Close()
+	}
+}
+
+// page returns page n, of which only the unsealed part may be looked at. The hash
+// index's pages are numbered on from the directory's.
 func (r *reader) page(n int, access Access) ([]byte, error) {
-	unit, offset := r.blocks+n, r.pagesOffset+n*pageBytes
+	unit, offset, size := r.blocks+n, r.pagesOffset+n*r.directoryPageBytes, r.directoryPageBytes
+	if n >= r.directoryPages {
+		offset, size = r.hashOffset+(n-r.directoryPages)*r.hashPageBytes, r.hashPageBytes
+	}
 	if access == Lazy {
 		if r.Verified.Has(unit) {
-			return r.Mapped[offset : offset+pageBytes], nil
+			return r.Mapped[offset : offset+size], nil
 		}
 		if page := r.Cached(unit); page != nil {
 			return page, nil
 		}
 	}
-	page, err := r.Unseal(int64(offset), pageBytes)
-	if err == nil {
-		r.remember(unit, page, compress.None, access)
+	page, err := r.Unseal(int64(offset), int64(size))
+	if err == nil && access == Lazy {
+		r.remember(unit, page, false, n < r.directoryPages)
 	}
 	return page, err
 }
 
-// block returns block n, unpacked.
+// block returns block n.
 func (r *reader) block(n int, access Access) ([]byte, error) {
-	if access == Lazy && r.Verified.Has(n) {
-		// The block is plain, and was found through a page that is verified too.
-		const trailerBytes = 1 + 8 // method and checksum
-		start, end := blockBounds(r.Mapped[r.pagesOffset+n/blocksPerPage*pageBytes:], n)
-		if start+trailerBytes <= end && end <= int64(r.pagesOffset) {
-			return r.Mapped[start : end-trailerBytes], nil
+	if access == Lazy {
+		if b := r.trustedBlock(n); b != nil {
+			return b, nil
 		}
 	}
 	return r.loadBlock(n, access)
 }
 
+// trustedBlock returns block n if there is one that may be read in place, or else nil.
+func (r *reader) trustedBlock(n int) block {
+	if n >= r.blocks || !r.Verified.Has(n) {
+		return nil
+	}
+	// It was found through a page that is verified too.
+	start, end := blockBounds(r.Mapped[r.pagesOffset+n/largeBlocksPerPage*pageBytes:], n%largeBlocksPerPage)
+	end -= checksumBytes
+	if r.old {
+		end -= methodBytes
+	}
+	if start > end || end > int64(r.pagesOffset) {
+		return nil
+	}
+	return r.Mapped[start:end]
+}
+
+const checksumBytes = 8
+
 func blockBounds(directoryPage []byte, n int) (start, end int64) {
-	both := binary.LittleEndian.Uint64(directoryPage[n%blocksPerPage*4:])
+	both := binary.LittleEndian.Uint64(directoryPage[4*n:])
 	return int64(uint32(both)), int64(both >> 32)
 }
 
 // locate returns where block n is stored.
 func (r *reader) locate(n int) (start, end int64, err error) {
-	page, err := r.page(n/blocksPerPage, Lazy)
+	page, err := r.page(n/r.blocksPerPage, Lazy)
 	if err != nil {
 		return 0, 0, err
 	}
-	start, end = blockBounds(page, n)
+	start, end = blockBounds(page, n%r.blocksPerPage)
 	if start > end || end > int64(r.pagesOffset) {
 		return 0, 0, r.malformed(n)
 	}
@@ -148,27 +130,52 @@ func (r *reader) loadBlock(n int, access Access) ([]byte, error) {
 	if access == Lazy {
 		r.Touch(start, end-start)
 	}
-	packed, err := r.Unseal(start, end-start)
-	if err != nil {
-		return nil, err
+	block, unpacked, err := r.blockAt(n, start, end-start)
+	if err == nil && access == Lazy {
+		r.remember(n, block, unpacked, n >= r.dataBlocks)
 	}
-	block, method, ok := compress.Unpack(packed)
-	if !ok {
-		return nil, r.malformed(n)
-	}
-	r.remember(n, block, method, access)
-	return block, nil
+	return block, err
 }
 
-// remember makes the next Lazy read of a verified unit cheap.
-func (r *reader) remember(unit int, data []byte, method compress.Method, access Access) {
-	switch inPlace := r.Mapped != nil && !r.Encrypts() && method == compress.None; {
-	case access == Strict:
-	case inPlace:
-		r.Verified.Add(unit)
-	default:
-		r.Cache(unit, data)
+// blockAt reads and verifies block n, given its place.
+func (r *reader) blockAt(n int, offset, size int64) (block []byte, unpacked bool, err error) {
+	block, err = r.Unseal(offset, size)
+	if err != nil || !r.old {
+		return block, false, err
 	}
+	return r.unpackOld(n, block)
+}
+
+// remember makes the next Lazy read of a verified unit cheap. It is sure to be read
+// again if it leads to many others.
+func (r *reader) remember(unit int, data []byte, unpacked, sure bool) {
+	if r.Mapped != nil && !r.Encrypts() && !unpacked {
+		r.Verified.Add(unit)
+	} else {
+		r.Cache(unit, data, sure)
+	}
+}
+
+// ReadDictionary implements dictionary.File. If the one copy cannot be read, the
+// other serves.
+func (r *reader) ReadDictionary(strict bool) (stored []byte, err error) {
+	if r.dictionaryBlock > 0 { // it is not in a salvage that has lost the footer
+		stored, err = r.block(r.dictionaryBlock, Access(strict))
+	}
+	if stored == nil {
+		stored, err = r.spareDictionary()
+	}
+	if strict {
+		stored = bytes.Clone(stored)
+	}
+	return stored, err
+}
+
+func (r *reader) spareDictionary() ([]byte, error) {
+	if r.meta.DictionaryBytes > r.meta.FileBytes {
+		return nil, r.Corruptf("the dictionary is larger than the file")
+	}
+	return r.Unseal(0, r.meta.DictionaryBytes)
 }
 
 func (r *reader) malformed(block int) error { return r.Corruptf("block %d is malformed", block) }

@@ -2,9 +2,8 @@ package table
 
 import (
 	"iter"
+	"math"
 
-	"github.com/dreydb/drey/internal/compress"
-	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/row"
 )
 
@@ -18,12 +17,12 @@ type Gap struct {
 // before it, or nil. A gap at the end comes with no row. The span must start at
 // a row of the table and end just after one.
 //
-// It needs no part of the file but the data blocks, and never maps it.
+// It needs no part of the file but the data blocks and a copy of the dictionary, and
+// never maps it. No row that it yields is packed.
 func (t *Table) Salvage(span row.Span) iter.Seq2[*row.Row, *Gap] {
 	return func(yield func(*row.Row, *Gap) bool) {
-		r := &reader{Reader: t.dir.NewReader(t.Ref, files.Table)}
-		defer r.Close()
-		var current row.Row
+		r := t.newReader()
+		defer r.close()
 		var last []byte // the last key that was read
 		var failure error
 		gapUntil := func(end []byte) *Gap {
@@ -39,12 +38,12 @@ func (t *Table) Salvage(span row.Span) iter.Seq2[*row.Row, *Gap] {
 			gap.Span = gap.Span.Clone()
 			return &gap
 		}
-		for b, err := range r.salvageBlocks(t.FileBytes, span.Start) {
+		for rows, err := range r.salvageBlocks(span.Start) {
 			if failure == nil {
 				failure = err
 			}
-			for i := range b.count() {
-				current.Decode(b.from(i))
+			for i := range rows {
+				current := &rows[i]
 				if !row.Less(current.Key, span.End) {
 					break
 				}
@@ -53,11 +52,11 @@ func (t *Table) Salvage(span row.Span) iter.Seq2[*row.Row, *Gap] {
 					gap = gapUntil(current.Key)
 				}
 				last = current.Key
-				if span.Contains(last) && !yield(&current, gap) {
+				if span.Contains(last) && !yield(current, gap) {
 					return
 				}
 			}
-			if err == nil && !row.Less(row.Successor(current.Key), span.End) {
+			if err == nil && !row.Less(row.Successor(rows[len(rows)-1].Key), span.End) {
 				break
 			}
 		}
@@ -70,12 +69,14 @@ func (t *Table) Salvage(span row.Span) iter.Seq2[*row.Row, *Gap] {
 	}
 }
 
-// salvageBlocks yields each data block, well formed, or else why it cannot. It
+// salvageBlocks yields the rows of each data block, or else why it cannot. It
 // starts no later than the block of key. Without a footer it does not know
 // where the data ends, and goes on until it fails.
-func (r *reader) salvageBlocks(fileBytes int64, key []byte) iter.Seq2[block, error] {
-	return func(yield func(block, error) bool) {
-		w := blockWalk{reader: r, fileBytes: fileBytes, footerErr: r.readFooter(fileBytes)}
+func (r *reader) salvageBlocks(key []byte) iter.Seq2[[]row.Row, error] {
+	return func(yield func([]row.Row, error) bool) {
+		w := blockWalk{reader: r, footerErr: r.readFooter(), offset: r.meta.DictionaryBytes}
+		w.decoder.use(r, Lazy) // which keeps the keys, while the blocks are verified here
+		w.decoder.unpacker = r.dictionary.Strict()
 		w.skipTo(key)
 		for ; w.more(); w.number++ {
 			if !yield(w.read()) {
@@ -89,8 +90,8 @@ func (r *reader) salvageBlocks(fileBytes int64, key []byte) iter.Seq2[block, err
 // follows the block before.
 type blockWalk struct {
 	*reader
-	fileBytes int64
 	footerErr error
+	decoder   Iterator
 
 	number   int
 	offset   int64 // of that block
@@ -116,13 +117,13 @@ func (w *blockWalk) more() bool {
 	return w.number < w.dataBlocks
 }
 
-func (w *blockWalk) read() (block, error) {
+func (w *blockWalk) read() ([]row.Row, error) {
 	start, end, err := int64(0), int64(0), w.footerErr
 	if err == nil {
 		start, end, err = w.locate(w.number)
 	}
 	if err != nil && !w.lost {
-		if size := w.measureUnit(w.offset, w.lastSize, w.fileBytes); size > 0 {
+		if size := w.measureUnit(w.offset, w.lastSize, w.meta.FileBytes); size > 0 {
 			start, end, err = w.offset, w.offset+size, nil
 		}
 	}
@@ -131,24 +132,32 @@ func (w *blockWalk) read() (block, error) {
 		return nil, err
 	}
 	w.offset, w.lastSize = end, end-start
-	return w.dataBlockAt(w.number, start, end-start)
-}
-
-func (r *reader) dataBlockAt(n int, offset, size int64) (block, error) {
-	packed, err := r.Unseal(offset, size)
+	b, _, err := w.blockAt(w.number, start, end-start)
 	if err != nil {
 		return nil, err
 	}
-	raw, _, ok := compress.Unpack(packed)
-	b := block(raw)
-	var each row.Row
-	for i := range b.count() {
-		ok = ok && each.Decode(b.from(i)) > 0 && !each.Kind.IsRange()
+	return w.unpack(b)
+}
+
+// unpack returns all the rows of a block, and their values.
+func (w *blockWalk) unpack(b block) (rows []row.Row, err error) {
+	it := &w.decoder
+	it.err = nil
+	if !it.open(w.number, b) {
+		return nil, it.err
 	}
-	if !ok || b.count() == 0 {
-		return nil, r.malformed(n)
+	it.at, it.previous = it.restarts.offset(0), nil
+	if !it.decode(it.rowsEnd, math.MaxInt, false) {
+		return nil, it.err
 	}
-	return b, nil
+	for i := range it.rows {
+		r, err := new(valuePacker).convert(&it.rows[i])
+		if err != nil {
+			return nil, err
+		}
+		it.rows[i] = *r
+	}
+	return it.rows, nil
 }
 
 // maxDataBlockBytes is above a full block with the largest row at its end.

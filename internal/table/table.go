@@ -1,15 +1,18 @@
 // Package table is the sorted, immutable files that hold the store's rows.
-// They are searched in place: nothing of a plain, mapped table is decoded onto
-// the heap.
+// They are searched in place: a Get of a plain, mapped table puts nothing on the heap.
 //
-//	data blocks | index nodes | index root | value refs     blocks, of any size
-//	zeros, up to a multiple of 4 KiB
-//	block directory | hash index                            pages, of 4 KiB
+//	spare dictionary                                            if the table is packed
+//	data blocks | index nodes | index root | value refs | dictionary      blocks
+//	block directory | hash index                                          pages
 //	footer
 //
-// Blocks and pages are the table's units. Each is sealed by itself, and is
-// verified when it is touched, unless it lately was. Blocks may be compressed, and are
-// found by number through the directory.
+// Blocks and pages are the table's units. Each is sealed by itself, and is verified
+// when it is touched, unless it lately was. Blocks are found by number through the
+// directory. Without its dictionary no packed row could be read, so there are two.
+//
+// Only this package knows how rows are stored. Meta says which version a table has,
+// and all that is particular to an earlier one is in a file named for it. A new
+// version also raises manifest.FormatVersion, which keeps older programs out.
 package table
 
 import (
@@ -20,30 +23,6 @@ import (
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/wire"
 )
-
-// Meta is what the manifest records of a table: all that choosing a merge
-// needs, so that Open touches no table.
-type Meta struct {
-	Ref            files.Ref
-	FileBytes      int64
-	RowBytes       int64 // before compression
-	TombstoneBytes int64
-	ValueBytes     int64 // that its rows point at
-	Expiries       Expiries
-}
-
-// MetaBytes is the least that an encoded Meta takes.
-const MetaBytes = files.RefBytes + 5
-
-// Encode appends m.
-func (m *Meta) Encode(e *wire.Encoder) {
-	m.Ref.Encode(e)
-	e.Int(m.FileBytes)
-	e.Int(m.RowBytes)
-	e.Int(m.TombstoneBytes)
-	e.Int(m.ValueBytes)
-	m.Expiries.encode(e)
-}
 
 // Table is a finished table. It opens its file at the first read, and is safe
 // for concurrent use.
@@ -61,9 +40,7 @@ type Table struct {
 // Decode makes t the table whose Meta comes next in d.
 func (t *Table) Decode(dir *files.Dir, d *wire.Decoder) {
 	t.dir = dir
-	t.Ref.Decode(d)
-	t.FileBytes, t.RowBytes, t.TombstoneBytes, t.ValueBytes = d.Size(), d.Size(), d.Size(), d.Size()
-	t.Expiries = decodeExpiries(d)
+	t.decode(d)
 }
 
 // Name returns the name of the table's file.
@@ -81,7 +58,7 @@ func (t *Table) Publish() {
 // Close releases the table's mapping and descriptor. Nothing may be reading it.
 func (t *Table) Close() {
 	if r := t.opened.Swap(nil); r != nil {
-		r.Close()
+		r.close()
 	}
 }
 
@@ -98,17 +75,22 @@ func (t *Table) open() (*reader, error) {
 	if r := t.opened.Load(); r != nil {
 		return r, nil
 	}
-	r := &reader{Reader: t.dir.NewReader(t.Ref, files.Table)}
+	r := t.newReader()
 	// Mapping comes after the footer, which says how many units there are.
-	err := r.readFooter(t.FileBytes)
+	err := r.readFooter()
 	if err == nil && !t.private {
 		r.Close()
-		err = r.Map(t.FileBytes, r.blocks+r.directoryPages+r.hashPages)
+		units := r.units()
+		if r.Encrypts() {
+			units = 0 // none is read in place
+		}
+		err = r.Map(t.FileBytes, units)
 	}
 	if err != nil {
-		r.Close()
+		r.close()
 		return nil, err
 	}
+	r.wide = r.Mapped != nil && !r.Encrypts() && r.dictionary == nil && t.FileBytes >= wideRowBytes*int64(r.rows)
 	t.opened.Store(r)
 	return r, nil
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/dreydb/drey/internal/compress"
+	"github.com/dreydb/drey/internal/dictionary"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/seal"
@@ -30,6 +31,9 @@ func build(t *testing.T, packed bool, count, prefix, valueBytes int) (*Table, []
 		dir.Key, dir.Packer = make([]byte, seal.KeyBytes), compress.NewPacker(compress.S2, 0)
 	}
 	b := NewBuilder(dir, Limits{BlockBytes: MaxBlockBytes, TableBytes: maxFileBytes, Rows: count, BufferBytes: 1 << 20}, 0, false)
+	if packed {
+		b.PackWith(encoderFor(dir, func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, 100) }))
+	}
 	rows := make([]row.Row, count)
 	for i := range rows {
 		rows[i] = row.Row{Key: fmt.Appendf(make([]byte, prefix), "%08d", i), Payload: bytes.Repeat([]byte{byte(i)}, valueBytes)}
@@ -45,11 +49,27 @@ func build(t *testing.T, packed bool, count, prefix, valueBytes int) (*Table, []
 	return table, rows
 }
 
+// encoderFor returns an encoder that is learned from numbered texts.
+func encoderFor(dir *files.Dir, text func(i int) []byte) *dictionary.Encoder {
+	i := 0
+	sample := func(yield func([]byte) bool) {
+		for i++; yield(text(i)); i++ {
+		}
+	}
+	return dir.Packer.Learner.Choose(dictionary.Task{Sample: sample, Guess: compress.Guess, Bytes: 1 << 20, FileBytes: 1 << 16})
+}
+
+func valueOf(t *testing.T, r *row.Row) []byte {
+	value, err := r.Value(new(row.Arena))
+	noError(t, err)
+	return value
+}
+
 func ignore(*row.Row) error { return nil }
 
 func TestEveryRowIsFoundAtRealSizes(t *testing.T) {
 	for _, packed := range []bool{false, true} {
-		widePages := map[bool]int{false: 5, true: 3}[packed] // plain, they are cut at pages
+		widePages := map[bool]int{false: 5, true: 1}[packed] // plain, they are cut at pages
 		for _, c := range []struct{ rows, prefix, value, directoryPages int }{{1, 0, 0, 1}, {9000, 20, 1000, widePages}, {20, 65520, 9, 1}} {
 			table, rows := build(t, packed, c.rows, c.prefix, c.value)
 			noError(t, table.Check(ignore))
@@ -58,7 +78,7 @@ func TestEveryRowIsFoundAtRealSizes(t *testing.T) {
 			}
 			expect := func(move string, got *row.Row, i int) {
 				if exists := i >= 0 && i < len(rows); exists != (got != nil) ||
-					exists && (!bytes.Equal(got.Key, rows[i].Key) || !bytes.Equal(got.Payload, rows[i].Payload)) {
+					exists && (!bytes.Equal(got.Key, rows[i].Key) || !bytes.Equal(valueOf(t, got), rows[i].Payload)) {
 					t.Fatalf("%+v: %s does not give row %d", c, move, i)
 				}
 			}
@@ -94,7 +114,8 @@ func TestAWideRowSharesItsBlockOnlyWithinItsOwnPage(t *testing.T) {
 		start, end, locateErr := r.locate(n)
 		stored, err := r.block(n, Strict)
 		noError(t, errors.Join(locateErr, err))
-		if count := block(stored).count(); count > 1 && start/pageBytes != (end-1)/pageBytes {
+		list, _ := r.restartsOf(stored)
+		if count := list.count(); count > 1 && start/pageBytes != (end-1)/pageBytes {
 			t.Fatalf("block %d has %d rows, from %d to %d", n, count, start, end)
 		}
 	}
@@ -104,9 +125,9 @@ func TestAWideRowSharesItsBlockOnlyWithinItsOwnPage(t *testing.T) {
 }
 
 func TestATableEndsAtItsLastBlockNumber(t *testing.T) {
-	table, rows := build(t, false, 3*maxDataBlocks, 0, 1000)
+	table, rows := build(t, false, 3*largeUnits.maxDataBlocks(), 0, 1000)
 	noError(t, table.Check(ignore))
-	if got := table.opened.Load().dataBlocks; got != maxDataBlocks {
+	if got := table.opened.Load().dataBlocks; got != largeUnits.maxDataBlocks() {
 		t.Errorf("it has %d blocks", got)
 	}
 	var found row.Row

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
 )
@@ -27,6 +28,11 @@ type Job struct {
 	Partial bool
 	// Thorough makes it rewrite a table for any garbage at all.
 	Thorough bool
+	// Converts makes it rewrite all that is not in the present version of the format,
+	// with the present setting for compression.
+	Converts bool
+	// Urgent lets it use every core. Otherwise it leaves half to readers and writers.
+	Urgent bool
 	// Bytes estimates how much it will write.
 	Bytes int64
 }
@@ -66,10 +72,13 @@ func (c *Config) Step(ctx context.Context, t *Tree, job *Job, now int64, store *
 		rewrite.Older, rewrite.Private = slices.Concat(older, store.Runs), true
 	} else {
 		// Small value files are gathered up by whatever merge comes by.
-		rewrite.Moves = func(from *blob.File, _ blob.Pointer) bool {
-			return job.Vacate[from.Ref.Number] || from.Finished() && from.Size() < c.ValueFileBytes/32
+		rewrite.Moves = func(from *blob.File, p blob.Pointer) bool {
+			// Of a file that is too old to have a setting, the plain values may stay.
+			converts := job.Converts && from.Compression == compress.Unknown && p.Compressed()
+			return converts || job.Vacate[from.Ref.Number] || from.Finished() && from.Size() < c.ValueFileBytes/32
 		}
 	}
+	rewrite.Helpers = c.helpersFor(job)
 	span, err := c.nextSpan(job, merged, now, store == nil && len(older) == 0)
 	if err != nil || span.Empty() {
 		return nil, err
@@ -81,6 +90,16 @@ func (c *Config) Step(ctx context.Context, t *Tree, job *Job, now int64, store *
 		return nil, err
 	}
 	return &Step{Output: *out, Newest: job.Newest, Oldest: job.Oldest}, nil
+}
+
+func (s *Sizes) helpersFor(job *Job) int {
+	switch {
+	case len(job.Vacate) > 0: // whose time goes in values, by which no span is split
+		return 0
+	case job.Urgent:
+		return s.Cores - 1
+	}
+	return s.Cores/2 - 1
 }
 
 // nextSpan returns the first part of a job's span that needs work. It passes
@@ -97,6 +116,7 @@ func (c *Config) nextSpan(job *Job, merged []*Run, now int64, intoBase bool) (ro
 		touched, err := touches(merged, s.Span.Intersect(span))
 		if err == nil && !touched {
 			touched, err = job.needsRewrite(s, now, intoBase)
+			touched = touched || job.Converts && (s.Table.Old || s.Table.Compression != c.Dir.Packer.Method())
 		}
 		switch {
 		case err != nil:

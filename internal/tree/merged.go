@@ -27,17 +27,16 @@ type Merged struct {
 	backward bool
 	// edge is the head of the bound of span that the iterator is moving toward.
 	edge uint64
-	// fresh is set if Rest has not been tried since the last seek.
-	fresh bool
-	// restLimit is the key that the last Rest had to stop before.
-	restLimit []byte
-	err       error
+	// streak counts the moves since another source was first in the order.
+	streak int
+	err    error
 }
 
 type source struct {
 	row *row.Row
 	// head and head2 are the first and second 8 bytes of row.Key, as row.Head
-	// gives them, and complemented when going backward.
+	// gives them, and complemented when going backward. Skip and Stream leave them as
+	// they were: Next only asks whether another source has the same key, and none has.
 	head, head2 uint64
 	age         int
 
@@ -45,6 +44,10 @@ type source struct {
 	rows row.Iterator
 	run  runIterator
 	mem  *memtable.Iterator
+	// The source is either memtable or origin.
+	memtable memtable.Snapshot
+	origin   *Run
+	access   table.Access
 
 	deletes row.Deletes
 	// around and deleted are the last answer from deletes.
@@ -58,7 +61,8 @@ func (m *Merged) Reset(span row.Span) {
 		if s.rows == row.Iterator(s.mem) {
 			*s.mem = memtable.Iterator{}
 		}
-		*s = source{mem: s.mem}
+		s.run.release()
+		s.row, s.rows, s.memtable, s.origin, s.deletes, s.around = nil, nil, memtable.Snapshot{}, nil, nil, row.Span{}
 	}
 	*m = Merged{span: span, sources: m.sources[:0], deleters: m.deleters[:0], order: m.order[:0]}
 }
@@ -84,6 +88,7 @@ func (m *Merged) AddMemtable(snapshot memtable.Snapshot, access table.Access) {
 		return
 	}
 	s := m.add(snapshot.Deletes())
+	s.memtable, s.access = snapshot, access
 	if access == table.Strict {
 		s.rows = memtable.NewStrictIterator(snapshot)
 		return
@@ -105,14 +110,30 @@ func (m *Merged) AddRuns(runs []*Run, access table.Access) {
 		if len(run.Deletes) > 0 && len(run.deletesIn(m.span)) > 0 {
 			deletes = run
 		}
-		if slices := run.slicesIn(m.span); len(slices) > 0 {
-			s := m.add(deletes)
+		slices := run.slicesIn(m.span)
+		if len(slices) == 0 && deletes == nil {
+			continue
+		}
+		s := m.add(deletes)
+		s.origin, s.access = run, access
+		if len(slices) > 0 {
 			s.run.reset(slices, access)
 			s.rows = &s.run
-		} else if deletes != nil {
-			m.add(deletes)
 		}
 	}
+}
+
+// within returns another iterator, over a part of the span.
+func (m *Merged) within(span row.Span) *Merged {
+	part := &Merged{span: span}
+	for _, s := range m.sources {
+		if s.origin != nil {
+			part.AddRuns([]*Run{s.origin}, s.access)
+		} else {
+			part.AddMemtable(s.memtable, s.access)
+		}
+	}
+	return part
 }
 
 // Sources returns how many sources overlap the span.
@@ -138,7 +159,7 @@ func (m *Merged) SeekLT(key []byte) *row.Row {
 // seek positions the sources of the given age and older at key, except those
 // that are already beyond it.
 func (m *Merged) seek(age int, key []byte) {
-	m.order, m.fresh = m.order[:0], true
+	m.order, m.streak = m.order[:0], 0
 	for _, s := range m.sources {
 		if s.age >= age && s.rows != nil && (age == 0 || s.row != nil && row.Less(s.row.Key, key) != m.backward) {
 			if m.backward {
@@ -235,7 +256,9 @@ func (m *Merged) advance(place int) {
 		}
 	}
 	m.record(s, r)
+	m.streak++
 	if s.row == nil {
+		m.streak = 0
 		m.order = append(order[:place], order[place+1:]...)
 		return
 	}
@@ -244,7 +267,7 @@ func (m *Merged) advance(place int) {
 		order[place] = order[place+1]
 	}
 	if place != start {
-		order[place] = s
+		order[place], m.streak = s, 0
 	}
 }
 
@@ -278,17 +301,41 @@ func (m *Merged) deleter(top *source) *source {
 	return nil
 }
 
-// Rest returns encoded rows that come next going forward, with nothing from
-// another source between or over them: the rest of a block, or nothing. A scan
-// decodes them itself, at a fraction of the cost of Next, and then says with
-// Skip how many it took.
-func (m *Merged) Rest() []byte {
+// Rest returns rows that come next going forward, with nothing from another source
+// between or over them, or nothing. A scan takes them at a fraction of the cost of
+// Next, and before its next move says with Skip how many it took.
+func (m *Merged) Rest() []row.Row {
 	top := m.order[0]
-	if top.run.slice == nil || !m.fresh && !top.run.table.AtBlockStart() {
+	if !m.onStreak() || top.run.table.AtBatchEnd() {
 		return nil
 	}
-	m.fresh = false
-	limit := m.span.End
+	return top.run.table.Rest(m.limit())
+}
+
+// Stream is table.Iterator.Stream, over rows like those of Rest. It returns the last,
+// which is then the current row, or nil.
+func (m *Merged) Stream(sink *table.Sink, yield func(key, value []byte) bool) *row.Row {
+	top := m.order[0]
+	if !m.onStreak() || !top.run.table.AtBatchEnd() {
+		return nil
+	}
+	last := top.run.table.Stream(m.limit(), sink, yield)
+	if last != nil {
+		top.row = last
+	}
+	return last
+}
+
+// onStreak reports whether the current row is a table's, and more of that are likely.
+func (m *Merged) onStreak() bool {
+	const longStreak = 2
+	return m.order[0].run.slice != nil && (len(m.order) == 1 || m.streak >= longStreak)
+}
+
+// limit returns the key before which only the current row's table has anything to
+// say, or nil if that is all of the table.
+func (m *Merged) limit() []byte {
+	top, limit := m.order[0], m.span.End
 	if len(m.order) > 1 {
 		limit = row.Min(limit, m.order[1].row.Key)
 	}
@@ -297,15 +344,15 @@ func (m *Merged) Rest() []byte {
 			limit = row.Min(limit, s.around.End) // current has just found the gap
 		}
 	}
-	m.restLimit = top.run.clamp(limit)
-	return top.run.table.Rest(m.restLimit)
+	return top.run.clamp(limit)
 }
 
-// NextRest passes over all of a Rest that was not empty, and returns another.
-func (m *Merged) NextRest() []byte { return m.order[0].run.table.NextRest(m.restLimit) }
-
-// Skip passes over rows of Rest. Next must follow.
-func (m *Merged) Skip(rows int) { m.order[0].run.table.Skip(rows) }
+// Skip moves on by rows of Rest.
+func (m *Merged) Skip(rows int) {
+	if rows > 0 {
+		m.order[0].row = m.order[0].run.table.Skip(rows)
+	}
+}
 
 // DeletedIn returns all that the sources' range deletes cover within span.
 func (m *Merged) DeletedIn(span row.Span) row.Spans {

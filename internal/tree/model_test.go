@@ -107,15 +107,15 @@ func (m *modelled) install(change string, next *Tree) {
 
 // nextByBlocks returns a Next that takes what it can from Rest, as a scan does.
 func nextByBlocks(rows *Merged) func() *row.Row {
-	var rest []byte
+	var rest []row.Row
 	taken := 0
 	return func() *row.Row {
 		if taken == 0 {
 			rest = rows.Rest()
 		}
-		if r := new(row.Row); len(rest) > 0 {
-			rest, taken = rest[r.Decode(rest):], taken+1
-			return r
+		if taken < len(rest) {
+			taken++
+			return &rest[taken-1]
 		}
 		rows.Skip(taken)
 		taken = 0

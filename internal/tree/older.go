@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"bytes"
+
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
@@ -118,7 +120,7 @@ func (o *olderRuns) fewKeys(span row.Span, tableRows int) (keys [][]byte, few bo
 			return nil, false
 		}
 		if r.Kind != row.Tombstone {
-			keys = append(keys, r.Key)
+			keys = append(keys, bytes.Clone(r.Key))
 		}
 	}
 	if o.rows.Err() != nil {

@@ -108,15 +108,16 @@ func (s *Sizes) PlanTier(t *Tree, newerThan uint64) (job *Job) {
 	return job
 }
 
-// PlanEverything returns the job that leaves one run and no garbage in it, or
-// nil for an empty tree. It vacates the value files with much garbage.
-func (v *Survey) PlanEverything() *Job {
+// PlanEverything returns the job that leaves one run and no garbage in it, or nil
+// for an empty tree. It vacates the value files with much garbage. With convert set
+// it also brings every file to the store's present format and setting.
+func (v *Survey) PlanEverything(convert bool) *Job {
 	if len(v.Tree.Runs) == 0 {
 		return nil
 	}
-	job := v.vacating(v.Tree.intoBase("compact", row.All), 32, v.Bytes())
-	job.Thorough = true
-	return job
+	job := v.Tree.intoBase("compact", row.All)
+	job.Thorough, job.Urgent, job.Converts = true, true, convert
+	return v.vacating(job, 32, v.Bytes())
 }
 
 // intoBase returns the job that merges every run into the base, over span widened to whole base tables.
@@ -134,7 +135,8 @@ func (t *Tree) intoBase(reason string, span row.Span) *Job {
 // space unless one file needs that.
 func (v *Survey) vacating(job *Job, parts, limitBytes int64) *Job {
 	files := slices.DeleteFunc(slices.Clone(v.Values), func(use ValueUse) bool {
-		return use.garbage() == 0 || use.garbage() < use.Bytes/parts
+		dense := use.garbage() == 0 || use.garbage() < use.Bytes/parts
+		return dense && (!job.Converts || !use.OtherSetting || use.Pinned)
 	})
 	slices.SortStableFunc(files, func(a, b ValueUse) int {
 		return cmp.Compare(float64(a.Live)/float64(a.Bytes), float64(b.Live)/float64(b.Bytes))

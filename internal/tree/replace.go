@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/dreydb/drey/internal/row"
@@ -93,7 +94,7 @@ func (s *Slice) narrowed(span row.Span) (Slice, bool, error) {
 	if first == nil || !row.Less(first.Key, span.End) {
 		return Slice{}, false, rows.Err()
 	}
-	span.Start = first.Key
+	span.Start = bytes.Clone(first.Key)
 	last := rows.SeekLT(span.End)
 	if last == nil {
 		return Slice{}, false, rows.Err()

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/dictionary"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
@@ -27,6 +28,12 @@ type Sizes struct {
 	ValueFileBytes  int64
 	// StepBytes is about how much one step of a merge writes.
 	StepBytes int64
+	// MinPackedBytes is the least that a table is taken to hold when a dictionary is
+	// weighed against it. Tests raise it, so that tiny tables are packed too.
+	MinPackedBytes int64
+	// Cores is how many processors there are, and Crew who may use the others.
+	Cores int
+	Crew  *Crew
 }
 
 // Rewrite turns rows into tables. Flushes, spills and merges are all rewrites.
@@ -44,6 +51,8 @@ type Rewrite struct {
 	CutAt []byte
 	// Budget, if set, ends the rewrite early, after about so many bytes.
 	Budget int64
+	// Helpers is how many more cores it may use.
+	Helpers int
 }
 
 // Output is the synced files that a rewrite made.
@@ -73,6 +82,8 @@ type rewriter struct {
 	out Output
 
 	builder *table.Builder
+	// encoder is nil unless the tables are packed.
+	encoder *dictionary.Encoder
 	// values is nil until a value needs it.
 	values *blob.Writer
 	// written is the size of the finished tables and of the values.
@@ -88,9 +99,9 @@ type rewriter struct {
 	scratch    []byte
 }
 
-// Write carries out a rewrite. After a failure it leaves no file behind.
-func (c *Config) Write(ctx context.Context, job Rewrite) (_ *Output, err error) {
-	w := &rewriter{Config: c, Rewrite: job, out: Output{Span: job.Rows.span}}
+// writePart is Write on one goroutine.
+func (c *Config) writePart(ctx context.Context, job Rewrite, encoder *dictionary.Encoder) (_ *Output, err error) {
+	w := &rewriter{Config: c, Rewrite: job, encoder: encoder, out: Output{Span: job.Rows.span}}
 	w.builder = table.NewBuilder(c.Dir, c.Table, job.Now, job.Private)
 	w.older.reset(job.Older)
 	w.deleted = job.Rows.DeletedIn(w.out.Span)
@@ -128,7 +139,7 @@ func (w *rewriter) discard() {
 func (w *rewriter) copyRows(ctx context.Context) error {
 	const rowsPerPoll = 1024
 	for r, count := w.Rows.SeekGE(nil), 0; r != nil; r, count = w.Rows.Next(), count+1 {
-		if count%rowsPerPoll == 0 || r.Kind != row.Inline {
+		if count%rowsPerPoll == 0 || r.Kind&^row.Packed != row.Inline {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -229,6 +240,14 @@ func (w *rewriter) add(r *row.Row) error {
 	}
 	hash := row.Hash(w.Dir.Seed, r.Key)
 	w.hides += w.older.hiddenBy(r, hash)
+	return w.addToTable(r, hash)
+}
+
+func (w *rewriter) addToTable(r *row.Row, hash uint64) error {
+	// What comes before CutAt is too little to be worth a dictionary.
+	if w.builder.Empty() && w.CutAt == nil {
+		w.builder.PackWith(w.encoder)
+	}
 	return w.builder.Add(r, hash)
 }
 
@@ -243,7 +262,7 @@ func (w *rewriter) addTombstone(key []byte) error {
 	}
 	tombstone, hash := row.Row{Key: key, Kind: row.Tombstone}, row.Hash(w.Dir.Seed, key)
 	w.hides += w.older.hiddenBy(&tombstone, hash)
-	return w.builder.Add(&tombstone, hash)
+	return w.addToTable(&tombstone, hash)
 }
 
 // placeValue returns the row to store for r, having written its value to a
@@ -251,7 +270,7 @@ func (w *rewriter) addTombstone(key []byte) error {
 func (w *rewriter) placeValue(r *row.Row) (*row.Row, error) {
 	write := func() (blob.Pointer, error) { return w.values.Append(r.Body()) }
 	switch {
-	case !r.Kind.IsPointer() && len(r.Body()) < w.LargeValueBytes, r.Kind.IsPointer() && w.Moves == nil:
+	case r.Kind.IsPacked(), !r.Kind.IsPointer() && len(r.Body()) < w.LargeValueBytes, r.Kind.IsPointer() && w.Moves == nil:
 		return r, nil
 	case r.Kind.IsPointer():
 		from, p, err := w.Values.Resolve(r.Body())

@@ -16,7 +16,15 @@ type runIterator struct {
 }
 
 func (it *runIterator) reset(slices []Slice, access table.Access) {
-	*it = runIterator{run: Run{Slices: slices}, access: access}
+	it.release()
+	it.run.Slices, it.access = slices, access
+}
+
+func (it *runIterator) release() {
+	if it.slice != nil {
+		it.table.Release()
+	}
+	it.run.Slices, it.slice = nil, nil
 }
 
 func (it *runIterator) Err() error { return it.table.Err() }

@@ -14,6 +14,8 @@ type ValueUse struct {
 	// Pinned is set while the file grows, or a memtable or a write set points
 	// into it. Live then misses some of its use.
 	Pinned bool
+	// OtherSetting is set if it was not written with the present compression.
+	OtherSetting bool
 }
 
 func (v ValueUse) garbage() int64 {

@@ -120,7 +120,7 @@ func (s *Set) plan(c *change, edit Edit) (err error) {
 	c.values = s.Values.plan(refs, edit.NewValues, edit.Released)
 	c.state = manifest.State{
 		Store: s.ID, BackupOf: backupOf, DataKey: s.Dir.Key, Seed: s.Dir.Seed, LastNumber: s.Dir.LastNumber.Load(),
-		Closed: edit.Cause == Close, Logs: old.Logs, Values: c.values.listed, Tree: c.tree.Encode(),
+		Closed: edit.Cause == Close, Logs: old.Logs, Values: c.values.listed, Tree: c.tree.Encode(), Compression: s.Dir.Packer.Method(),
 	}
 	if edit.Logs != nil {
 		c.state.Logs = *edit.Logs
@@ -164,7 +164,7 @@ func (s *Set) install(c *change, cause Cause) {
 	old := s.Current()
 	next := &Version{
 		Number: old.Number + 1, Tables: tree.Listed(c.tree), Values: c.state.Values, Logs: c.state.Logs,
-		Closed: c.state.Closed, ManifestBytes: s.folder.Manifest.Bytes,
+		Closed: c.state.Closed, ManifestBytes: s.folder.Manifest.Bytes, Compression: c.state.Compression,
 	}
 	dropped := s.Values.install(&c.values, old.Number)
 	// Readers come first: a value file that is born in the current version must

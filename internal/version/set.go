@@ -17,6 +17,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/dreydb/drey/internal/compress"
+	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/seal"
@@ -35,6 +37,8 @@ type Version struct {
 	// Closed is set if the store was shut down in order, and not changed since.
 	Closed        bool
 	ManifestBytes int64
+	// Compression is the setting that the store was last written with.
+	Compression compress.Method
 }
 
 // Tree returns the version's runs.
@@ -99,8 +103,25 @@ func Load(folder *Folder, readers Readers, log *slog.Logger) (*Set, error) {
 	}
 	s.unready.Store(&notYetChecked)
 	s.Values.load(s, state.Values)
-	s.current.Store(&Version{Tables: tables, Values: state.Values, Logs: state.Logs, Closed: state.Closed, ManifestBytes: folder.Manifest.Bytes})
+	s.current.Store(&Version{
+		Tables: tables, Values: state.Values, Logs: state.Logs, Closed: state.Closed,
+		ManifestBytes: folder.Manifest.Bytes, Compression: state.Compression,
+	})
+	s.Dir.Packer = s.Dir.Packer.Resolve(s.lastCompression())
 	return s, nil
+}
+
+// lastCompression returns how the store was last written. If the manifest does not
+// say, and that matters, the files are asked. Damage is for a later read to report.
+func (s *Set) lastCompression() compress.Method {
+	setting := s.Current().Compression
+	if setting == compress.Unknown && s.Dir.Packer.Method() == compress.AsBefore {
+		_ = fault.Guard(func() (err error) {
+			setting, err = s.Current().Tree().ShownCompression(&s.Values.Files)
+			return err
+		})
+	}
+	return setting
 }
 
 // Current returns the newest version. It is not pinned: its tables stay only for

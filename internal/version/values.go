@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
@@ -66,7 +67,7 @@ func (vs *ValueFiles) load(set *Set, listed []manifest.ValueFile) {
 	vs.set = set
 	loaded := make([]*blob.File, len(listed))
 	for i, v := range listed {
-		loaded[i] = blob.NewFile(set.Dir, v.Ref, v.Bytes, v.Finished)
+		loaded[i] = blob.NewFile(set.Dir, v.Ref, v.Compression, v.Bytes, v.Finished)
 		vs.all = append(vs.all, &ValueFile{File: loaded[i], liveBytes: v.LiveBytes, wanted: true, listed: true})
 	}
 	vs.Files.Add(loaded...)
@@ -184,9 +185,13 @@ func (vs *ValueFiles) hasUnused() bool {
 func (vs *ValueFiles) uses() []tree.ValueUse {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
+	setting := vs.set.Dir.Packer.Method()
 	uses := make([]tree.ValueUse, len(vs.all))
 	for i, f := range vs.all {
-		uses[i] = tree.ValueUse{Number: f.Ref.Number, Bytes: f.Size(), Live: f.liveBytes, Pinned: f.holds > 0 || !f.Finished()}
+		uses[i] = tree.ValueUse{
+			Number: f.Ref.Number, Bytes: f.Size(), Live: f.liveBytes, Pinned: f.holds > 0 || !f.Finished(),
+			OtherSetting: f.Compression != setting && (f.Compression != compress.Unknown || setting != compress.None),
+		}
 	}
 	return uses
 }
@@ -229,7 +234,7 @@ func (vs *ValueFiles) plan(refs table.ValueRefs, added []*blob.File, released Ho
 
 func (c *valuesChange) list(file *blob.File, liveBytes int64) {
 	finished := file.Finished() // before Size, which is final only then
-	c.listed = append(c.listed, manifest.ValueFile{Ref: file.Ref, Bytes: file.Size(), LiveBytes: liveBytes, Finished: finished})
+	c.listed = append(c.listed, manifest.ValueFile{Ref: file.Ref, Bytes: file.Size(), LiveBytes: liveBytes, Finished: finished, Compression: file.Compression})
 }
 
 // install makes a saved plan true, and returns the files that it dropped.

@@ -17,7 +17,7 @@ import (
 type unit struct{ start, end int }
 
 func unitsOf(file []byte) (units []unit) {
-	const pageBytes, sealedFooterBytes, otherBlocks = 4096, 28, 3
+	const pageBytes, sealedFooterBytes, otherBlocks = 4096, 40, 3
 	number := func(at int) int { return int(binary.LittleEndian.Uint32(file[at:])) }
 	footer := len(file) - sealedFooterBytes
 	dataBlocks, pages := number(footer+8), number(footer+12)

@@ -78,9 +78,6 @@ func FuzzRow(f *testing.F) {
 		guard(t, src, func() {
 			var r, again row.Row
 			size := r.Decode(src)
-			if _, end := row.Plain(src, 0); end != 0 && end != size {
-				t.Fatalf("Plain measures %d and Decode %d", end, size)
-			}
 			if size > 0 && (again.Decode(r.Append(nil)) == 0 || !reflect.DeepEqual(r, again) ||
 				r.Expiry() != again.Expiry() || !bytes.HasSuffix(src[:size], r.Body())) {
 				t.Fatalf("%v comes back as %v", r, again)

@@ -3,6 +3,7 @@ package tablefile
 import (
 	"errors"
 	"iter"
+	"sync/atomic"
 
 	"github.com/dreydb/drey/bench/internal/result"
 	"github.com/dreydb/drey/internal/engine"
@@ -100,22 +101,21 @@ func (t *dreyTables) Copy(from int) error {
 
 func (t *dreyTables) Scan(from int, d *Digest) error { return t.Merge([]int{from}, d) }
 
-// Merge takes the rest of a block at once where it can, as Bucket.Scan does.
+// Merge takes several rows at once where it can, as Bucket.Scan does.
 func (t *dreyTables) Merge(from []int, d *Digest) error {
+	sink := table.Sink{Ends: new(atomic.Uint64), Edits: new(uint64)}
+	add := func(key, value []byte) bool {
+		d.Add(key, value)
+		return true
+	}
 	for r := t.first(table.Lazy, from...); r != nil; r = t.merged.Next() {
 		d.Add(r.Key, r.Payload)
-		taken := 0
-		for rest, at := t.merged.Rest(), 0; ; taken++ {
-			keyEnd, end := row.Plain(rest, at)
-			if end == 0 {
-				break
-			}
-			d.Add(rest[at+row.PlainKeyStart:keyEnd], rest[keyEnd:end])
-			at = end
+		rest := t.merged.Rest()
+		for i := range rest {
+			d.Add(rest[i].Key, rest[i].Payload)
 		}
-		if taken > 0 {
-			t.merged.Skip(taken)
-		}
+		t.merged.Skip(len(rest))
+		t.merged.Stream(&sink, add)
 	}
 	return t.merged.Err()
 }

@@ -194,9 +194,13 @@ func TestSalvageNeedsNoIndex(t *testing.T) {
 			c := newSalvageCase(t, opts, func(db *drey.DB) { salvageRows(t, db, "old") })
 			tables := c.names(".table")
 			file := slices.MaxFunc(tables, func(a, b string) int { return len(c.files[a]) - len(c.files[b]) })
-			// The file ends in a page of directory, one of hashes, and the footer.
+			// The file ends in pages of directory and of hashes, and the footer.
+			hashes, directory, both := 2000, 6000, 8000
+			if opts.EncryptionKey != nil { // whose pages are small
+				hashes, directory, both = 200, 1900, 2300
+			}
 			for _, change := range []func([]byte) []byte{
-				salvageFlip(-1), salvageFlip(-2000), salvageFlip(-6000), func(data []byte) []byte { return data[:len(data)-8000] },
+				salvageFlip(-1), salvageFlip(-hashes), salvageFlip(-directory), func(data []byte) []byte { return data[:len(data)-both] },
 			} {
 				damaged := c.with(file, change)
 				storetest.WantMention(t, damaged.checkError(), file, "all of which salvage can read")

@@ -34,6 +34,8 @@ type keyspace interface {
 	Scan(drey.Range) iter.Seq2[[]byte, []byte]
 	Backward(drey.Range) iter.Seq2[[]byte, []byte]
 	Keys(drey.Range) iter.Seq[[]byte]
+	Count(drey.Range) (int64, error)
+	Estimate(drey.Range) (drey.Extent, error)
 	Cursor(drey.Range) *drey.Cursor
 	Buckets() *drey.Cursor
 	Bucket(name string) (drey.Bucket, error)
@@ -90,6 +92,8 @@ var bucketCalls = map[string]bucketCall{
 	"Clear":       (*turn).clearButLedgers,
 	"Scan":        func(t *turn, in keyspace) error { return checkRows(in.Scan(t.span())) },
 	"Backward":    func(t *turn, in keyspace) error { return checkRows(in.Backward(t.span())) },
+	"Count":       func(t *turn, in keyspace) error { return storetest.ErrorOf(in.Count(t.span())) },
+	"Estimate":    func(t *turn, in keyspace) error { return storetest.ErrorOf(in.Estimate(t.span())) },
 	"Keys": func(t *turn, in keyspace) error {
 		span := t.span()
 		for key := range in.Keys(span) {

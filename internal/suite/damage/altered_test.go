@@ -94,6 +94,7 @@ func TestExpireNeverRewritesAnAlteredValue(t *testing.T) {
 	storetest.Put(t, s, "balance=100")
 	storetest.WantError(t, s.Update(expire), drey.ErrCorrupt)
 	s.Reopen()
+	s.WantRows("balance=100")                                 // a block is cached at its second read
 	storetest.WantError(t, s.Update(expire), drey.ErrCorrupt) // now it is the cached block
 	s.Reopen()
 	s.WantRows("balance=100")
@@ -104,7 +105,9 @@ func TestAnAlteredBlockLeavesTheCacheWithinAMinute(t *testing.T) {
 		s := storetest.InMemory(t, drey.Options{EncryptionKey: storetest.SecretKey}, unchecked, func(c *engine.Config) { c.Files.Mappings = 0 })
 		storetest.Put(t, s, "balance=100")
 		s.Reopen()
+		s.WantRows("balance=100") // a block is cached at its second read
 		s.MustView(slips["value"])
+		s.WantRows("balance=900")
 		time.Sleep(time.Minute)
 		s.WantRows("balance=100")
 	})

@@ -41,6 +41,9 @@ var goldenStores = map[string]golden{
 	"collections":      {content: goldenCollections},
 }
 
+// lastGolden is the newest version that has a set. One gets its set when it is final.
+const lastGolden = 1
+
 var goldenKey = []byte("the key to Drey's golden stores.")
 
 const goldenDump = "stream.dump" // of goldenLongRows
@@ -60,7 +63,7 @@ func copyGolden(t *testing.T, version int, name string) string {
 
 func TestGoldenStoresOpen(t *testing.T) {
 	t.Parallel()
-	for version := 1; version <= manifest.FormatVersion; version++ {
+	for version := 1; version <= lastGolden; version++ {
 		for name, g := range goldenStores {
 			t.Run(fmt.Sprintf("v%d/%s", version, name), func(t *testing.T) {
 				dir, fresh := copyGolden(t, version, name), g.content.inMemory(t)
@@ -87,7 +90,7 @@ func TestGoldenStoresOpen(t *testing.T) {
 }
 
 func TestGoldenStreamsRestore(t *testing.T) {
-	for version := 1; version <= manifest.FormatVersion; version++ {
+	for version := 1; version <= lastGolden; version++ {
 		s := storetest.InMemory(t, drey.Options{})
 		storetest.Must(t, storetest.Restore(s.DB, storetest.Need(os.ReadFile(filepath.Join(goldenDir(version), goldenDump)))(t)))
 		goldenLongRows.wantSame(t, s, goldenLongRows.inMemory(t))
@@ -104,12 +107,13 @@ func fromTheFuture(data []byte, checksumAt int) []byte {
 
 // The store has a log to replay and files to sweep, so there is much to spoil.
 func TestNewerVersionIsRefusedAndUntouched(t *testing.T) {
-	dir := copyGolden(t, manifest.FormatVersion, "killed-encrypted")
+	dir := filepath.Join(t.TempDir(), "store")
+	goldenStores["killed-encrypted"].write(t, dir)
 	path := filepath.Join(dir, manifest.Name)
 	storetest.Must(t, os.WriteFile(path, fromTheFuture(storetest.Need(os.ReadFile(path))(t), 48), 0o644))
 	before, s := storetest.Fingerprint(t, dir), storetest.OnDisk(t, drey.Options{EncryptionKey: goldenKey})
 	storetest.Put(t, s, "a=1")
-	dump := fromTheFuture(storetest.Need(os.ReadFile(filepath.Join(goldenDir(manifest.FormatVersion), goldenDump)))(t), 12)
+	dump := fromTheFuture(storetest.Need(os.ReadFile(filepath.Join(goldenDir(lastGolden), goldenDump)))(t), 12)
 	storetest.WantAllErrors(t, []error{
 		storetest.ErrorOf(drey.Open(dir, nil)),
 		storetest.ErrorOf(drey.Open(dir, &drey.Options{EncryptionKey: goldenKey})),
@@ -132,13 +136,17 @@ func TestWriteGolden(t *testing.T) {
 		t.Fatalf("%s exists, and a version's stores never change; raise manifest.FormatVersion first", root)
 	}
 	for name, g := range goldenStores {
-		disk, dir := g.build(t), filepath.Join(root, name)
-		storetest.Must(t, os.MkdirAll(dir, 0o755))
-		for _, file := range storetest.Need(disk.List("/store"))(t) {
-			storetest.Must(t, os.WriteFile(filepath.Join(dir, file), storetest.Need(disk.ReadFile("/store/"+file))(t), 0o644))
-		}
+		g.write(t, filepath.Join(root, name))
 	}
 	storetest.Must(t, os.WriteFile(filepath.Join(root, goldenDump), storetest.Dump(t, goldenLongRows.inMemory(t).DB), 0o644))
+}
+
+func (g golden) write(t *testing.T, dir string) {
+	disk := g.build(t)
+	storetest.Must(t, os.MkdirAll(dir, 0o755))
+	for _, file := range storetest.Need(disk.List("/store"))(t) {
+		storetest.Must(t, os.WriteFile(filepath.Join(dir, file), storetest.Need(disk.ReadFile("/store/"+file))(t), 0o644))
+	}
 }
 
 // build leaves a base, a newer run with tombstones and a range delete, and the

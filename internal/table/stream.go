@@ -1,0 +1,147 @@
+package table
+
+import (
+	"encoding/binary"
+	"sync/atomic"
+
+	"github.com/dreydb/drey/internal/prefetch"
+	"github.com/dreydb/drey/internal/row"
+)
+
+// A Sink is the state of a scan that takes rows straight off their blocks.
+type Sink struct {
+	// Prefix is how many bytes at the start of every key the scan does not show.
+	Prefix int
+	// Yielding is set while the scan's body runs, and stays so if that ends the scan.
+	Yielding bool
+
+	// The body may end its transaction or write, after which no block may be touched.
+	// That has happened once either of these counters has moved on from its mark.
+	Ends                *atomic.Uint64
+	Edits               *uint64
+	EndsMark, EditsMark uint64
+}
+
+// Undisturbed reports whether both counters are at their marks.
+func (s *Sink) Undisturbed() bool { return s.Ends.Load() == s.EndsMark && *s.Edits == s.EditsMark }
+
+// Stream moves on over rows that come before limit, where nil is none, and gives them
+// to yield, for as long as they are Inline and in the short form. It returns the last,
+// or nil if there was none, and Next may follow. It needs Lazy access, and the
+// current row to be the last of its batch.
+//
+// It does what Next does at half the cost, since waiting for memory, decoding and
+// the caller's own work all overlap.
+func (it *Iterator) Stream(limit []byte, sink *Sink, yield func(key, value []byte) bool) *row.Row {
+	if it.old || it.dictionary != nil {
+		return nil
+	}
+	if it.batchRows < maxBatchRows {
+		it.startReadingAhead()
+	}
+	if limit == nil {
+		limit = row.MaxKey
+	}
+	s := stream{Iterator: it, Sink: sink, limit: limit, limitHead: row.Head(limit)}
+	for s.whole(yield) && s.shared(yield) && it.at >= it.rowsEnd && it.step(1) {
+		it.at, it.previous = 0, nil
+		if !it.wide { // the next trailer, more or less
+			prefetch.Ahead(&it.block[0], 2*len(it.block)-2*totalsBytes, 8*totalsBytes)
+		}
+	}
+	if s.last.Key == nil {
+		return nil
+	}
+	it.rows, it.index, it.batchRows = it.rows[:1], 0, maxBatchRows
+	it.rows[0] = s.last
+	return &it.rows[0]
+}
+
+// A stream has two loops, which are all that most rows of a scan cost. Each goes on
+// in the current block while it can, and reports whether the scan does.
+type stream struct {
+	*Iterator
+	*Sink
+	limit     []byte
+	limitHead uint64
+	last      row.Row
+}
+
+const notInline = 15 << 16
+
+// beforeLimit may read eight bytes from the start of key. Any that lie past its end
+// only make it seem greater.
+func (s *stream) beforeLimit(key []byte) bool {
+	return binary.BigEndian.Uint64(key[:8]) < s.limitHead || string(key) < string(s.limit)
+}
+
+// whole takes rows that have their whole key.
+func (s *stream) whole(yield func(key, value []byte) bool) (goOn bool) {
+	data, sink, at, lastAt := s.block[:s.rowsEnd+minTrailerBytes], s.Sink, s.at, -1
+	for goOn = true; goOn; {
+		word := data.word(at, len(data)-minTrailerBytes)
+		keyAt, valueAt, end := plain(word, at)
+		if word&(notInline|maxShortShared) != 0 || keyAt == valueAt || end > len(data)-minTrailerBytes || !s.beforeLimit(data[keyAt:valueAt]) {
+			break
+		}
+		if (at^end)>>prefetchShift != 0 && !s.wide {
+			prefetch.Ahead(&data[at], readAheadBytes, min(end-at+1<<prefetchShift, readAheadBytes))
+		}
+		lastAt, at, sink.Yielding = at, end, true
+		if !yield(data[keyAt+sink.Prefix:valueAt:valueAt], data[valueAt:end:end]) {
+			return false
+		}
+		sink.Yielding = false
+		goOn = sink.Undisturbed()
+	}
+	// A write leaves the block where it is, but the transaction's end may not.
+	if lastAt >= 0 && sink.Ends.Load() == sink.EndsMark {
+		keyAt, valueAt, end := plain(data.word(lastAt, len(data)), lastAt)
+		s.at, s.previous, s.last.Key, s.last.Payload = at, data[keyAt:valueAt], data[keyAt:valueAt:valueAt], data[valueAt:end:end]
+	}
+	return goOn
+}
+
+// shared takes any rows, and puts their keys together.
+func (s *stream) shared(yield func(key, value []byte) bool) (goOn bool) {
+	data, sink, at, key := s.block[:s.rowsEnd+minTrailerBytes], s.Sink, s.at, s.previous
+	lastValueAt := -1
+	for goOn = true; goOn; {
+		word := data.word(at, len(data)-minTrailerBytes)
+		suffixAt, valueAt, end := plain(word, at)
+		shared := int(word & maxShortShared)
+		if word&notInline != 0 || suffixAt == valueAt || end > len(data)-minTrailerBytes || shared > len(key) {
+			break
+		}
+		if (at^end)>>prefetchShift != 0 && !s.wide {
+			prefetch.Ahead(&data[at], readAheadBytes, min(end-at+1<<prefetchShift, readAheadBytes))
+		}
+		next := join(&s.lent, key[:shared], data[suffixAt:valueAt])
+		if !s.beforeLimit(next) {
+			break
+		}
+		key, lastValueAt, at, sink.Yielding = next, valueAt, end, true
+		if !yield(key[sink.Prefix:len(key):len(key)], data[valueAt:end:end]) {
+			return false
+		}
+		sink.Yielding = false
+		goOn = sink.Undisturbed()
+	}
+	if lastValueAt >= 0 {
+		s.at, s.previous, s.last.Key, s.last.Payload = at, key, key[:len(key):len(key)], data[lastValueAt:at:at]
+	}
+	return goOn
+}
+
+// A stream asks for memory each time that it passes a multiple of 1<<prefetchShift.
+const prefetchShift = 9
+
+// plain is short for a loop that branches well, where the next row need not wait for
+// the wide flag.
+func plain(word uint32, at int) (suffixAt, payloadAt, end int) {
+	suffix := int(word >> 8 & maxShortSuffix)
+	if word&wideFlag != 0 {
+		return at + 4, at + 4 + suffix, at + 4 + suffix + int(word>>20)
+	}
+	return at + 3, at + 3 + suffix, at + 3 + suffix + int(word>>20&maxNarrow)
+}
