@@ -3,6 +3,7 @@ package files
 import (
 	"errors"
 	"io"
+	"math/rand/v2"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -133,6 +134,11 @@ func (r *Reader) Touch(offset, size int64) {
 	}
 	prefetch.Bytes(r.Mapped[offset:min(offset+size, offset+maxHintBytes)])
 	wasCold := r.wasCold.Load()
+	// An encrypted unit comes here at every read, and need not be timed so often.
+	const timedOneIn = 16
+	if wasCold == 0 && r.Encrypts() && rand.N(timedOneIn) != 0 {
+		return
+	}
 	if wasCold > 0 {
 		inCompany := r.dir.coldReads.Add(1) > 1
 		defer r.dir.coldReads.Add(-1)

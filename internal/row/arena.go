@@ -27,9 +27,12 @@ func (a *Arena) grow(size int) {
 
 // Take returns the first size bytes of the last Room, with no spare capacity.
 func (a *Arena) Take(size int) []byte {
-	a.used += size
+	a.Keep(size)
 	return a.chunk[a.used-size : a.used : a.used]
 }
+
+// Keep is Take for a caller who has the bytes already.
+func (a *Arena) Keep(size int) { a.used += size }
 
 // Recycle ends the life of all that was taken, so that its memory may be used again.
 func (a *Arena) Recycle() { a.used = 0 }

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"encoding/binary"
+
 	"github.com/dreydb/drey/internal/dictionary"
 	"github.com/dreydb/drey/internal/prefetch"
 	"github.com/dreydb/drey/internal/row"
@@ -53,17 +55,21 @@ func (b *batch) decode(stop, most int, readAhead bool) bool {
 	}
 	data, at, previous, rows, count := b.block, b.at, b.previous, b.rows[:cap(b.rows)], 0
 	rowsEnd, words := b.limits(data)
+	if room := min(most, len(rows)); room > 1 && !b.old && stop <= rowsEnd {
+		count, at = decodeWhole(rows[:room], data[:rowsEnd+3], at, stop)
+		if count > 0 {
+			previous = rows[count-1].Key
+		}
+	}
 	for ; at < stop && count < most; count++ {
 		word := data.word(at, words)
-		shared, suffixAt, payloadAt, end, f := short(word, at)
+		shared, f := int(word&maxShortShared), flags(word>>16&15)
+		suffixAt, payloadAt, end := plain(word, at)
 		if word&suffixField == 0 {
 			shared, suffixAt, payloadAt, end, f = b.measure(data, at)
 		}
 		if end > rowsEnd || shared > len(previous) {
 			return b.fail(b.malformed(b.number))
-		}
-		if readAhead && count%rowsPerPrefetch == 0 {
-			prefetch.Ahead(&data[at], readAheadBytes, min(rowsPerPrefetch*(end-at), readAheadBytes))
 		}
 		switch suffix := data[suffixAt:payloadAt]; {
 		case shared == 0 && f < packedSuffix:
@@ -91,28 +97,46 @@ func (b *batch) decode(stop, most int, readAhead bool) bool {
 	if count == 0 {
 		return b.fail(b.malformed(b.number))
 	}
+	if readAhead { // while the caller works on this batch
+		prefetch.Ahead(&data[0], b.at+max(at-b.at, readAheadBytes), min(at-b.at, MaxBlockBytes))
+	}
 	b.rows, b.at, b.previous, b.used = rows[:count], at, previous, max(b.used, count)
 	return true
+}
+
+// decodeWhole is decode's loop for Inline rows that have their whole key, which most
+// tables have nothing but. Three bytes of data follow the rows. It returns how many it
+// has taken, and the offset after them.
+func decodeWhole(rows []row.Row, data block, at, stop int) (count, next int) {
+	for ; count < len(rows) && at < stop; count++ {
+		word := binary.LittleEndian.Uint32(data[at : at+4 : at+4])
+		keyAt, valueAt, end := plain(word, at)
+		if word&(notInline|maxShortShared) != 0 || word&suffixField == 0 || end > len(data)-3 {
+			break
+		}
+		r := &rows[count]
+		r.Key, r.Payload, r.Kind, at = data[keyAt:valueAt:valueAt], data[valueAt:end:end], row.Inline, end
+	}
+	return count, at
 }
 
 // join returns a key, with capacity past its end that may be read. So may wordBytes
 // past the suffix, since whole words are quicker to copy than just enough.
 func join(keys *row.Arena, prefix, suffix []byte) []byte {
+	const mostPrefix = 4 * wordBytes
 	size := len(prefix) + len(suffix)
-	key := keys.Room(size + 4*wordBytes)
-	if len(prefix) <= 4*wordBytes && cap(prefix) >= 4*wordBytes { // which spares a branch that is hard to foresee
-		to, from := (*[4 * wordBytes]byte)(key), (*[4 * wordBytes]byte)(prefix[:4*wordBytes])
-		moveWord(to[:], from[:])
-		moveWord(to[wordBytes:], from[wordBytes:])
-		moveWord(to[2*wordBytes:], from[2*wordBytes:])
-		moveWord(to[3*wordBytes:], from[3*wordBytes:])
-	} else {
-		copy(key, prefix)
+	key := keys.Room(size + mostPrefix + wordBytes)
+	keys.Keep(size)
+	if len(prefix) > mostPrefix || cap(prefix) < mostPrefix || len(suffix) > wordBytes {
+		copy(key[copy(key, prefix):], suffix)
+		return key[:size]
 	}
-	for i, to := 0, len(prefix); i < len(suffix); i, to = i+wordBytes, to+wordBytes {
-		moveWord(key[to:to+wordBytes], suffix[i:i+wordBytes])
-	}
-	keys.Take(size)
+	to, from := (*[mostPrefix + wordBytes]byte)(key), (*[mostPrefix]byte)(prefix[:mostPrefix])
+	moveWord(to[:], from[:])
+	moveWord(to[wordBytes:], from[wordBytes:])
+	moveWord(to[2*wordBytes:], from[2*wordBytes:])
+	moveWord(to[3*wordBytes:], from[3*wordBytes:])
+	moveWord(to[len(prefix):], suffix[:wordBytes])
 	return key[:size]
 }
 
@@ -130,7 +154,7 @@ func (b *batch) joinPacked(keys *row.Arena, prefix, packed []byte) []byte {
 		b.fail(err)
 		return nil
 	}
-	keys.Take(len(prefix) + size)
+	keys.Keep(len(prefix) + size)
 	return key[:len(prefix)+size]
 }
 

@@ -25,9 +25,13 @@ type blockBuilder struct {
 	suffix []byte
 }
 
-// Space is traded for speed at a price: a key is stored whole, and a row made a
-// restart, if that costs at most one part in so many of the bytes concerned.
-const plainParts, packedParts = 8, 20
+// A price says what speed is worth. A key that is stored whole is lent in place, and
+// one that is not must be put together at every read. So a row shares a prefix only if
+// that saves one part in so many of it. A Get passes over the rows of a group, so a
+// restart is made as soon as it costs no more than one part in so many of those.
+type price struct{ sharing, restart int }
+
+var plainPrice, packedPrice = price{sharing: 3, restart: 8}, price{sharing: 20, restart: 16}
 
 const (
 	minSharedBytes = 4
@@ -74,17 +78,17 @@ func (b *blockBuilder) share(key []byte, payloadBytes int) (shared int, isRestar
 		b.anchorBytes = len(key)
 		return 0, true
 	}
-	parts := plainParts
+	parts := plainPrice
 	if b.encoder != nil {
-		parts = packedParts
+		parts = packedPrice
 	}
 	shared = row.SharedPrefix(b.lastKey, key)
 	b.anchorBytes = min(b.anchorBytes, shared)
 	groupBytes := len(b.rows) - b.restart
 	switch {
-	case shared < minSharedBytes || shared*parts <= len(key)+payloadBytes:
+	case shared < minSharedBytes || shared*parts.sharing <= len(key)+payloadBytes:
 		return 0, true
-	case b.groupRows < maxGroupRows && groupBytes < max(minGroupBytes, parts*(shared-b.anchorBytes+2)):
+	case b.groupRows < maxGroupRows && groupBytes < max(minGroupBytes, parts.restart*(shared-b.anchorBytes+2)):
 		return shared, false
 	case b.anchorBytes < minSharedBytes:
 		return 0, true

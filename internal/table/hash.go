@@ -1,6 +1,9 @@
 package table
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // The hash index takes a Get straight to its row: one cache line of the index,
 // then the restart that the row follows. A page holds buckets of one cache line each:
@@ -36,7 +39,7 @@ func home(hash uint64, buckets int) int { return int((hash >> 40) * uint64(bucke
 
 // following returns the next bucket in a ring.
 func following(n, ring int) int {
-	if (n+1)%ring == 0 {
+	if uint32(n+1)%uint32(ring) == 0 {
 		return n + 1 - ring
 	}
 	return n + 1
@@ -55,6 +58,18 @@ func (b *bucket) matching(tag byte) uint64 {
 	first = ^(first&low7 + low7 | first | low7)
 	rest = ^(rest&low7 + low7 | rest | low7) & 0xFFFFFFFF
 	return first>>7 | rest>>6
+}
+
+// place returns what the first of some matching slots holds, unless the further bits
+// of the hash rule that out.
+func (b *bucket) place(slots, hash uint64) (place uint32, ok bool) {
+	bit := uint(bits.TrailingZeros64(slots))
+	place = binary.LittleEndian.Uint32(b[(placesAt+4*(bit/8+bit%8*8))%bucketBytes&^3:])
+	return place & placeMask, (place^uint32(hash))>>placeBits == 0
+}
+
+func (b *bucket) overflows(tag byte) bool {
+	return binary.LittleEndian.Uint32(b[overflowAt:])&overflowBit(tag) != 0
 }
 
 // fillBuckets builds the index in buckets, which must be zero. It fails if chance

@@ -10,7 +10,7 @@ import (
 )
 
 // A batch is small after a seek, and grows as the moves go on.
-const firstBatchRows, maxBatchRows = 1, 32
+const firstBatchRows, maxBatchRows = 1, 16
 
 // Iterator is a row.Iterator over one table. Reset makes it ready, and keeps its
 // memory. It decodes a batch of rows at a time, never past the end of a block.

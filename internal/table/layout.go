@@ -84,7 +84,7 @@ type layout struct {
 	// of units.
 	rootBlock, refsBlock, dictionaryBlock, blocks int
 	directoryPages                                int
-	hashOffset                                    int
+	hashOffset, firstHashUnit                     int
 	// A row may lie in any of a ring of buckets.
 	buckets, ring int
 }
@@ -102,6 +102,7 @@ func (l *layout) placeBlocks(hasDictionary bool) {
 
 func (l *layout) placeBuckets() {
 	l.hashOffset = l.pagesOffset + l.directoryPages*l.directoryPageBytes
+	l.firstHashUnit = l.blocks + l.directoryPages
 	l.buckets, l.ring = l.hashPages*l.bucketsPerPage, l.bucketsPerPage
 	if l.small() { // whose pages chance would often fill
 		l.ring = l.buckets
@@ -130,7 +131,7 @@ func (r *reader) readFooter() error {
 	l.placeBlocks(r.meta.DictionaryBytes > 0)
 	end := int64(l.pagesOffset) + int64(l.directoryPages)*int64(l.directoryPageBytes) + int64(l.hashPages)*int64(l.hashPageBytes) + size
 	if binary.LittleEndian.Uint32(stored) != want || l.dataBlocks == 0 || l.dataBlocks > l.maxDataBlocks() || l.hashPages == 0 ||
-		end != fileBytes || end > maxFileBytes {
+		!l.small() && l.pagesOffset%pageBytes != 0 || end != fileBytes || end > maxFileBytes {
 		return r.Corruptf("the footer is malformed")
 	}
 	l.placeBuckets()

@@ -86,7 +86,8 @@ func (r *reader) trustedBlock(n int) block {
 		return nil
 	}
 	// It was found through a page that is verified too.
-	start, end := blockBounds(r.Mapped[r.pagesOffset+n/largeBlocksPerPage*pageBytes:], n%largeBlocksPerPage)
+	const skipped = pageBytes/4 - largeBlocksPerPage // entries' worth at the end of each page
+	start, end := blockBounds(r.Mapped, r.pagesOffset/4+n+int(uint32(n)/largeBlocksPerPage)*skipped)
 	end -= checksumBytes
 	if r.old {
 		end -= methodBytes

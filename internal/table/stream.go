@@ -39,10 +39,7 @@ func (it *Iterator) Stream(limit []byte, sink *Sink, yield func(key, value []byt
 	if it.batchRows < maxBatchRows {
 		it.startReadingAhead()
 	}
-	if limit == nil {
-		limit = row.MaxKey
-	}
-	s := stream{Iterator: it, Sink: sink, limit: limit, limitHead: row.Head(limit)}
+	s := stream{Iterator: it, Sink: sink, limit: limit}
 	for s.whole(yield) && s.shared(yield) && it.at >= it.rowsEnd && it.step(1) {
 		it.at, it.previous = 0, nil
 		if !it.wide { // the next trailer, more or less
@@ -62,79 +59,92 @@ func (it *Iterator) Stream(limit []byte, sink *Sink, yield func(key, value []byt
 type stream struct {
 	*Iterator
 	*Sink
-	limit     []byte
-	limitHead uint64
-	last      row.Row
+	limit []byte
+	last  row.Row
 }
 
 const notInline = 15 << 16
 
-// beforeLimit may read eight bytes from the start of key. Any that lie past its end
-// only make it seem greater.
-func (s *stream) beforeLimit(key []byte) bool {
-	return binary.BigEndian.Uint64(key[:8]) < s.limitHead || string(key) < string(s.limit)
-}
-
-// whole takes rows that have their whole key.
-func (s *stream) whole(yield func(key, value []byte) bool) (goOn bool) {
-	data, sink, at, lastAt := s.block[:s.rowsEnd+minTrailerBytes], s.Sink, s.at, -1
-	for goOn = true; goOn; {
-		word := data.word(at, len(data)-minTrailerBytes)
+// whole takes rows that have their whole key, if the limit lies beyond the block.
+func (s *stream) whole(yield func(key, value []byte) bool) bool {
+	if s.limit != nil && !s.endsBeforeLimit() {
+		return true
+	}
+	data, sink, at, lastAt, wide := s.block[:s.rowsEnd+3:s.rowsEnd+3], s.Sink, s.at, -1, s.wide
+	for count := uint(0); at < len(data)-3; count++ {
+		word := binary.LittleEndian.Uint32(data[at : at+4 : at+4])
 		keyAt, valueAt, end := plain(word, at)
-		if word&(notInline|maxShortShared) != 0 || keyAt == valueAt || end > len(data)-minTrailerBytes || !s.beforeLimit(data[keyAt:valueAt]) {
+		if word&(notInline|maxShortShared) != 0 || word&suffixField == 0 || end > len(data)-3 {
 			break
 		}
-		if (at^end)>>prefetchShift != 0 && !s.wide {
-			prefetch.Ahead(&data[at], readAheadBytes, min(end-at+1<<prefetchShift, readAheadBytes))
+		if count%rowsPerPrefetch == 0 && !wide {
+			prefetch.Ahead(&data[at], readAheadBytes, min(rowsPerPrefetch*(end-at), readAheadBytes))
 		}
 		lastAt, at, sink.Yielding = at, end, true
 		if !yield(data[keyAt+sink.Prefix:valueAt:valueAt], data[valueAt:end:end]) {
 			return false
 		}
 		sink.Yielding = false
-		goOn = sink.Undisturbed()
+		if !sink.Undisturbed() {
+			break
+		}
 	}
 	// A write leaves the block where it is, but the transaction's end may not.
 	if lastAt >= 0 && sink.Ends.Load() == sink.EndsMark {
+		data = s.block
 		keyAt, valueAt, end := plain(data.word(lastAt, len(data)), lastAt)
 		s.at, s.previous, s.last.Key, s.last.Payload = at, data[keyAt:valueAt], data[keyAt:valueAt:valueAt], data[valueAt:end:end]
 	}
-	return goOn
+	return sink.Undisturbed()
+}
+
+// endsBeforeLimit is true only of a block whose last row has its whole key.
+func (s *stream) endsBeforeLimit() bool {
+	shared, keyAt, valueAt, end, f := s.measure(s.block, s.restarts.offset(s.restarts.count()-1))
+	return shared == 0 && f < packedSuffix && end == s.rowsEnd && row.Less(s.block[keyAt:valueAt], s.limit)
 }
 
 // shared takes any rows, and puts their keys together.
-func (s *stream) shared(yield func(key, value []byte) bool) (goOn bool) {
-	data, sink, at, key := s.block[:s.rowsEnd+minTrailerBytes], s.Sink, s.at, s.previous
-	lastValueAt := -1
-	for goOn = true; goOn; {
-		word := data.word(at, len(data)-minTrailerBytes)
+func (s *stream) shared(yield func(key, value []byte) bool) bool {
+	data, sink, at, key, lastValueAt := s.block, s.Sink, s.at, s.previous, -1
+	// A read of bytes that were just written waits for the write to end. So the prefix
+	// comes from an earlier key, for as long as that has enough of it.
+	source, sourceBytes, prefetched := key, 0, at
+	for at < s.rowsEnd {
+		word := binary.LittleEndian.Uint32(data[at : at+4 : at+4])
 		suffixAt, valueAt, end := plain(word, at)
 		shared := int(word & maxShortShared)
-		if word&notInline != 0 || suffixAt == valueAt || end > len(data)-minTrailerBytes || shared > len(key) {
+		if word&notInline != 0 || word&suffixField == 0 || end > s.rowsEnd || shared > len(key) {
 			break
 		}
-		if (at^end)>>prefetchShift != 0 && !s.wide {
-			prefetch.Ahead(&data[at], readAheadBytes, min(end-at+1<<prefetchShift, readAheadBytes))
+		if at >= prefetched && !s.wide {
+			prefetch.Ahead(&data[at], readAheadBytes, readAheadBytes/2)
+			prefetched += readAheadBytes / 2
 		}
-		next := join(&s.lent, key[:shared], data[suffixAt:valueAt])
-		if !s.beforeLimit(next) {
+		if shared > sourceBytes {
+			source = key
+		}
+		next := []byte(data[suffixAt:valueAt])
+		if shared > 0 {
+			next = join(&s.lent, source[:shared], next)
+		}
+		if s.limit != nil && !row.Less(next, s.limit) {
 			break
 		}
-		key, lastValueAt, at, sink.Yielding = next, valueAt, end, true
+		key, sourceBytes, lastValueAt, at, sink.Yielding = next, shared, valueAt, end, true
 		if !yield(key[sink.Prefix:len(key):len(key)], data[valueAt:end:end]) {
 			return false
 		}
 		sink.Yielding = false
-		goOn = sink.Undisturbed()
+		if !sink.Undisturbed() {
+			break
+		}
 	}
 	if lastValueAt >= 0 {
 		s.at, s.previous, s.last.Key, s.last.Payload = at, key, key[:len(key):len(key)], data[lastValueAt:at:at]
 	}
-	return goOn
+	return sink.Undisturbed()
 }
-
-// A stream asks for memory each time that it passes a multiple of 1<<prefetchShift.
-const prefetchShift = 9
 
 // plain is short for a loop that branches well, where the next row need not wait for
 // the wide flag.
