@@ -15,7 +15,7 @@ import (
 
 func init() {
 	const tuned = "10-bit Bloom filter, 256 MiB cache, newest format"
-	const compressing = "256 MiB cache, 64 MiB memtables, "
+	const snappy, zstd = "64 MiB memtables, its default compression", "64 MiB memtables, zstd at every level"
 	for _, v := range []struct {
 		name, settings string
 		experiments    []string
@@ -25,8 +25,10 @@ func init() {
 		{"pebble-tuned", tuned, withBusy, tunePebble},
 		{"pebble-writes", tuned + ", 64 MiB memtables, no compression", []string{"point", "ycsb"}, tunePebbleForWrites},
 		{"pebble-values", tuned + ", value separation from 1 KiB", []string{"memory", "large", "churn"}, separatePebbleValues},
-		{"pebble-snappy", compressing + "its default compression", onlyReal, compressPebble(sstable.SnappyCompression)},
-		{"pebble-zstd", compressing + "zstd at every level", realAndBusy, compressPebble(sstable.ZstdCompression)},
+		{"pebble-snappy", "256 MiB cache, " + snappy, onlyReal, compressPebble(sstable.SnappyCompression, 256<<20)},
+		{"pebble-zstd", "256 MiB cache, " + zstd, realAndBusy, compressPebble(sstable.ZstdCompression, 256<<20)},
+		{"pebble-snappy-128mib", "128 MiB cache, " + snappy, onlyReal, compressPebble(sstable.SnappyCompression, 128<<20)},
+		{"pebble-zstd-128mib", "128 MiB cache, " + zstd, onlyReal, compressPebble(sstable.ZstdCompression, 128<<20)},
 	} {
 		Register(Kind{
 			Name: v.name, Module: "github.com/cockroachdb/pebble/v2", Settings: v.settings,
@@ -59,9 +61,10 @@ func tunePebbleForWrites(o *pebble.Options) {
 
 // compressPebble has no Bloom filter, which would cost disk and spare no read of
 // a key that is there. It keeps the default format, in which real keys take less disk.
-func compressPebble(profile *sstable.CompressionProfile) func(*pebble.Options) {
+func compressPebble(profile *sstable.CompressionProfile, cacheBytes int64) func(*pebble.Options) {
 	return func(o *pebble.Options) {
 		tunePebbleForWrites(o)
+		o.CacheSize = cacheBytes + 2*int64(o.MemTableSize) // Memtables are taken out of the cache.
 		o.Levels[0].FilterPolicy, o.FormatMajorVersion = nil, pebble.FormatDefault
 		o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.UniformDBCompressionSettings(profile) })
 	}

@@ -41,6 +41,7 @@ func TestStoresCompressAndEncryptAsTheirNamesSay(t *testing.T) {
 	value := bytes.Repeat([]byte(phrase), 60) // Badger's defaults would refuse that many at once.
 	for name, compresses := range map[string]bool{
 		"drey-encrypted": false, "drey-encrypted-fast": true, "pebble-snappy": true, "pebble-zstd": true,
+		"pebble-snappy-128mib": true, "pebble-zstd-128mib": true,
 		"badger-snappy": true, "badger-zstd": true, "badger-encrypted": true,
 	} {
 		content := settledFiles(t, name, value, rows)
@@ -48,7 +49,7 @@ func TestStoresCompressAndEncryptAsTheirNamesSay(t *testing.T) {
 			t.Errorf("%s takes %d bytes for %d", name, len(content), rows*len(value))
 		}
 		readable, encrypts := bytes.Contains(content, []byte(phrase)), slices.Contains(strings.Split(name, "-"), "encrypted")
-		if readable == encrypts && !strings.HasSuffix(name, "zstd") { // zstd may recode even the first occurrence.
+		if readable == encrypts && !strings.Contains(name, "zstd") { // zstd may recode even the first occurrence.
 			t.Errorf("%s: whether its files show a value is %t", name, readable)
 		}
 	}
