@@ -34,13 +34,15 @@ func (a *app) store(ctx context.Context, dir string) (store, error) {
 		return store{}, withCode(cli.ExitNoStore, fmt.Errorf("%s is %s; STORE is a folder, and is the first argument", dir, describeType(info.Mode())))
 	}
 	key, err := a.loadKey(ctx, a.key)
-	return store{dir, drey.Options{Memory: int64(a.memory), EncryptionKey: key}}, err
+	return store{dir, drey.Options{Memory: int64(a.memory), EncryptionKey: key, Compression: asLastWritten}}, err
 }
 
 // storeToWrite is store for a command that has --compression.
-func (a *app) storeToWrite(ctx context.Context, dir string, compression cli.Compression) (store, error) {
+func (a *app) storeToWrite(ctx context.Context, dir string, compression compressionFlag) (store, error) {
 	s, err := a.store(ctx, dir)
-	s.options.Compression = drey.Compression(compression)
+	if compression.given {
+		s.options.Compression = drey.Compression(compression.level)
+	}
 	return s, err
 }
 

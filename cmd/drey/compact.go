@@ -8,12 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dreydb/drey"
-	"github.com/dreydb/drey/internal/cli"
 )
 
 type compactCommand struct {
 	*app
-	compression cli.Compression
+	compression compressionFlag
 }
 
 func newCompactCommand(a *app) *cobra.Command {
@@ -22,9 +21,12 @@ func newCompactCommand(a *app) *cobra.Command {
 		Use:   "compact STORE",
 		Short: "Settle the store and reclaim space now",
 		Long: `Settle the store and reclaim space now. An open store does both by itself.
-What is rewritten follows --compression, so give it again for a compressed store.`,
-		Args: argumentsInUse,
-		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
+
+The store keeps its compression. With --compression, all that it holds is brought
+to that level, which later commands then keep.`,
+		Example: "  drey compact app.drey --compression best",
+		Args:    argumentsInUse,
+		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
 	addCompressionFlag(cmd, &c.compression)
 	return cmd

@@ -6,14 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dreydb/drey"
-	"github.com/dreydb/drey/internal/cli"
 )
 
 type deleteCommand struct {
 	*app
 	data        codec
 	bucket      bucketPath
-	compression cli.Compression
+	compression compressionFlag
 }
 
 func newDeleteCommand(a *app) *cobra.Command {

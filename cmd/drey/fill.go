@@ -21,7 +21,7 @@ type fillFlags struct {
 type fillCommand struct {
 	*app
 	bucket      bucketPath
-	compression cli.Compression
+	compression compressionFlag
 	fillFlags
 }
 

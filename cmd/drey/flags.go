@@ -8,16 +8,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/dreydb/drey/internal/cli"
 )
 
 func addBucketFlag(cmd *cobra.Command, path *bucketPath) {
 	cmd.Flags().VarP(path, "bucket", "b", "work in this bucket; outer/inner nests, and so does repeating the flag")
-}
-
-func addCompressionFlag(cmd *cobra.Command, level *cli.Compression) {
-	cmd.Flags().Var(level, "compression", "how to compress what this run writes: none, fast or best")
 }
 
 // count is a flag for a decimal number of things, such as 5000, 5,000 or 5k.

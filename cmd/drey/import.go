@@ -6,8 +6,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-
-	"github.com/dreydb/drey/internal/cli"
 )
 
 type importFlags struct{ followSymlinks, skipUnreadable, skipUnknownFields bool }
@@ -15,7 +13,7 @@ type importFlags struct{ followSymlinks, skipUnreadable, skipUnknownFields bool 
 type importCommand struct {
 	*app
 	bucket      bucketPath
-	compression cli.Compression
+	compression compressionFlag
 	importFlags
 }
 

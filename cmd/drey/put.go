@@ -15,7 +15,7 @@ type putCommand struct {
 	*app
 	data        codec
 	bucket      bucketPath
-	compression cli.Compression
+	compression compressionFlag
 	ttl         lifetime
 }
 

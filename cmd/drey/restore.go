@@ -16,7 +16,7 @@ import (
 
 type restoreCommand struct {
 	*app
-	compression cli.Compression
+	compression compressionFlag
 	overwrite   bool
 }
 

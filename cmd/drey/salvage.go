@@ -19,7 +19,7 @@ import (
 type salvageCommand struct {
 	*app
 	data        codec
-	compression cli.Compression
+	compression compressionFlag
 }
 
 func newSalvageCommand(a *app) *cobra.Command {
@@ -30,6 +30,8 @@ func newSalvageCommand(a *app) *cobra.Command {
 		Long: `Copy all that is readable of the damaged store FROM into the new store TO, and
 list what is lost or may hold older values. FROM is never changed. The exit code
 is 6 if anything is listed, though TO is then whole and usable.
+
+TO is compressed as FROM was last written, unless --compression is given.
 
 It cannot work without the file drey.manifest, or without the encryption key.`,
 		Args: argumentsInUse,
