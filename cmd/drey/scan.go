@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"math"
 
@@ -15,14 +14,14 @@ type scanCommand struct {
 	*app
 	data   codec
 	bucket bucketPath
+	bounds rangeFlags
 
-	prefix, start, end      string
 	limit                   int64
 	reverse, keysOnly, null bool
 }
 
 func newScanCommand(a *app) *cobra.Command {
-	c := &scanCommand{app: a, data: codec{console: &a.console}}
+	c := &scanCommand{app: a, data: codec{console: &a.console}, bounds: rangeFlags{orderHint: ", also with --reverse"}}
 	cmd := &cobra.Command{
 		Use:   "scan STORE",
 		Short: "List keys and values in order",
@@ -37,10 +36,8 @@ exact, so use --json or --hex if the data may hold tabs or newlines.`,
 			return c.run(cmd.Context(), args[0])
 		},
 	}
+	c.bounds.addFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&c.prefix, "prefix", "p", "", "only keys that begin with these `bytes`")
-	flags.StringVar(&c.start, "start", "", "only this `key` and those after it")
-	flags.StringVar(&c.end, "end", "", "only keys before this `key`")
 	flags.BoolVarP(&c.reverse, "reverse", "r", false, "go from the last key to the first")
 	flags.VarP((*count)(&c.limit), "limit", "n", "stop after this `number` of keys")
 	flags.BoolVarP(&c.keysOnly, "keys-only", "k", false, "read and print no values")
@@ -54,7 +51,7 @@ func (c *scanCommand) run(ctx context.Context, dir string) error {
 	if c.null && c.json {
 		return usagef("--null and --json exclude each other")
 	}
-	keys, err := c.keyRange()
+	keys, err := c.bounds.keyRange(&c.data)
 	if err != nil {
 		return err
 	}
@@ -79,33 +76,6 @@ func (c *scanCommand) run(ctx context.Context, dir string) error {
 		}
 		return nil
 	})
-}
-
-// keyRange returns the keys that satisfy --prefix, --start and --end together.
-func (c *scanCommand) keyRange() (drey.Range, error) {
-	prefix, err := c.data.decode("--prefix", []byte(c.prefix))
-	if err != nil {
-		return drey.Range{}, err
-	}
-	start, err := c.data.decode("--start", []byte(c.start))
-	if err != nil {
-		return drey.Range{}, err
-	}
-	end, err := c.data.decode("--end", []byte(c.end))
-	if err != nil {
-		return drey.Range{}, err
-	}
-	if len(end) > 0 && bytes.Compare(start, end) > 0 {
-		return drey.Range{}, usagef("--start is after --end; it is the lower bound, also with --reverse")
-	}
-	keys := drey.Prefix(prefix)
-	if bytes.Compare(start, keys.Start) > 0 {
-		keys.Start = start
-	}
-	if len(end) > 0 && (len(keys.End) == 0 || bytes.Compare(end, keys.End) < 0) {
-		keys.End = end
-	}
-	return keys, nil
 }
 
 func (c *scanCommand) printRow(bucket drey.Bucket, key, value []byte) error {

@@ -35,6 +35,8 @@ func TestBadCommandLinesCreateNoStore(t *testing.T) {
 		"put S k v --key-file=":          "empty",
 		"scan S --limit -1":              "negative",
 		"scan S --start b --end a":       "lower bound",
+		"count S --start b --end a":      "lower bound",
+		"count S --prefix 0g --hex":      "--prefix is not hex",
 		"fill S --count 17 --key-size 1": "only 16 keys",
 		"fill S --value-size 2GiB":       "1 GiB",
 		"rekey S":                        "needs the present key",
@@ -60,7 +62,7 @@ func TestOnlyAddingDataCreatesAStore(t *testing.T) {
 	empty, out := t.TempDir(), filepath.Join(t.TempDir(), "out")
 	for _, dir := range []string{sh.store, empty, sh.folderOf(map[string]string{"notes": "mine"})} {
 		for _, args := range [][]string{
-			{"get", dir, "k"}, {"scan", dir}, {"buckets", dir}, {"stats", dir}, {"check", dir},
+			{"get", dir, "k"}, {"scan", dir}, {"count", dir}, {"buckets", dir}, {"stats", dir}, {"check", dir},
 			{"export", dir, out}, {"delete", dir, "k"}, {"compact", dir}, {"rekey", dir},
 		} {
 			sh.exits(cli.ExitNoStore, args, "no store at "+escape.Message.String(dir))
@@ -78,7 +80,7 @@ func TestReadingChangesNoFileAndSharesTheStore(t *testing.T) {
 	sh.must(store{dir: sh.store}.read(func(*drey.DB) error {
 		sh.ok("get", sh.store, "k")
 		sh.ok("export", sh.store, t.TempDir())
-		for _, command := range []string{"scan", "buckets", "stats", "check"} {
+		for _, command := range []string{"scan", "count", "buckets", "stats", "check"} {
 			sh.ok(command, sh.store)
 		}
 		sh.exits(cli.ExitLocked, line("put", sh.store, "k", "w"))
