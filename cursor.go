@@ -68,7 +68,12 @@ func (c *Cursor) Next() bool { return c.rows.Next() }
 func (c *Cursor) Prev() bool { return c.rows.Prev() }
 
 // Key returns the current key, lent until the transaction ends, or nil off a row.
-func (c *Cursor) Key() []byte { return c.rows.Key() }
+func (c *Cursor) Key() []byte {
+	if c.namesOnly {
+		return c.rows.Name()
+	}
+	return c.rows.Key()
+}
 
 // Value returns the current value, lent until the transaction ends, or nil off
 // a row.

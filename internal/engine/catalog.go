@@ -31,7 +31,7 @@ func (t *Txn) Child(parent catalog.Bucket, name string) (catalog.Bucket, error) 
 
 // Number returns the bucket's number that the catalog holds under key, or 0.
 func (t *Txn) Number(key []byte) (catalog.Bucket, error) {
-	stored, err := t.Get(key)
+	stored, err := t.getChild(key)
 	if stored == nil {
 		return 0, err
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"runtime/debug"
+	"time"
 
 	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/row"
@@ -43,7 +44,7 @@ func (t *Txn) scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 		c.giveBack()
 	}(debug.SetPanicOnFault(true))
 
-	for c.moveUnguarded(step, nil) {
+	for onRow := c.moveUnguarded(step, nil); onRow; onRow = c.streamOn(step, yield) {
 		if c.row.Kind != row.Inline && walk != KeysOnly && !c.resolveUnguarded(c.row) {
 			return
 		}
@@ -52,23 +53,32 @@ func (t *Txn) scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 			return
 		}
 		c.sink.Yielding = false
-		if len(c.rest) > 0 && !c.yieldRest(walk, yield) || walk != Backward && !c.stream(yield) {
+		if len(c.rest) > 0 && !c.yieldRest(walk, yield) {
 			return
 		}
 	}
 }
 
-// stream lets a table give the scan its rows, and reports whether the scan goes on.
-func (c *Cursor) stream(yield func(key, value []byte) bool) bool {
-	if c.taken < len(c.rest) || !c.sink.Undisturbed() || c.txn.reads != nil {
-		return true
+// streamOn moves to the next row that the scan must yield itself. The iterator gives
+// it those on the way, if it can.
+func (c *Cursor) streamOn(step motion, yield func(key, value []byte) bool) bool {
+	if !c.sink.Undisturbed() || c.txn.reads != nil {
+		return c.moveUnguarded(step, nil)
 	}
 	c.rows.Skip(c.taken)
 	c.rest, c.taken = nil, 0
-	if last := c.rows.Stream(&c.sink, yield); last != nil {
-		c.row = last
+	s := c.rows.Stream(&c.sink, yield)
+	if c.runs > 1 && s.Current != nil && c.txn.Is(c.sink.EndsMark) {
+		c.txn.noteWaste(time.Duration(s.Merged)*rowCost, s.Current.Key)
 	}
-	return !c.sink.Yielding
+	switch {
+	case c.sink.Yielding:
+		return false
+	case s.Pending:
+		return c.moveToLive(s.Current, s.LastKey, true)
+	}
+	c.row = s.Current
+	return c.moveUnguarded(step, nil)
 }
 
 // yieldRest yields the rows that are decoded already, and reports whether the scan

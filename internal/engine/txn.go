@@ -68,6 +68,8 @@ type txnState struct {
 	// now is started in Unix milliseconds, and is when expiry is judged.
 	now   int64
 	edits edits
+	// listed is the child bucket that a cursor has last shown the name of.
+	listed listedChild
 	// writes is nil until the first write.
 	writes *writeSet
 	// reads is nil unless the transaction is optimistic.

@@ -42,12 +42,12 @@ type Scheduler struct {
 	Worker   *background.Worker
 	Throttle Throttle
 
-	config     Config
-	set        *version.Set
-	reserve    *space.Reserve
-	samples    chan readSample
-	lastNewRun background.Moment
-	steps      atomic.Int64
+	config                Config
+	set                   *version.Set
+	reserve               *space.Reserve
+	samples               chan readSample
+	lastNewRun, lastWaste background.Moment
+	steps                 atomic.Int64
 
 	mu sync.Mutex // held for each step, and for all of Compact
 	// jobs is the merge under way, then one among newer runs that it has given
@@ -84,6 +84,7 @@ func (s *Scheduler) NoteNewRun() { s.lastNewRun.Set() }
 // NoteWaste records time that reads near a key spent on extra runs and dead rows.
 // It never blocks.
 func (s *Scheduler) NoteWaste(key []byte, wasted time.Duration) {
+	s.lastWaste.Set()
 	if len(s.samples) < cap(s.samples) {
 		select {
 		case s.samples <- readSample{bytes.Clone(key), wasted}:
@@ -137,7 +138,7 @@ func (s *Scheduler) plan(v *tree.Survey, idle bool) *tree.Job {
 	}
 	for len(s.samples) > 0 {
 		sample := <-s.samples
-		if job := s.readCost.Add(v.Tree, sample.key, sample.wasted); job != nil {
+		if job := s.readCost.Add(v, sample.key, sample.wasted); job != nil {
 			return job
 		}
 	}
@@ -170,6 +171,7 @@ func (s *Scheduler) Survey() *tree.Survey {
 func (s *Scheduler) step(ctx context.Context, plan func(*tree.Survey) *tree.Job) (worked bool, err error) {
 	s.set.Collect() // the step may need the space
 	v := s.Survey()
+	s.warmTables(v.Tree)
 	pressure := s.config.Sizes.Pressure(v)
 	s.Throttle.set(pressure)
 	if moved, err := s.moveTables(v.Tree); moved {
@@ -198,6 +200,21 @@ func (s *Scheduler) step(ctx context.Context, plan func(*tree.Survey) *tree.Job)
 	}
 	// A new job that finds nothing to do would be planned again at once.
 	return wrote || resumed, nil
+}
+
+// warmTables spares busy readers the first touches of new tables. Where tables come
+// and go quickly, those would be a quarter of their time.
+func (s *Scheduler) warmTables(t *tree.Tree) {
+	const lately = 250 * time.Millisecond
+	if !s.lastWaste.IsSet() || s.lastWaste.Until(lately) <= 0 {
+		return
+	}
+	_ = fault.Guard(func() error {
+		for slice := range t.Slices() {
+			slice.Table.Warm()
+		}
+		return nil
+	})
 }
 
 // moveTables makes the changes that need no rewriting, if there are any.

@@ -6,3 +6,6 @@ import "unsafe"
 
 //go:noescape
 func hint(base unsafe.Pointer, offset, size int)
+
+//go:noescape
+func hintEach(base, offsets unsafe.Pointer, count int)

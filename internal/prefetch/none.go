@@ -5,3 +5,5 @@ package prefetch
 import "unsafe"
 
 func hint(unsafe.Pointer, int, int) {}
+
+func hintEach(_, _ unsafe.Pointer, _ int) {}

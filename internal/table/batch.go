@@ -37,8 +37,11 @@ func (b *batch) use(r *reader, access Access) {
 }
 
 func (b *batch) release() {
-	clear(b.rows[:b.used])
-	b.rows, b.used, b.search, b.previous, b.err = b.rows[:0], 0, search{}, nil, nil
+	used := b.rows[:b.used]
+	for i := range used {
+		used[i].Key, used[i].Payload, used[i].Dictionary = nil, nil, nil
+	}
+	b.reader, b.block, b.unpacker, b.previous, b.used, b.err = nil, nil, nil, nil, 0, nil
 }
 
 // wordBytes is how much of a key is copied at once.

@@ -218,6 +218,7 @@ func (b *Builder) Finish() (*Table, row.Span, error) {
 	b.units.end(l.append(b.units.begin()))
 
 	t := &Table{Meta: b.meta, dir: b.dir, private: b.private}
+	t.fresh.Store(true)
 	t.FileBytes, t.Expiries = b.units.offset(), b.expiries.steps()
 	if err := b.units.finish(); err != nil {
 		return nil, row.Span{}, err

@@ -45,6 +45,22 @@ func (t *Table) Preload() error {
 	return r.readIndexes(Lazy)
 }
 
+// Warm does the work of every first touch of a table that was just written, and so is
+// in the page cache. It does nothing a second time. A failure is left for a read to meet.
+func (t *Table) Warm() {
+	if !t.fresh.Swap(false) {
+		return
+	}
+	r, err := t.reader()
+	if err != nil || r.Mapped == nil || r.Encrypts() {
+		return
+	}
+	err = r.readIndexes(Lazy)
+	for n := 0; n < r.dataBlocks && err == nil; n++ {
+		_, err = r.block(n, Lazy)
+	}
+}
+
 func (r *reader) readIndexes(access Access) error {
 	r.Prefetch(int64(r.pagesOffset), r.meta.FileBytes-int64(r.pagesOffset))
 	for n := range r.directoryPages + r.hashPages {

@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/dreydb/drey/internal/row"
@@ -89,12 +90,17 @@ func searchNode(node, key []byte) (child int, ok bool) {
 	}
 	key = key[len(prefix):]
 	head := row.Head(key)
-	low, high := 0, int(count)
-	for low < high {
-		middle := (low + high) / 2
-		other := binary.LittleEndian.Uint64(heads[8*middle:])
-		before := head < other
-		if head == other {
+	// Finding the first head that is not less takes no branch that depends on the key.
+	low := 0
+	for size := int(count); size > 0; size /= 2 {
+		_, less := bits.Sub64(binary.LittleEndian.Uint64(heads[8*(low+(size-1)/2):]), head, 0)
+		low += (size + 1) / 2 & -int(less)
+	}
+	// Those that tie are told apart by their suffixes, at ever longer steps until one is past key.
+	for high, step := int(count), 1; low < high; step *= 2 {
+		middle := min(low+step-1, (low+high)/2)
+		before := binary.LittleEndian.Uint64(heads[8*middle:]) != head
+		if !before {
 			start, end := uint32(0), binary.LittleEndian.Uint32(ends[4*middle:])
 			if middle > 0 {
 				start = binary.LittleEndian.Uint32(ends[4*middle-4:])

@@ -25,6 +25,10 @@ type Iterator struct {
 	restarts restarts
 	rowsEnd  int
 
+	seeking seeking
+	// streamed is set once Stream has taken rows since the last seek.
+	streamed bool
+
 	untilPrefetch  int // blocks
 	prefetchBlocks int
 }
@@ -42,7 +46,7 @@ func (it *Iterator) Reset(t *Table, access Access) {
 // Release lets go of the table.
 func (it *Iterator) Release() {
 	it.batch.release()
-	it.restarts = nil
+	it.restarts, it.seeking.strides = nil, 0
 }
 
 // Err returns the failure that ended the iteration, if any.
@@ -68,27 +72,6 @@ func (it *Iterator) SeekLT(key []byte) *row.Row {
 	return it.batchBefore(at)
 }
 
-// seek enters the block where key belongs. It returns the offset of the first row
-// there that is not before key, and leaves restart at the last one not after it.
-func (it *Iterator) seek(key []byte) (at int, ok bool) {
-	if it.err != nil {
-		return 0, false
-	}
-	number, err := it.findBlock(key, it.access)
-	it.err = err
-	if err != nil || !it.jump(number, true) {
-		return 0, false
-	}
-	it.key = key
-	it.restart, it.err = it.findRestart(it.restarts)
-	if it.err == nil {
-		var found row.Row
-		at, _, it.err = it.walk(it.restarts.offset(it.restart), &found)
-	}
-	it.key = nil
-	return at, it.err == nil
-}
-
 // Next moves to the following row.
 func (it *Iterator) Next() *row.Row {
 	it.index++
@@ -105,7 +88,7 @@ func (it *Iterator) nextBatch() *row.Row {
 		}
 		it.at, it.previous = it.restarts.offset(0), nil
 	}
-	if it.batchRows == 4*firstBatchRows { // it has just proved to be a scan
+	if it.batchRows == 4*firstBatchRows && !it.streamed { // it has just proved to be a scan
 		it.startReadingAhead()
 	}
 	ok := it.decode(it.rowsEnd, it.batchRows, it.batchRows > firstBatchRows && !it.wide)
@@ -172,22 +155,22 @@ func (it *Iterator) step(direction int) bool {
 	if it.wide {
 		it.prefetchHeads(number, direction)
 	}
-	return it.enter(number, false)
+	return it.enter(number)
 }
 
 // jump enters any block, as the start of a new walk.
-func (it *Iterator) jump(number int, toSearch bool) bool {
-	it.untilPrefetch, it.prefetchBlocks, it.batchRows = blocksBeforePrefetch, minPrefetchBlocks, firstBatchRows
-	return it.enter(number, toSearch)
+func (it *Iterator) jump(number int) bool {
+	it.startWalk()
+	return it.enter(number)
 }
 
-func (it *Iterator) enter(number int, toSearch bool) bool {
+func (it *Iterator) startWalk() {
+	it.untilPrefetch, it.prefetchBlocks, it.batchRows, it.streamed = blocksBeforePrefetch, minPrefetchBlocks, firstBatchRows, false
+}
+
+func (it *Iterator) enter(number int) bool {
 	b, err := it.reader.block(number, it.access)
 	it.err = err
-	if toSearch && len(b) > 0 && !it.wide { // or the search would miss at every step
-		prefetch.At(&b[len(b)-1], 1)
-		prefetch.Bytes(b[:min(len(b), MaxBlockBytes)])
-	}
 	return err == nil && it.open(number, b)
 }
 

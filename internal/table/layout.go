@@ -131,7 +131,7 @@ func (r *reader) readFooter() error {
 	l.placeBlocks(r.meta.DictionaryBytes > 0)
 	end := int64(l.pagesOffset) + int64(l.directoryPages)*int64(l.directoryPageBytes) + int64(l.hashPages)*int64(l.hashPageBytes) + size
 	if binary.LittleEndian.Uint32(stored) != want || l.dataBlocks == 0 || l.dataBlocks > l.maxDataBlocks() || l.hashPages == 0 ||
-		!l.small() && l.pagesOffset%pageBytes != 0 || end != fileBytes || end > maxFileBytes {
+		end != fileBytes || end > maxFileBytes {
 		return r.Corruptf("the footer is malformed")
 	}
 	l.placeBuckets()

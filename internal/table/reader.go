@@ -86,8 +86,7 @@ func (r *reader) trustedBlock(n int) block {
 		return nil
 	}
 	// It was found through a page that is verified too.
-	const skipped = pageBytes/4 - largeBlocksPerPage // entries' worth at the end of each page
-	start, end := blockBounds(r.Mapped, r.pagesOffset/4+n+int(uint32(n)/largeBlocksPerPage)*skipped)
+	start, end := blockBounds(r.Mapped[r.pagesOffset:], directoryIndex(n))
 	end -= checksumBytes
 	if r.old {
 		end -= methodBytes
@@ -99,6 +98,12 @@ func (r *reader) trustedBlock(n int) block {
 }
 
 const checksumBytes = 8
+
+// directoryIndex returns the place of block n's entry, counted over large pages.
+func directoryIndex(n int) int {
+	const skipped = pageBytes/4 - largeBlocksPerPage // at the end of each page
+	return n + int(uint32(n)/largeBlocksPerPage)*skipped
+}
 
 func blockBounds(directoryPage []byte, n int) (start, end int64) {
 	both := binary.LittleEndian.Uint64(directoryPage[4*n:])

@@ -25,6 +25,16 @@ type Sink struct {
 // Undisturbed reports whether both counters are at their marks.
 func (s *Sink) Undisturbed() bool { return s.Ends.Load() == s.EndsMark && *s.Edits == s.EditsMark }
 
+// Give yields an Inline row, and reports whether the scan goes on undisturbed.
+func (s *Sink) Give(r *row.Row, yield func(key, value []byte) bool) bool {
+	s.Yielding = true
+	if !yield(r.Key[s.Prefix:], r.Payload) {
+		return false
+	}
+	s.Yielding = false
+	return s.Undisturbed()
+}
+
 // Stream moves on over rows that come before limit, where nil is none, and gives them
 // to yield, for as long as they are Inline and in the short form. It returns the last,
 // or nil if there was none, and Next may follow. It needs Lazy access, and the
@@ -36,7 +46,7 @@ func (it *Iterator) Stream(limit []byte, sink *Sink, yield func(key, value []byt
 	if it.old || it.dictionary != nil {
 		return nil
 	}
-	if it.batchRows < maxBatchRows {
+	if it.batchRows <= 4*firstBatchRows && !it.streamed {
 		it.startReadingAhead()
 	}
 	s := stream{Iterator: it, Sink: sink, limit: limit}
@@ -49,7 +59,8 @@ func (it *Iterator) Stream(limit []byte, sink *Sink, yield func(key, value []byt
 	if s.last.Key == nil {
 		return nil
 	}
-	it.rows, it.index, it.batchRows = it.rows[:1], 0, maxBatchRows
+	// Another stream is likely to follow the next row, and wants no batch in its way.
+	it.rows, it.index, it.batchRows, it.streamed = it.rows[:1], 0, firstBatchRows, true
 	it.rows[0] = s.last
 	return &it.rows[0]
 }
@@ -65,9 +76,16 @@ type stream struct {
 
 const notInline = 15 << 16
 
-// whole takes rows that have their whole key, if the limit lies beyond the block.
+// endsBeforeLimit is true only of a block whose last row has its whole key.
+func (s *stream) endsBeforeLimit() bool {
+	shared, keyAt, valueAt, end, f := s.measure(s.block, s.restarts.offset(s.restarts.count()-1))
+	return shared == 0 && f < packedSuffix && end == s.rowsEnd && row.Less(s.block[keyAt:valueAt], s.limit)
+}
+
+// whole takes rows that have their whole key, if the limit lies beyond the block. It
+// does not ask that of the first block, where the limit is mostly near.
 func (s *stream) whole(yield func(key, value []byte) bool) bool {
-	if s.limit != nil && !s.endsBeforeLimit() {
+	if s.limit != nil && (s.at > 0 || !s.endsBeforeLimit()) {
 		return true
 	}
 	data, sink, at, lastAt, wide := s.block[:s.rowsEnd+3:s.rowsEnd+3], s.Sink, s.at, -1, s.wide
@@ -98,18 +116,12 @@ func (s *stream) whole(yield func(key, value []byte) bool) bool {
 	return sink.Undisturbed()
 }
 
-// endsBeforeLimit is true only of a block whose last row has its whole key.
-func (s *stream) endsBeforeLimit() bool {
-	shared, keyAt, valueAt, end, f := s.measure(s.block, s.restarts.offset(s.restarts.count()-1))
-	return shared == 0 && f < packedSuffix && end == s.rowsEnd && row.Less(s.block[keyAt:valueAt], s.limit)
-}
-
 // shared takes any rows, and puts their keys together.
 func (s *stream) shared(yield func(key, value []byte) bool) bool {
 	data, sink, at, key, lastValueAt := s.block, s.Sink, s.at, s.previous, -1
 	// A read of bytes that were just written waits for the write to end. So the prefix
 	// comes from an earlier key, for as long as that has enough of it.
-	source, sourceBytes, prefetched := key, 0, at
+	source, sourceBytes := key, 0
 	for at < s.rowsEnd {
 		word := binary.LittleEndian.Uint32(data[at : at+4 : at+4])
 		suffixAt, valueAt, end := plain(word, at)
@@ -117,9 +129,8 @@ func (s *stream) shared(yield func(key, value []byte) bool) bool {
 		if word&notInline != 0 || word&suffixField == 0 || end > s.rowsEnd || shared > len(key) {
 			break
 		}
-		if at >= prefetched && !s.wide {
-			prefetch.Ahead(&data[at], readAheadBytes, readAheadBytes/2)
-			prefetched += readAheadBytes / 2
+		if (at^end) >= readAheadStep && !s.wide {
+			prefetch.Ahead(&data[0], at&^(readAheadStep-1)+readAheadBytes, readAheadStep)
 		}
 		if shared > sourceBytes {
 			source = key
@@ -145,6 +156,9 @@ func (s *stream) shared(yield func(key, value []byte) bool) bool {
 	}
 	return sink.Undisturbed()
 }
+
+// readAheadStep is how much a stream asks for, each time that it passes a multiple of it.
+const readAheadStep = 512
 
 // plain is short for a loop that branches well, where the next row need not wait for
 // the wide flag.

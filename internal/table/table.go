@@ -35,6 +35,8 @@ type Table struct {
 	// A private table is one that a transaction spilled. It is never mapped,
 	// so its bytes outlive it and it can be merged away at any time.
 	private bool
+	// fresh is set if this process has written it, until it is warmed.
+	fresh atomic.Bool
 }
 
 // Decode makes t the table whose Meta comes next in d.

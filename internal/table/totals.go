@@ -110,7 +110,7 @@ func (it *Iterator) SeekRank(rank int64) *row.Row {
 		if try >= 3 && try%2 == 1 { // the rows are too uneven to go by guesses alone
 			blocks = float64(high-low) / 2
 		}
-		if !it.jump(low+int(blocks), false) {
+		if !it.jump(low + int(blocks)) {
 			return nil
 		}
 		if it.old {

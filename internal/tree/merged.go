@@ -49,6 +49,12 @@ type source struct {
 	origin   *Run
 	access   table.Access
 
+	// aimed is set while the run's table is part of the way to target.
+	target []byte
+	aimed  bool
+	// streams is set if its last turn was long enough to stream.
+	streams bool
+
 	deletes row.Deletes
 	// around and deleted are the last answer from deletes.
 	around  row.Span
@@ -58,13 +64,17 @@ type source struct {
 // Reset forgets the sources, and bounds the iterator to span.
 func (m *Merged) Reset(span row.Span) {
 	for _, s := range m.sources {
-		if s.rows == row.Iterator(s.mem) {
+		if s.origin != nil {
+			s.run.release()
+		} else if s.mem != nil {
 			*s.mem = memtable.Iterator{}
 		}
-		s.run.release()
-		s.row, s.rows, s.memtable, s.origin, s.deletes, s.around = nil, nil, memtable.Snapshot{}, nil, nil, row.Span{}
+		if s.deletes != nil {
+			s.deletes, s.around = nil, row.Span{}
+		}
+		s.row, s.rows, s.memtable, s.origin, s.aimed = nil, nil, memtable.Snapshot{}, nil, false
 	}
-	*m = Merged{span: span, sources: m.sources[:0], deleters: m.deleters[:0], order: m.order[:0]}
+	m.span, m.sources, m.deleters, m.order, m.Passed, m.err = span, m.sources[:0], m.deleters[:0], m.order[:0], 0, nil
 }
 
 func (m *Merged) add(deletes row.Deletes) *source {
@@ -160,13 +170,21 @@ func (m *Merged) SeekLT(key []byte) *row.Row {
 // that are already beyond it.
 func (m *Merged) seek(age int, key []byte) {
 	m.order, m.streak = m.order[:0], 0
+	if age == 0 && len(m.sources) > 1 && len(m.deleters) == 0 { // so key is the same for all
+		m.stride(key)
+	}
 	for _, s := range m.sources {
 		if s.age >= age && s.rows != nil && (age == 0 || s.row != nil && row.Less(s.row.Key, key) != m.backward) {
-			if m.backward {
+			switch {
+			case s.aimed:
+				m.record(s, s.run.finishSeek(s.target, m.backward))
+				s.target, s.aimed = nil, false
+			case m.backward:
 				m.record(s, s.rows.SeekLT(key))
-			} else {
+			default:
 				m.record(s, s.rows.SeekGE(key))
 			}
+			s.streams = false
 		}
 		if s.row != nil {
 			m.order = append(m.order, s)
@@ -177,6 +195,23 @@ func (m *Merged) seek(age int, key []byte) {
 		// Older sources may start past this one's range delete.
 		if !m.backward && s.age >= age && s.deletes != nil && s.hides(key) {
 			key = s.around.End
+		}
+	}
+}
+
+// stride takes all runs most of the way to key together, so that their misses of the
+// cache overlap.
+func (m *Merged) stride(key []byte) {
+	for _, s := range m.sources {
+		if s.origin != nil {
+			s.target, s.aimed = s.run.aim(key, m.backward)
+		}
+	}
+	for range table.Strides {
+		for _, s := range m.sources {
+			if s.aimed {
+				s.run.table.Stride(s.target)
+			}
 		}
 	}
 }
@@ -299,59 +334,6 @@ func (m *Merged) deleter(top *source) *source {
 		}
 	}
 	return nil
-}
-
-// Rest returns rows that come next going forward, with nothing from another source
-// between or over them, or nothing. A scan takes them at a fraction of the cost of
-// Next, and before its next move says with Skip how many it took.
-func (m *Merged) Rest() []row.Row {
-	top := m.order[0]
-	if !m.onStreak() || top.run.table.AtBatchEnd() {
-		return nil
-	}
-	return top.run.table.Rest(m.limit())
-}
-
-// Stream is table.Iterator.Stream, over rows like those of Rest. It returns the last,
-// which is then the current row, or nil.
-func (m *Merged) Stream(sink *table.Sink, yield func(key, value []byte) bool) *row.Row {
-	top := m.order[0]
-	if !m.onStreak() || !top.run.table.AtBatchEnd() {
-		return nil
-	}
-	last := top.run.table.Stream(m.limit(), sink, yield)
-	if last != nil {
-		top.row = last
-	}
-	return last
-}
-
-// onStreak reports whether the current row is a table's, and more of that are likely.
-func (m *Merged) onStreak() bool {
-	const longStreak = 2
-	return m.order[0].run.slice != nil && (len(m.order) == 1 || m.streak >= longStreak)
-}
-
-// limit returns the key before which only the current row's table has anything to
-// say, or nil if that is all of the table.
-func (m *Merged) limit() []byte {
-	top, limit := m.order[0], m.span.End
-	if len(m.order) > 1 {
-		limit = row.Min(limit, m.order[1].row.Key)
-	}
-	for _, s := range m.deleters {
-		if s.age < top.age {
-			limit = row.Min(limit, s.around.End) // current has just found the gap
-		}
-	}
-	return top.run.clamp(limit)
-}
-
-// Skip moves on by rows of Rest.
-func (m *Merged) Skip(rows int) {
-	if rows > 0 {
-		m.order[0].row = m.order[0].run.table.Skip(rows)
-	}
 }
 
 // DeletedIn returns all that the sources' range deletes cover within span.

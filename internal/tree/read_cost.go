@@ -11,12 +11,16 @@ import (
 // What a merge costs, to set against the time that reads waste without it.
 const (
 	mergeNanosPerByte = 1
-	mergeFixedCost    = 3 * time.Millisecond
+	mergeFixedCost    = 2 * time.Millisecond
 )
 
+// readAmplification is the budget of the writes that reads may cause. A merge for their
+// sake may rewrite so many bytes for each that it takes out of their way.
+const readAmplification = 8
+
 // ReadCost is the time that reads have wasted on extra runs and on dead rows. A
-// merge is due once it would have paid for itself, so at worst the two cost
-// twice the better choice. The zero value has recorded nothing.
+// merge is due once it would have paid for itself, if it is within the budget. The
+// zero value has recorded nothing.
 type ReadCost struct {
 	// byRun is what merging the newer runs into each would have saved.
 	byRun map[uint64]time.Duration
@@ -26,7 +30,8 @@ type ReadCost struct {
 
 // Add records time that was wasted near key, and returns the merge that is
 // now due, or nil.
-func (c *ReadCost) Add(t *Tree, key []byte, wasted time.Duration) *Job {
+func (c *ReadCost) Add(v *Survey, key []byte, wasted time.Duration) *Job {
+	t := v.Tree
 	last := len(t.Runs) - 1
 	if last < 0 || len(t.Runs[last].Slices) == 0 {
 		return nil
@@ -38,20 +43,22 @@ func (c *ReadCost) Add(t *Tree, key []byte, wasted time.Duration) *Job {
 	i := min(base.firstEndingAfter(key), len(base.Slices)-1)
 	read := base.Slices[i].Table
 	c.byTable[read] += wasted
-	if span := base.partition(i); c.byTable[read] >= mergeCost(t.bytesOver(span)) {
+	span := base.partition(i)
+	all, inTheWay := t.bytesOver(span, v.Now)
+	if c.byTable[read] >= mergeCost(all) && all <= readAmplification*inTheWay {
 		delete(c.byTable, read)
 		return t.intoBase("reads", span)
 	}
 
 	var job *Job
-	bytes := bytesIn(t.Runs[:1], row.All)
+	newer := bytesIn(t.Runs[:1], row.All)
 	for i := 1; i < last; i++ {
-		id := t.Runs[i].ID
-		bytes += bytesIn(t.Runs[i:i+1], row.All)
+		id, bytes := t.Runs[i].ID, newer+bytesIn(t.Runs[i:i+1], row.All)
 		c.byRun[id] += wasted * time.Duration(i) / time.Duration(last)
-		if c.byRun[id] >= mergeCost(bytes) {
+		if c.byRun[id] >= mergeCost(bytes) && bytes <= readAmplification*newer {
 			job = &Job{Reason: "reads", Newest: t.Runs[0].ID, Oldest: id, Span: row.All, Bytes: bytes}
 		}
+		newer = bytes
 	}
 	if job != nil {
 		maps.DeleteFunc(c.byRun, func(id uint64, _ time.Duration) bool { return id >= job.Oldest })
@@ -88,14 +95,19 @@ func (r *Run) partition(i int) row.Span {
 	return span
 }
 
-// bytesOver estimates the bytes in one base table's partition, taking a young
-// slice to be spread evenly over the base tables that it overlaps.
-func (t *Tree) bytesOver(span row.Span) (bytes int64) {
+// bytesOver estimates the bytes in one base table's partition, and how many of those
+// are young or garbage. It takes a young slice to be spread evenly over the base
+// tables that it overlaps.
+func (t *Tree) bytesOver(span row.Span, now int64) (all, inTheWay int64) {
 	base := t.Runs[len(t.Runs)-1]
 	for _, run := range t.Runs {
 		for _, s := range run.slicesIn(span) {
-			bytes += s.Bytes() / int64(max(len(base.slicesIn(s.Span)), 1))
+			parts := int64(max(len(base.slicesIn(s.Span)), 1))
+			all, inTheWay = all+s.Bytes()/parts, inTheWay+s.garbage(now)/parts
+			if run != base {
+				inTheWay += s.Bytes() / parts
+			}
 		}
 	}
-	return bytes
+	return all, inTheWay
 }

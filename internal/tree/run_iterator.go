@@ -40,23 +40,40 @@ func (it *runIterator) enter(index int) bool {
 	return true
 }
 
-func (it *runIterator) SeekGE(key []byte) *row.Row {
-	if !it.enter(it.run.firstEndingAfter(key)) {
-		return nil
-	}
-	return it.forward(it.table.SeekGE(row.Max(key, it.slice.Span.Start)))
-}
-
-func (it *runIterator) SeekLT(key []byte) *row.Row {
+// aim enters the slice where a seek begins, and returns what to seek in its table.
+func (it *runIterator) aim(key []byte, backward bool) (target []byte, ok bool) {
 	index := it.run.firstEndingAfter(key)
-	if index == len(it.run.Slices) || !row.Less(it.run.Slices[index].Span.Start, key) {
+	if backward && (index == len(it.run.Slices) || !row.Less(it.run.Slices[index].Span.Start, key)) {
 		index--
 	}
-	if !it.enter(index) {
-		return nil
+	switch {
+	case !it.enter(index):
+		return nil, false
+	case backward:
+		return row.Min(key, it.slice.Span.End), true
+	case it.slice.Share == 1:
+		return key, true
 	}
-	return it.backward(it.table.SeekLT(row.Min(key, it.slice.Span.End)))
+	return row.Max(key, it.slice.Span.Start), true
 }
+
+// finishSeek follows aim, and any strides of the table's iterator.
+func (it *runIterator) finishSeek(target []byte, backward bool) *row.Row {
+	if backward {
+		return it.backward(it.table.SeekLT(target))
+	}
+	return it.forward(it.table.SeekGE(target))
+}
+
+func (it *runIterator) seek(key []byte, backward bool) *row.Row {
+	if target, ok := it.aim(key, backward); ok {
+		return it.finishSeek(target, backward)
+	}
+	return nil
+}
+
+func (it *runIterator) SeekGE(key []byte) *row.Row { return it.seek(key, false) }
+func (it *runIterator) SeekLT(key []byte) *row.Row { return it.seek(key, true) }
 
 func (it *runIterator) Next() *row.Row {
 	r := it.table.Next()

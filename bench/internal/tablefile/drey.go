@@ -101,21 +101,15 @@ func (t *dreyTables) Copy(from int) error {
 
 func (t *dreyTables) Scan(from int, d *Digest) error { return t.Merge([]int{from}, d) }
 
-// Merge takes several rows at once where it can, as Bucket.Scan does.
+// Merge streams the rows, as Bucket.Scan does.
 func (t *dreyTables) Merge(from []int, d *Digest) error {
 	sink := table.Sink{Ends: new(atomic.Uint64), Edits: new(uint64)}
 	add := func(key, value []byte) bool {
 		d.Add(key, value)
 		return true
 	}
-	for r := t.first(table.Lazy, from...); r != nil; r = t.merged.Next() {
+	for r := t.first(table.Lazy, from...); r != nil; r = t.merged.Stream(&sink, add).Current {
 		d.Add(r.Key, r.Payload)
-		rest := t.merged.Rest()
-		for i := range rest {
-			d.Add(rest[i].Key, rest[i].Payload)
-		}
-		t.merged.Skip(len(rest))
-		t.merged.Stream(&sink, add)
 	}
 	return t.merged.Err()
 }
