@@ -44,7 +44,7 @@ var (
 	systemFilepaths = regexp.MustCompile(`\bfilepath\.(Abs|EvalSymlinks|Glob|Walk|WalkDir)\(`)
 
 	// These have no row in the table, so nothing that has one may import them.
-	testSupport = []string{"internal/crashtest", "internal/enginetest", "internal/parttest", "internal/recordtest", "internal/storetest", "internal/suite"}
+	testSupport = []string{"internal/crashtest", "internal/enginetest", "internal/parttest", "internal/recordtest", "internal/storetest", "internal/suite", "internal/texttest"}
 )
 
 const cgoConstraint = "//go:build lmdb\n"
