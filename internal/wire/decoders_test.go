@@ -10,12 +10,14 @@ import (
 	"io"
 	"reflect"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/compress"
+	"github.com/dreydb/drey/internal/dictionary"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/row"
@@ -145,25 +147,47 @@ func FuzzLogSegment(f *testing.F) {
 func FuzzManifestState(f *testing.F) {
 	const identityAt, headerBytes = 16, 56
 	dir := folder("", nil)
-	must(0, (&manifest.File{Dir: dir}).Save(&manifest.State{Logs: make([]wal.Segment, 2), Values: make([]manifest.ValueFile, 2), Tree: []byte{0}}))
+	values := []manifest.ValueFile{{}, {Compression: compress.S2}, {Compression: compress.Unknown}}
+	must(0, (&manifest.File{Dir: dir}).Save(&manifest.State{Logs: make([]wal.Segment, 2), Values: values, Tree: []byte{0}, Compression: compress.Zstd}))
 	saved := contents(dir, manifest.Name)
 	sealer := seal.New(nil, seal.ID(saved[identityAt:]))
-	f.Add(saved[headerBytes : len(saved)-sealer.Overhead()])
+	intact := saved[headerBytes : len(saved)-sealer.Overhead()]
+	f.Add(intact)
+	for fromEnd := 1; fromEnd <= 1+len(values); fromEnd++ { // the settings for compression
+		unknown := bytes.Clone(intact)
+		unknown[len(unknown)-fromEnd] = byte(compress.Unknown + 1)
+		f.Add(unknown)
+		f.Add(intact[:len(intact)-fromEnd])
+	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		dir := folder(manifest.Name, sealer.Seal(append(saved[:headerBytes:headerBytes], body...), headerBytes, headerBytes))
 		guard(t, body, func() {
-			_, err := (&manifest.File{Dir: dir}).Load()
+			state, err := (&manifest.File{Dir: dir}).Load()
 			okOrCorrupt(t, err)
+			unknown := func(file manifest.ValueFile) bool { return file.Compression > compress.Unknown }
+			if err == nil && (state.Compression > compress.Unknown || slices.ContainsFunc(state.Values, unknown)) {
+				t.Fatalf("accepted a setting that does not exist: %+v", state)
+			}
 		})
 	})
 }
 
 func FuzzTree(f *testing.F) {
-	meta := table.Meta{FileBytes: 9000, Expiries: table.Expiries{{At: 5, Bytes: 9}}}
-	f.Add(tree.New(
-		&tree.Run{Deletes: []tree.Delete{{Span: row.Point([]byte("a"))}}},
-		&tree.Run{Slices: []tree.Slice{{Table: &table.Table{Meta: meta}, Span: row.All, Share: 0.5}}},
-	).Encode())
+	expiries := table.Expiries{{At: 5, Bytes: 9}}
+	for _, meta := range []table.Meta{
+		{Ref: files.Ref{Number: 1}, FileBytes: 9000, Expiries: expiries, Old: true},
+		{Ref: files.Ref{Number: 2}, FileBytes: 9000, Totals: table.Totals{Keys: 7, Tombstones: 1, Bytes: 300}},
+		{FileBytes: 9000, Expiries: expiries, FirstExpiry: 3, Compression: compress.Zstd, DictionaryBytes: 1100, Dictionary: dictionary.ID{1}},
+	} {
+		saved := tree.New(
+			&tree.Run{Deletes: []tree.Delete{{Span: row.Point([]byte("a"))}}},
+			&tree.Run{Slices: []tree.Slice{{Table: &table.Table{Meta: meta}, Span: row.All, Share: 0.5}}},
+		).Encode()
+		if _, ok := tree.List(nil, saved); !ok {
+			f.Fatalf("a tree with %+v is refused", meta)
+		}
+		f.Add(saved)
+	}
 	f.Fuzz(func(t *testing.T, src []byte) {
 		guard(t, src, func() {
 			if listing, ok := tree.List(nil, src); ok {
