@@ -131,9 +131,10 @@ func (s *Slice) totalsIn(it *table.Iterator, span row.Span) (before, totals tabl
 	return before, totals.Plus(before, -1), err
 }
 
-// countMemtable is exact for a few rows, and goes by a sample for more.
+// countMemtable is exact for a few rows, and goes by a sample for more. That is the
+// larger the more of them are tombstones, which say nothing of the keys.
 func (c *census) countMemtable(rows memtable.Snapshot, span row.Span) (totals table.Totals) {
-	const fewRows, draws = 32, 48
+	const fewRows, enoughKeys, maxDraws = 32, 48, 384
 	c.mem.Reset(rows)
 	r := c.mem.SeekGE(span.Start)
 	for ; r != nil && row.Less(r.Key, span.End) && totals.Rows() < fewRows; r = c.mem.Next() {
@@ -143,17 +144,18 @@ func (c *census) countMemtable(rows memtable.Snapshot, span row.Span) (totals ta
 		return totals
 	}
 	var sum table.Totals
-	for range draws {
+	var draws, found int64
+	for ; draws < maxDraws && found < enoughKeys; draws++ {
 		if r, weight := c.mem.SeekShare(span, c.nextShare()); r != nil {
 			var one table.Totals
 			one.AddRow(r)
-			sum = sum.Plus(one, weight)
+			sum, found = sum.Plus(one, weight), found+one.Keys
 		}
 	}
 	if sum.Keys < draws*totals.Keys {
 		sum.Keys, sum.Bytes = draws*totals.Keys, draws*totals.Bytes // it has at least those that were seen
 	}
-	return table.Totals{}.Plus(sum, 1.0/draws)
+	return table.Totals{}.Plus(sum, 1/float64(draws))
 }
 
 // nextShare steps by the golden ratio, so that any number of draws is spread evenly.
