@@ -146,21 +146,23 @@ func (c *census) hasOldTable() bool {
 	return false
 }
 
-// atLeast returns the most that is left of any one source, if every newer tombstone
-// deletes one of its keys. It is nothing if rows may be dead in another way.
+// atLeast returns the most keys that are left of any one source, if every newer
+// tombstone deletes one, and the bytes that are left of all, if every newer row hides
+// one of each. It is nothing if rows may be dead in another way.
 func (c *census) atLeast(now int64) (least table.Totals) {
 	for i := range c.parts {
 		if p := &c.parts[i]; c.overDeletes || p.source.memtable.Expiring || p.table != nil && p.table.HasLapsed(now) {
 			return table.Totals{}
 		}
 	}
-	var tombstones int64
+	var newer table.Totals
 	for _, s := range c.rows.sources {
 		own := c.totalsOf(s)
-		if left := own.Keys - tombstones; left > least.Keys {
-			least = table.Totals{}.Plus(own, float64(left)/float64(own.Keys))
+		least.Keys = max(least.Keys, own.Keys-newer.Tombstones)
+		if left := own.Keys - newer.Rows(); left > 0 {
+			least.Bytes += int64(float64(own.Bytes) * float64(left) / float64(own.Keys))
 		}
-		tombstones += own.Tombstones
+		newer = newer.Plus(own, 1)
 	}
 	return least
 }
