@@ -10,6 +10,7 @@ import (
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/storetest"
+	"github.com/dreydb/drey/internal/texttest"
 )
 
 // session does random things in one transaction, and the same to a model.
@@ -71,12 +72,21 @@ func (m *machine) key() string {
 	if m.random.IntN(30) == 0 {
 		return storetest.OneOf(m.random, "\x00", "\x00\x00", "\x01", "\xff", "\xff\xff", "a", string(bytes.Repeat([]byte("long"), 70)))
 	}
-	return fmt.Sprintf("%s%03d%s", m.keyPrefix, m.random.IntN(m.keyCount), storetest.OneOf(m.random, "", "", "", "", "", "", "\x00", "\xff"))
+	number := m.random.IntN(m.keyCount)
+	// The same number always has the same words, so that keys are met again.
+	words := language.Text(rand.New(rand.NewPCG(uint64(number), 0)), number*7%(m.maxWordBytes+1))
+	return fmt.Sprintf("%s%03d%s%s", m.keyPrefix, number, words, storetest.OneOf(m.random, "", "", "", "", "", "", "\x00", "\xff"))
 }
+
+// language is so small that a tiny table can learn it.
+var language = texttest.New(1, 5)
 
 func (m *machine) value() string {
 	const large = enginetest.LargeValueBytes
 	size := storetest.OneOf(m.random, 0, 8, 8, m.random.IntN(40), m.random.IntN(40), large-10+m.random.IntN(20), m.random.IntN(m.maxValueBytes))
+	if m.maxWordBytes > 0 && m.random.IntN(8) > 0 {
+		return string(language.Text(m.random, size))
+	}
 	if m.random.IntN(2) == 0 {
 		return string(storetest.Noise(m.random.Int(), size))
 	}
@@ -140,7 +150,20 @@ func (s *session) read() {
 		choice{1, func() { s.scan(h, func(string) {}) }},
 		choice{2, func() { s.openCursor(h) }},
 		choice{10, s.moveCursor},
+		choice{2, func() { s.count(h) }},
 	)
+}
+
+// count holds Count to the model. Estimate promises nothing for so few rows, but
+// must neither fail nor disturb the transaction.
+func (s *session) count(h handle) {
+	span := s.span()
+	if count, err := h.Count(span); s.allowed(h, err, nil) {
+		storetest.WantEqual(s.T, fmt.Sprintf("Count of %q", span), count, int64(len(h.model.keys(span))))
+	}
+	if extent, err := h.Estimate(span); s.allowed(h, err, nil) && (extent.Keys < 0 || extent.Bytes < extent.Keys) {
+		s.T.Fatalf("Estimate of %q gave %+v", span, extent)
+	}
 }
 
 func (s *session) write() {
@@ -261,6 +284,7 @@ func (s *session) scanAndWrite(h handle) {
 			choice{3, func() { s.writeKey(h, key+"\x00") }},
 			choice{5, func() { s.writeKey(s.handle(), s.key()) }},
 			choice{2, s.moveCursor},
+			choice{1, func() { s.count(h) }},
 			choice{min(s.wipeWeight, 1), func() { s.deleteRange(h) }},
 		)
 	})

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -43,6 +44,8 @@ type workload struct {
 	keyPrefix                            string
 	keyCount, maxValueBytes              int
 	readWeight, wipeWeight, expiryWeight int
+	// maxWordBytes bounds the words that end a key. Unless it is 0, most values are words too.
+	maxWordBytes int
 }
 
 func drawRandom(t *rapid.T) *rand.Rand {
@@ -69,6 +72,7 @@ func TestModel(t *testing.T) {
 		"flush", "merge", "spill", "value file", "value move", "pread", "mapping", "rollback", "stale handle", "bucket moved",
 		"snapshot across a merge", "encrypted", "read-only", "watched put", "watched delete", "watched range", "watched bucket",
 		"folder swapped", "backup", "altered bytes refused", "refused for a shortage",
+		"shared prefix", "packed key", "packed value", "two settings side by side",
 	} {
 		storetest.WantAtLeast(t, "times that the runs reached: "+path, reached[path], 1)
 	}
@@ -85,6 +89,11 @@ func newMachine(t *rapid.T, reached map[string]int, merges *mergeReasons) *machi
 		keyPrefix: storetest.OneOf(random, "", "k", "a/long/shared/prefix/"), keyCount: storetest.OneOf(random, 20, 200, 1000),
 		maxValueBytes: storetest.OneOf(random, 50, 400, 3000), readWeight: storetest.OneOf(random, 2, 100, 300),
 		wipeWeight: storetest.OneOf(random, 0, 1, 1, 10), expiryWeight: storetest.OneOf(random, 0, 2, 10),
+		maxWordBytes: storetest.OneOf(random, 0, 0, 20),
+	}
+	// Long keys fill tiny tables quickly, so a run with those has few.
+	if m.keyCount == 20 && random.IntN(2) == 0 {
+		m.keyPrefix, m.maxWordBytes = strings.Repeat("longer/", storetest.OneOf(random, 0, 37)), storetest.OneOf(random, 20, 140)
 	}
 	options := drey.Options{EncryptionKey: storetest.OneOf(random, nil, nil, storetest.SecretKey)}
 	reached["encrypted"] += len(options.EncryptionKey) / len(storetest.SecretKey)
@@ -254,6 +263,8 @@ func (m *machine) reopenChanged() {
 	m.reached["merge"] += int(stats.Merges)
 	m.reached["value file"] += stats.ValueFiles
 
+	storetest.Must(m.T, m.Close())
+	m.noteStoredForms()
 	m.changeOptions()
 	if m.Options.ReadOnly = m.random.IntN(5) == 0; m.Options.ReadOnly {
 		m.Reopen()

@@ -59,6 +59,10 @@ func (o operation) onStore(t storetest.Tester, tx drey.Tx) (saw string) {
 		return string(value)
 	case "has":
 		return fmt.Sprint(storetest.Need(b.Has(key))(t))
+	case "count":
+		return fmt.Sprint(storetest.Need(b.Count(span))(t))
+	case "estimate":
+		storetest.Need(b.Estimate(span))(t)
 	case "scan":
 		for key, value := range b.Scan(span) {
 			saw += string(key) + string(value)
@@ -104,6 +108,8 @@ func (o operation) onModel(root *modelBucket) (saw string, wrote bool) {
 		return b.rows[o.first].value, false
 	case "has":
 		return fmt.Sprint(b.rows[o.first].value != ""), false
+	case "count":
+		return fmt.Sprint(len(keys)), false
 	case "scan", "first", "last":
 		for i, key := range keys {
 			if o.verb == "scan" || o.verb == "first" && i == 0 || o.verb == "last" && i == len(keys)-1 {
@@ -149,7 +155,7 @@ func randomOperation(random *rand.Rand) operation {
 	key := func() string { return string(rune('a' + random.IntN(8))) }
 	o := operation{path: splitPath(path()), first: key(), second: key()}
 	o.value = string(storetest.Noise(random.Int(), storetest.OneOf(random, 4, 4, 4, 300)))
-	o.verb = storetest.OneOf(random, "get", "get", "has", "scan", "first", "last", "list", "put", "put", "put", "put", "put",
+	o.verb = storetest.OneOf(random, "get", "get", "has", "count", "scan", "first", "last", "list", "put", "put", "put", "put", "put",
 		"delete", "range", "clear", "next", "create", "create", "create", "drop", "move")
 	if o.verb == "create" || o.verb == "drop" || o.verb == "move" {
 		o.first, o.second = storetest.OneOf(random, "x", "y"), path()
