@@ -19,7 +19,6 @@ import (
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/compress"
-	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
@@ -60,7 +59,14 @@ func Run(ctx context.Context, config Config) ([]Damage, error) {
 	}
 	defer s.target.Close()
 	identity := version.NewState(config.To.Key != nil)
-	s.target.Dir.Packer = s.target.Dir.Packer.Resolve(s.lastCompression())
+	if s.target.Dir.Packer.Method() == compress.AsBefore {
+		// Only a shortage stops a salvage. It must outlast a disk that cannot be read.
+		setting, err := s.tree.LastCompression(source.State.Compression, &s.values)
+		if vfs.IsTransient(err) {
+			return nil, err
+		}
+		s.target.Dir.Packer = s.target.Dir.Packer.Resolve(setting)
+	}
 	identity.Compression = s.target.Dir.Packer.Method()
 	if err := s.target.Build(identity, func() (*tree.Tree, error) { return s.fill(ctx) }); err != nil {
 		return nil, err
@@ -113,19 +119,6 @@ func (s *salvage) load() error {
 	}
 	s.values.Add(values...)
 	return s.replay(state.Logs)
-}
-
-// lastCompression returns how the source was last written. If its manifest does not
-// say, and that matters, its files are asked. Damage is for the copying to report.
-func (s *salvage) lastCompression() compress.Method {
-	setting := s.source.State.Compression
-	if setting == compress.Unknown && s.target.Dir.Packer.Method() == compress.AsBefore {
-		_ = fault.Guard(func() (err error) {
-			setting, err = s.tree.ShownCompression(&s.values)
-			return err
-		})
-	}
-	return setting
 }
 
 func (s *salvage) closeSource() {

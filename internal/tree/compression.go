@@ -2,33 +2,58 @@ package tree
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/compress"
+	"github.com/dreydb/drey/internal/fault"
+	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/table"
 )
 
-// ShownCompression returns the setting that the largest tables of a tree show, for a
-// store whose manifest is too old to say.
-func (t *Tree) ShownCompression(values *blob.Set) (setting compress.Method, err error) {
+// LastCompression returns the setting that the tree's store was last written with. If
+// the manifest is too old to have recorded one, it is what the largest tables show.
+//
+// A damaged table is passed over, for a later read to report. Any other failure is
+// returned, since the next write would record a wrong guess for good.
+func (t *Tree) LastCompression(recorded compress.Method, values *blob.Set) (setting compress.Method, err error) {
 	const tables = 4
-	largest := t.SortedTables()
+	if recorded != compress.Unknown {
+		return recorded, nil
+	}
+	largest, asked := t.SortedTables(), 0
 	slices.SortStableFunc(largest, func(a, b *table.Table) int { return cmp.Compare(b.RowBytes+b.ValueBytes, a.RowBytes+a.ValueBytes) })
-	for _, each := range largest[:min(len(largest), tables)] {
-		shown := each.Compression
-		if each.Old {
-			shown, err = each.OldCompression()
-		}
-		if err == nil && shown == compress.None {
-			shown, err = compressionOfValues(each, values)
-		}
-		if err != nil {
+	for _, each := range largest {
+		shown, err := shownCompression(each, values)
+		switch {
+		case errors.Is(err, seal.ErrCorrupt):
+			continue
+		case err != nil:
 			return compress.None, err
 		}
-		setting = max(setting, shown)
+		setting, asked = max(setting, shown), asked+1
+		if asked == tables {
+			break
+		}
 	}
 	return setting, nil
+}
+
+// shownCompression leaves the table closed, so nothing else may be reading it.
+func shownCompression(t *table.Table, values *blob.Set) (shown compress.Method, err error) {
+	defer t.Close()
+	err = fault.Guard(func() (err error) {
+		shown = t.Compression
+		if t.Old {
+			shown, err = t.OldCompression()
+		}
+		if err == nil && shown == compress.None {
+			shown, err = compressionOfValues(t, values)
+		}
+		return err
+	})
+	return shown, err
 }
 
 // compressionOfValues returns the method of the first large value that has shrunk.

@@ -18,7 +18,6 @@ import (
 	"sync/atomic"
 
 	"github.com/dreydb/drey/internal/compress"
-	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/seal"
@@ -107,21 +106,17 @@ func Load(folder *Folder, readers Readers, log *slog.Logger) (*Set, error) {
 		Tables: tables, Values: state.Values, Logs: state.Logs, Closed: state.Closed,
 		ManifestBytes: folder.Manifest.Bytes, Compression: state.Compression,
 	})
-	s.Dir.Packer = s.Dir.Packer.Resolve(s.lastCompression())
-	return s, nil
-}
-
-// lastCompression returns how the store was last written. If the manifest does not
-// say, and that matters, the files are asked. Damage is for a later read to report.
-func (s *Set) lastCompression() compress.Method {
-	setting := s.Current().Compression
-	if setting == compress.Unknown && s.Dir.Packer.Method() == compress.AsBefore {
-		_ = fault.Guard(func() (err error) {
-			setting, err = s.Current().Tree().ShownCompression(&s.Values.Files)
-			return err
-		})
+	if s.Dir.Packer.Method() == compress.AsBefore {
+		setting, err := tables.Tree().LastCompression(state.Compression, &s.Values.Files)
+		if err != nil {
+			for _, file := range s.Values.Files.All() {
+				file.Close()
+			}
+			return nil, err
+		}
+		s.Dir.Packer = s.Dir.Packer.Resolve(setting)
 	}
-	return setting
+	return s, nil
 }
 
 // Current returns the newest version. It is not pinned: its tables stay only for
