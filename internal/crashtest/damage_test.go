@@ -97,12 +97,16 @@ func damageEverything(s scenario, killed bool) error {
 	if err != nil {
 		return err
 	}
-	random := rand.New(rand.NewPCG(s.seed, 4))
+	return v.sufferEverything()
+}
+
+func (v victim) sufferEverything() error {
+	random := rand.New(rand.NewPCG(v.seed, 4))
 	for _, name := range v.names {
 		for _, d := range damages {
 			for range d.times {
 				if err := v.suffer(filepath.Join(storePath, name), d, random); err != nil {
-					return fmt.Errorf("%s in %s (killed %t): %w", d.name, name, killed, err)
+					return fmt.Errorf("%s in %s (killed %t): %w", d.name, name, v.lastWrite.Path != "", err)
 				}
 			}
 		}
@@ -182,8 +186,8 @@ func (r *run) readDamaged(mustShow bool) (err error) {
 	return unlessCorrupt(r.store.Close())
 }
 
-// readWhatIsLeft reads every key by itself, and scans both ways. All that it is
-// given must fit one permitted state.
+// readWhatIsLeft reads every key by itself, scans both ways and counts. All that
+// it is given must fit one permitted state.
 func (r *run) readWhatIsLeft() (failed bool, err error) {
 	fitting := slices.Clone(r.states[r.acknowledged:])
 	observe := func(key int, value []byte) {
@@ -195,6 +199,15 @@ func (r *run) readWhatIsLeft() (failed bool, err error) {
 	reads := []func(*engine.Txn) error{
 		func(txn *engine.Txn) error { return observeScan(txn, engine.Forward, observe) },
 		func(txn *engine.Txn) error { return observeScan(txn, engine.Backward, observe) },
+	}
+	for _, keys := range [][2]int{{0, keyCount}, {keyCount / 3, keyCount / 2}} {
+		reads = append(reads, func(txn *engine.Txn) error {
+			count, err := txn.Count(row.Span{Start: keyNames[keys[0]], End: keyNames[keys[1]]})
+			if err == nil {
+				fitting = slices.DeleteFunc(fitting, func(s *state) bool { return s.countIn(keys[0], keys[1], r.now) != count })
+			}
+			return err
+		})
 	}
 	for key := range keyCount {
 		reads = append(reads, func(txn *engine.Txn) error {

@@ -14,6 +14,8 @@
 //
 //	go test ./internal/crashtest -v -run Soak -seed 12345
 //
+// A third of the soak's seeds start from a store that version 1 of the format wrote.
+//
 // To put another operation through every fault, add it to the list of actions in
 // workload_test.go.
 package crashtest

@@ -42,6 +42,7 @@ func (r *run) inspect() (f folder, err error) {
 	if f.manifest, err = (&manifest.File{Dir: dir, Key: r.secret}).Load(); err != nil {
 		return f, err
 	}
+	dir.Key, dir.Seed = f.manifest.DataKey, f.manifest.Seed
 	listing, ok := tree.List(dir, f.manifest.Tree)
 	if !ok {
 		return f, fmt.Errorf("the manifest's tree is malformed: %x", f.manifest.Tree)

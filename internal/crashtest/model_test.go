@@ -13,10 +13,14 @@ import (
 // Keys are known by number, and are few, so that writes often meet.
 const keyCount = 96
 
-// keyNames has one more name, to end a range with.
+// longEnding is on every third key, and is long enough for a table to pack.
+const longEnding = "/the/longer/name/of/a/key"
+
+// keyNames has one more name, to end a range with. The stores of version 1 hold
+// these names, so they never change.
 var keyNames = func() (names [keyCount + 1][]byte) {
 	for i := range names {
-		names[i] = fmt.Appendf(catalog.Root.Append(nil), "key/%03d", i)
+		names[i] = fmt.Appendf(catalog.Root.Append(nil), "key/%03d%s", i, []string{"", "", longEnding}[i%3])
 	}
 	return names
 }()
@@ -139,8 +143,8 @@ func (m *model) identify(found *state) (int, error) {
 		m.acknowledged, m.last(), key, found[key], m.acknowledged, want[key].at(m.now))
 }
 
-// contents reads everything by key and by scan, which must agree. The values
-// are lent by the transaction.
+// contents reads everything by key, by scan and by Count, which must agree. The
+// values are lent by the transaction.
 func contents(txn *engine.Txn) (*state, error) {
 	var found state
 	count := 0
@@ -173,5 +177,33 @@ func contents(txn *engine.Txn) (*state, error) {
 	case txn.Err() == nil && count != 0:
 		return nil, fmt.Errorf("a scan misses %d keys that Get finds", count)
 	}
-	return &found, txn.Err()
+	if err := txn.Err(); err != nil {
+		return nil, err
+	}
+	return &found, found.checkCounts(txn)
+}
+
+// countIn returns how many of the keys from first up to end have a value.
+func (s *state) countIn(first, end int, now int64) (count int64) {
+	for _, e := range s[first:end] {
+		if e.at(now).value != nil {
+			count++
+		}
+	}
+	return count
+}
+
+// checkCounts counts all the keys, and a range that differs from state to state.
+func (s *state) checkCounts(txn *engine.Txn) error {
+	first := int(s.countIn(0, keyCount, 0)) * 7 % keyCount
+	for _, keys := range [][2]int{{0, keyCount}, {first, min(first+keyCount/3, keyCount)}} {
+		got, err := txn.Count(row.Span{Start: keyNames[keys[0]], End: keyNames[keys[1]]})
+		if err != nil {
+			return err
+		}
+		if want := s.countIn(keys[0], keys[1], 0); got != want {
+			return fmt.Errorf("from key %d up to %d, Count gives %d and Get finds %d", keys[0], keys[1], got, want)
+		}
+	}
+	return nil
 }

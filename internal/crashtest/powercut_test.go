@@ -55,20 +55,25 @@ func secondCrashOdds(i image) uint64 {
 
 func TestPowerCutAtEveryStep(t *testing.T) {
 	seen, before := map[activity]bool{}, crashes
-	const seeds = 8
-	ran := 0
-	forSeeds(t, seeds, func(s scenario) error {
+	// These have every mix of the main options, and every activity, in few steps.
+	seeds, ran := []uint64{56, 17, 42, 43, 44, 69, 30, 31}, 0
+	forChosenSeeds(t, seeds, func(s scenario) error {
 		ran++
 		return crashEverywhere(s, workloadActions, seen)
 	})
 	t.Logf("%d crashes", crashes-before)
-	if ran < seeds {
+	if ran < len(seeds) {
 		return
 	}
-	wanted := []activity{recovery, grouping, flushing, merging, movingValues, rekeying, reserving, probing}
+	wanted := append([]activity{recovery, grouping, flushing, merging, movingValues, rekeying, reserving, probing}, newFormat...)
 	for _, a := range actions {
 		wanted = append(wanted, a.name)
 	}
+	wantSeen(t, seen, wanted...)
+}
+
+func wantSeen(t *testing.T, seen map[activity]bool, wanted ...activity) {
+	t.Helper()
 	for _, a := range wanted {
 		if !seen[a] {
 			t.Errorf("no workload had %s; they had %q", a, slices.Sorted(maps.Keys(seen)))
@@ -77,22 +82,23 @@ func TestPowerCutAtEveryStep(t *testing.T) {
 }
 
 // A kill while the store is created leaves a manifest that a power cut can undo.
-func TestPowerCutAfterAKilledCreation(t *testing.T) {
-	forSeeds(t, 8, func(s scenario) error {
-		r := newRun(s)
-		images := r.recordCrashes()
-		if err := r.examine(r.open); err != nil {
-			return err
-		}
-		for _, i := range *images {
-			if i.killed && i.before.Kind == faulty.SyncDir {
-				if err := i.crashAgain(); err != nil {
-					return err
-				}
+func TestPowerCutAfterAKilledCreation(t *testing.T) { forSeeds(t, 8, cutPowerAfterKilledOpen) }
+
+// cutPowerAfterKilledOpen kills the first Open wherever it leaves a folder unsynced.
+func cutPowerAfterKilledOpen(s scenario) error {
+	r := newRun(s)
+	images := r.recordCrashes()
+	if err := r.examine(r.open); err != nil {
+		return err
+	}
+	for _, i := range *images {
+		if i.killed && i.before.Kind == faulty.SyncDir {
+			if err := i.crashAgain(); err != nil {
+				return err
 			}
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // trace returns every step of a long workload, with all that it wrote.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/seal"
@@ -58,7 +59,7 @@ type holdUp struct {
 	meanwhile func()
 }
 
-// newRun returns a run on an empty disk.
+// newRun returns a run on a disk that is empty, but for the scenario's origin.
 func newRun(s scenario) *run {
 	disk := faulty.New(faulty.Options{Seed: s.seed, Windows: s.windows, Quota: s.room.quota, NoAllocate: s.room.noAllocate})
 	if s.userMadeFolder {
@@ -72,8 +73,11 @@ func newRun(s scenario) *run {
 	if s.encrypted {
 		m.secrets[0] = seal.NewKey()
 	}
+	if s.origin.Version1 != nil {
+		m = s.origin.install(disk)
+	}
 	r := image{scenario: s, disk: disk, model: m, dice: s.seed}.resume()
-	r.unswept = false
+	r.secret, r.unswept = m.secrets[0], s.origin.folder == enginetest.Killed
 	return r
 }
 
@@ -109,6 +113,9 @@ func (r *run) hook(op faulty.Op) (err error) {
 		}
 		if a, ok := reserveActivities[op.Kind]; ok && isKind(op, files.Reserve) && r.seen != nil {
 			r.seen[a] = true
+		}
+		if r.seen != nil && op.Kind == faulty.Create && isKind(op, files.Table) && inSplitRewrite() {
+			r.seen[splitting] = true
 		}
 		if r.cramped && op.Kind == faulty.Write && isKind(op, files.Reserve) {
 			r.restoreCapacity()

@@ -15,6 +15,7 @@ import (
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/table"
+	"github.com/dreydb/drey/internal/tree"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
@@ -54,10 +55,12 @@ type scenario struct {
 	compression                compress.Method
 	mappings, cacheBytes       int64
 	memtableBytes              int64
-	tableRows                  int
+	tableRows, cores           int
 	room                       room
 	userMadeFolder             bool // and did not sync its name
 	background                 bool // the engine runs its own goroutines
+	// origin is the store of version 1 that the disk starts with, if any.
+	origin origin
 
 	ignored syncKind // succeeds without doing anything
 }
@@ -74,8 +77,12 @@ func newScenario(seed uint64) scenario {
 		userMadeFolder: random.IntN(2) == 0,
 	}
 	s.room = []room{ample, tight, underQuota, ample, ample, ample, ample, noAllocate}[(seed+seed/8)%8]
+	// Only a rewrite that packs, and is large beside a memtable, is sure to be split.
+	if seed&4 != 0 && seed%3 == 0 {
+		s.cores, s.memtableBytes = 3, 3000
+	}
 	if seed&4 != 0 {
-		s.compression = pick(random, compress.S2, compress.S2, compress.S2, compress.Zstd)
+		s.compression = pick(random, compress.S2, compress.Zstd)
 	}
 	return s
 }
@@ -83,8 +90,8 @@ func newScenario(seed uint64) scenario {
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func (s scenario) String() string {
-	return fmt.Sprintf("seed %d (NoSync %t, encrypted %t, compression %d, Windows %t, disk %s)",
-		s.seed, s.noSync, s.encrypted, s.compression, s.windows, s.room.name)
+	return fmt.Sprintf("seed %d (NoSync %t, encrypted %t, compression %d, Windows %t, disk %s, from %v)",
+		s.seed, s.noSync, s.encrypted, s.compression, s.windows, s.room.name, s.origin)
 }
 
 func (s scenario) config(disk *faulty.Disk, secret []byte) engine.Config {
@@ -94,6 +101,7 @@ func (s scenario) config(disk *faulty.Disk, secret []byte) engine.Config {
 	c.Files = files.Limits{Mappings: s.mappings, MappedBytes: 1 << 20, Descriptors: 4, CacheBytes: s.cacheBytes}
 	c.MemtableBytes, c.LargeValueBytes, c.ValueFileBytes, c.StepBytes = s.memtableBytes, largeValueBytes, 4096, 1024
 	c.BatchBytes, c.SpillBytes, c.InlineBytes, c.PointedBytes = batchBytes, 2048, rideBytes, 8192
+	c.MinPackedBytes, c.Cores, c.Crew = 32<<10, s.cores, tree.NewCrew(2)
 	return c
 }
 
@@ -151,9 +159,21 @@ func fewer(count uint64) uint64 {
 // forSeeds runs a trial for each of the first seeds.
 func forSeeds(t *testing.T, count uint64, trial func(scenario) error) {
 	t.Helper()
-	for seed := range fewer(count) {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			s := newScenario(seed)
+	forScenarios(t, count, newScenario, trial)
+}
+
+// forChosenSeeds is for a trial whose cost grows with the square of its steps. Its
+// seeds are chosen to have the main options in short workloads.
+func forChosenSeeds(t *testing.T, seeds []uint64, trial func(scenario) error) {
+	t.Helper()
+	forScenarios(t, uint64(len(seeds)), func(n uint64) scenario { return newScenario(seeds[n]) }, trial)
+}
+
+func forScenarios(t *testing.T, count uint64, nth func(uint64) scenario, trial func(scenario) error) {
+	t.Helper()
+	for n := range fewer(count) {
+		s := nth(n)
+		t.Run(fmt.Sprint("seed=", s.seed), func(t *testing.T) {
 			if err := simulate(t, func() error { return trial(s) }); err != nil {
 				t.Fatalf("%v: %v", s, err)
 			}

@@ -1,6 +1,7 @@
 package crashtest
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -19,6 +20,12 @@ func everything(s scenario) error {
 		func() error { return crashEverywhere(s, workloadActions<<(mix(s.seed, 8)%3), nil) },
 		func() error { return failEverywhere(s, failures[mix(s.seed, 5)%uint64(len(failures))]) },
 		func() error { return damageEverything(s, mix(s.seed, 6)%2 == 0) },
+		func() error {
+			if s.origin.Version1 == nil {
+				return nil
+			}
+			return errors.Join(failUpgradeEverywhere(s), withOldBackup(s, backupTrial.crashEverywhere))
+		},
 	)
 }
 
@@ -33,6 +40,9 @@ func TestSoak(t *testing.T) {
 	start, before, seed := time.Now(), crashes, first
 	for ; seed == first || time.Since(start) < *soakFor && !t.Failed(); seed++ {
 		s := newScenario(seed)
+		if mix(seed, 10)%3 == 0 {
+			s = s.fromVersion1(mix(seed, 11))
+		}
 		// A hang or a panic must not take the seed with it.
 		watchdog := time.AfterFunc(5*time.Minute, func() { panic(s.String() + " hangs") })
 		err := simulate(t, func() error {

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/vfs/faulty"
@@ -62,6 +63,7 @@ var actions = []action{
 	{"Check", 1, (*run).check},
 	{"Sync", 1, (*run).sync},
 	{"Compact", 1, (*run).compact},
+	{"a change of compression", 1, (*run).changeCompression},
 	{"Close", 1, (*run).close},
 	{"Rekey", 1, (*run).rekey},
 	{"a swap of the folder", 1, (*run).swapFolder},
@@ -87,7 +89,7 @@ func (r *run) act() error {
 	if err := a.do(r); err != nil {
 		return fmt.Errorf("%s: %w", a.name, err)
 	}
-	return nil
+	return r.noteFormats()
 }
 
 func (r *run) perform(count int) error {
@@ -99,11 +101,18 @@ func (r *run) perform(count int) error {
 	return nil
 }
 
-// put returns a change to a new value, of which half compresses.
+// put returns a change to a new value. In a store that compresses, most are words
+// that a dictionary can learn. Any other is half noise and half zeros.
 func (r *run) put(key, size int) change {
 	value := make([]byte, size)
-	for i := range (size + 1) / 2 {
-		value[i] = byte(r.random.Uint32())
+	if r.compression != compress.None && r.random.IntN(8) > 0 {
+		for at := 0; at < size; {
+			at += copy(value[at:], pick(r.random, "the oak and ", "the elm and ", "an ash tree ", "a nest "))
+		}
+	} else {
+		for i := range (size + 1) / 2 {
+			value[i] = byte(r.random.Uint32())
+		}
 	}
 	return change{key: key, entry: entry{value, row.Never}}
 }
