@@ -79,6 +79,11 @@ func (w *writeSet) append(kind row.Kind, key, body []byte, expiry int64) []byte 
 		key = row.MinKey // an open range starts here, since a row's key is never empty
 	}
 	start := len(w.batch)
+	// Left to append, a large batch would grow by a quarter, and be copied five times over.
+	const headerBytes = 32
+	if need := len(key) + len(body) + headerBytes; need > cap(w.batch)-start {
+		w.batch = append(make([]byte, 0, 2*start+need), w.batch...)
+	}
 	w.batch = row.Append(w.batch, kind, key, body, expiry)
 	w.weight += int64(len(w.batch)-start) + memtable.RowCostBytes
 	if kind.IsRange() {

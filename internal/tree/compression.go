@@ -77,3 +77,31 @@ func compressionOfValues(t *table.Table, values *blob.Set) (compress.Method, err
 	}
 	return compress.None, rows.Err()
 }
+
+// needsConverting reports whether a table is not as the store would write it now.
+func (c *Config) needsConverting(t *table.Table) (bool, error) {
+	if t.Old || t.Compression != c.Dir.Packer.Method() {
+		return true, nil
+	}
+	refs, err := t.ValueRefs()
+	if err != nil || !slices.ContainsFunc(c.Values.All(), func(f *blob.File) bool { return f.Compression == compress.Unknown && refs[f.Ref.Number] > 0 }) {
+		return false, err
+	}
+	var rows table.Iterator
+	rows.Reset(t, table.Lazy)
+	for r := rows.SeekGE(nil); r != nil; r = rows.Next() {
+		if !r.Kind.IsPointer() {
+			continue
+		}
+		if file, pointer, err := c.Values.Resolve(r.Body()); err != nil || isOldAndCompressed(file, pointer) {
+			return err == nil, err
+		}
+	}
+	return false, rows.Err()
+}
+
+// isOldAndCompressed picks the values that must leave a file of version 1, which has no
+// setting, in a store that compresses nothing. Its plain ones may stay.
+func isOldAndCompressed(from *blob.File, p blob.Pointer) bool {
+	return from.Compression == compress.Unknown && p.Compressed()
+}

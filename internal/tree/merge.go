@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/dreydb/drey/internal/blob"
-	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
 )
@@ -73,9 +72,7 @@ func (c *Config) Step(ctx context.Context, t *Tree, job *Job, now int64, store *
 	} else {
 		// Small value files are gathered up by whatever merge comes by.
 		rewrite.Moves = func(from *blob.File, p blob.Pointer) bool {
-			// Of a file that is too old to have a setting, the plain values may stay.
-			converts := job.Converts && from.Compression == compress.Unknown && p.Compressed()
-			return converts || job.Vacate[from.Ref.Number] || from.Finished() && from.Size() < c.ValueFileBytes/32
+			return job.Converts && isOldAndCompressed(from, p) || job.Vacate[from.Ref.Number] || from.Finished() && from.Size() < c.ValueFileBytes/32
 		}
 	}
 	rewrite.Helpers = c.helpersFor(job)
@@ -116,7 +113,9 @@ func (c *Config) nextSpan(job *Job, merged []*Run, now int64, intoBase bool) (ro
 		touched, err := touches(merged, s.Span.Intersect(span))
 		if err == nil && !touched {
 			touched, err = job.needsRewrite(s, now, intoBase)
-			touched = touched || job.Converts && (s.Table.Old || s.Table.Compression != c.Dir.Packer.Method())
+		}
+		if err == nil && !touched && job.Converts {
+			touched, err = c.needsConverting(s.Table)
 		}
 		switch {
 		case err != nil:

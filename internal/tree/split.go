@@ -47,7 +47,7 @@ func (c *Crew) dismiss(helpers int) {
 // Write carries out a rewrite. After a failure it leaves no file behind.
 func (c *Config) Write(ctx context.Context, job Rewrite) (*Output, error) {
 	encoder := c.chooseEncoder(&job)
-	if job.Budget == 0 && encoder == nil { // a flush that only copies waits for the disk
+	if job.Budget == 0 && encoder == nil && !job.Private { // a flush that only copies keeps up with its writers
 		job.Helpers = 0
 	}
 	helpers := c.Crew.hire(job.Helpers)
