@@ -283,3 +283,31 @@ func TestReadersFindTheBucketOfTheirOwnSnapshot(t *testing.T) {
 		}
 	}
 }
+
+func TestABucketIsOpenedRightWhileItsSiblingsAreListed(t *testing.T) {
+	s, names := storetest.InMemory(t, drey.Options{}), []string{"a", "b", "c"}
+	s.MustUpdate(func(tx drey.Tx) {
+		for _, name := range names {
+			outer := storetest.Need(tx.CreateBucket(name))(t)
+			storetest.Must(t, outer.Put([]byte("path"), []byte(name)))
+			storetest.Must(t, storetest.Need(outer.CreateBucket("a"))(t).Put([]byte("path"), []byte(name+"/a")))
+		}
+	})
+	pathOf := func(b drey.Bucket) string { return string(storetest.Need(b.Get([]byte("path")))(t)) }
+	s.MustView(func(tx drey.Tx) {
+		for children := tx.Buckets(); children.Next(); {
+			listed := string(children.Key())
+			for _, name := range append([]string{listed}, names...) {
+				outer := storetest.Need(tx.Bucket(name))(t)
+				storetest.WantEqual(t, "beside "+listed, pathOf(outer)+" "+pathOf(storetest.Need(outer.Bucket("a"))(t)), name+" "+name+"/a")
+			}
+		}
+	})
+	s.MustUpdate(func(tx drey.Tx) {
+		for children := tx.Buckets(); children.Next(); {
+			name := string(children.Key())
+			storetest.Must(t, tx.DeleteBucket(name))
+			storetest.WantError(t, storetest.ErrorOf(tx.Bucket(name)), drey.ErrBucketNotFound)
+		}
+	})
+}

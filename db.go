@@ -138,9 +138,9 @@ func (db *DB) Delete(key []byte) error {
 // [Tx.SkipSync] make it needed.
 func (db *DB) Sync() error { return db.engine.Sync() }
 
-// Compact settles the store and reclaims its garbage now. That also happens by
-// itself, so it is never required. Reads and writes go on meanwhile, and if ctx
-// ends first, the work so far is kept.
+// Compact settles the store and reclaims its garbage now, as also happens by itself.
+// It brings all files to [Options.Compression] and to the present format too. Reads
+// and writes go on meanwhile, and if ctx ends first, the work so far is kept.
 func (db *DB) Compact(ctx context.Context) error { return db.engine.Compact(ctx) }
 
 // Check reads the whole store, and verifies every checksum and invariant. It
