@@ -61,7 +61,7 @@ func (s *Source) slowDictionary() (d *Dictionary, err error) {
 	if !s.strict {
 		d, err = s.read(false)
 		if err == nil && due {
-			s.shared.fill(ExpandedBytes(int64(len(d.stored))), s.Expanded)
+			s.shared.fill(ExpandedBytes(int64(len(d.stored))), s.expand)
 		}
 		return d, err
 	}
@@ -69,16 +69,24 @@ func (s *Source) slowDictionary() (d *Dictionary, err error) {
 	case s.own == nil:
 		s.own, err = s.read(true)
 	case due && s.own.spelled.places == nil:
-		s.own, err = s.Expanded()
+		s.own, err = s.expand()
 	}
 	return s.own, err
 }
 
-// Expanded returns the dictionary, expanded: the cache's, or else a new one.
+// Expanded returns the dictionary, expanded, and leaves it in the cache if that has room.
 func (s *Source) Expanded() (*Dictionary, error) {
 	if d := s.shared.get(); d != nil {
 		return d, nil
 	}
+	d, err := s.expand()
+	if err == nil {
+		s.shared.fill(d.memoryBytes(), func() (*Dictionary, error) { return d, nil })
+	}
+	return d, err
+}
+
+func (s *Source) expand() (*Dictionary, error) {
 	d, err := s.read(true)
 	if err != nil {
 		return nil, err

@@ -52,7 +52,11 @@ func (c *Config) Write(ctx context.Context, job Rewrite) (*Output, error) {
 	}
 	helpers := c.Crew.hire(job.Helpers)
 	defer c.Crew.dismiss(helpers)
-	spans := c.split(&job, 1+helpers)
+	minPartBytes := max(c.MemtableBytes/4, job.Budget/4, 1)
+	if job.Budget == 0 && encoder != nil { // packing is slow enough to share out less
+		minPartBytes = max(c.MemtableBytes/10, 1)
+	}
+	spans := job.split(1+helpers, minPartBytes)
 	if len(spans) < 2 {
 		return c.writePart(ctx, job, encoder)
 	}
@@ -62,10 +66,10 @@ func (c *Config) Write(ctx context.Context, job Rewrite) (*Output, error) {
 	return c.writeParts(ctx, job, encoder, spans)
 }
 
-// split returns neighbouring spans with about as many bytes each, which cover a
+// split returns at most so many neighbouring spans with about as many bytes each, which cover a
 // rewrite's budget, or nothing if it is not worth splitting. A failed read is left
 // for the rewrite to report.
-func (c *Config) split(job *Rewrite, most int) (spans []row.Span) {
+func (job *Rewrite) split(most int, minPartBytes int64) (spans []row.Span) {
 	if most < 2 {
 		return nil
 	}
@@ -74,7 +78,7 @@ func (c *Config) split(job *Rewrite, most int) (spans []row.Span) {
 	if !whole {
 		total = float64(job.Budget)
 	}
-	parts := min(most, int(total/float64(max(c.MemtableBytes/4, job.Budget/4, 1))))
+	parts := min(most, int(total/float64(minPartBytes)))
 	if parts < 2 {
 		return nil
 	}
