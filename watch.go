@@ -42,7 +42,10 @@ type Watcher struct {
 // effect, in key order, where neighbouring deletes may come as one range.
 //
 // A watcher never makes a writer wait: once its backlog passes a sixteenth of
-// [Options.Memory], it ends with [ErrLagged].
+// [Options.Memory], it ends with [ErrLagged]. A commit of any size fits, since
+// a large one is read from the store's files as Next asks for it. If Next is then
+// not called for ten seconds, all that is left of it counts as backlog, so the
+// watcher may end before the commit's last change.
 func (db *DB) Watch(r Range, bucket ...string) (*Watcher, error) {
 	for _, name := range bucket {
 		if !validKeySize(len(name)) {

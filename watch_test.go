@@ -143,19 +143,6 @@ func TestSlowWatcherLagsAfterWholeCommits(t *testing.T) {
 	storetest.WantError(t, storetest.ErrorOf(slow.Next(storetest.Ended())), drey.ErrLagged)
 }
 
-func TestOneHugeCommitLagsOnlyThoseWatchingIt(t *testing.T) {
-	for _, shape := range []struct{ Keys, ValueBytes int }{{1, 5000}, {500, 1}} {
-		s := storetest.Tiny(t, drey.Options{}, smallBacklog)
-		next, narrow := nextInBackground(storetest.Need(s.Watch(storetest.All))(t)), storetest.Need(s.Watch(storetest.Between("a", "b")))(t)
-		s.MustUpdate(func(tx drey.Tx) {
-			storetest.Put(t, tx, "a=1")
-			storetest.PutNumbered(t, tx, shape.Keys, shape.ValueBytes)
-		})
-		storetest.WantError(t, storetest.Receive(t, next), drey.ErrLagged)
-		wantChanges(t, narrow, "a=1;")
-	}
-}
-
 func TestEitherCloseWakesNext(t *testing.T) {
 	for _, closeStore := range []bool{false, true} {
 		s := storetest.Tiny(t, drey.Options{})

@@ -102,6 +102,9 @@ func (s scenario) config(disk *faulty.Disk, secret []byte) engine.Config {
 	c.MemtableBytes, c.LargeValueBytes, c.ValueFileBytes, c.StepBytes = s.memtableBytes, largeValueBytes, 4096, 1024
 	c.BatchBytes, c.SpillBytes, c.InlineBytes, c.PointedBytes = batchBytes, 2048, rideBytes, 8192
 	c.MinPackedBytes, c.Cores, c.Crew = 32<<10, s.cores, tree.NewCrew(2)
+	if s.seed%2 == 1 {
+		c.BacklogBytes = 512 // so that a watcher reads every commit from the store
+	}
 	return c
 }
 

@@ -176,7 +176,8 @@ func (t *Txn) applyToMemtable() (seq uint64) {
 func (t *Txn) tellWatchers(after *Txn, spilled *tree.Tree) {
 	after.now, t.watched = t.now, after
 	t.engine.watchers.Enqueue(&watch.Commit{
-		Seq: after.view.seq, Batch: t.writes.batch, Spilled: spilled, FirstBucket: t.writes.firstBucket, After: after.snapshot(),
+		Seq: after.view.seq, Batch: t.writes.batch, Spilled: spilled, FirstBucket: t.writes.firstBucket,
+		After: after.snapshot(), Version: after.view.version.Number,
 	})
 }
 

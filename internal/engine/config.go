@@ -54,6 +54,8 @@ type Config struct {
 	FlushAge, IdleAge time.Duration
 	// SlowWait is how long a wait for the writer lock lasts before it is logged.
 	SlowWait time.Duration
+	// WatchPatience is how long a watcher keeps a large commit's files with no call of Next.
+	WatchPatience time.Duration
 	// VerifyEvery is how often a store that is being written looks for its files.
 	VerifyEvery time.Duration
 	// Manual starts no goroutine. A flush then runs when a commit needs room,
@@ -100,6 +102,7 @@ func NewConfig(memoryBytes int64) Config {
 		FlushAge:        5 * time.Second,
 		IdleAge:         time.Second,
 		SlowWait:        10 * time.Second,
+		WatchPatience:   10 * time.Second,
 		VerifyEvery:     400 * time.Millisecond,
 	}
 	// An eighth is for the builders of further cores, unless that is too little to spare.

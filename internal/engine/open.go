@@ -49,7 +49,7 @@ func assemble(folder *version.Folder, config Config) (e *Engine, err error) {
 		e.writer.log, e.writer.slowWait = e.log, config.SlowWait
 	}
 	e.conflicts.limitBytes = config.ConflictBytes
-	e.watchers = watch.NewHub(watchedStore{e}, config.BacklogBytes)
+	e.watchers = watch.NewHub(watchedStore{e}, watch.Limits{BacklogBytes: config.BacklogBytes, Patience: config.WatchPatience})
 	folder.Dir.OnStop = func(err error) {
 		e.log.Error("drey: writing has stopped", slog.Any("error", err))
 		e.watchers.Stop(err)
@@ -108,6 +108,7 @@ func (e versionReaders) Pinned(yield func(uint64) bool) {
 			return
 		}
 	}
+	e.watchers.Pinned(yield)
 }
 
 func (e versionReaders) Changed() { e.wakeBackground() }

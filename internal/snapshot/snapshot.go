@@ -101,16 +101,22 @@ func (s *Snapshot) Value(r *row.Row) ([]byte, error) {
 func (s *Snapshot) Bucket(path []string) (catalog.Bucket, error) {
 	bucket := catalog.Root
 	for _, name := range path {
-		stored, err := s.Get(bucket.ChildKey(name), table.Lazy)
-		if stored == nil {
+		child, err := s.Child(bucket, name)
+		if child == 0 {
 			return 0, err
 		}
-		bucket, err = catalog.Parse(stored)
-		if err != nil {
-			return 0, err
-		}
+		bucket = child
 	}
 	return bucket, nil
+}
+
+// Child returns the bucket that has a name within its parent, or 0.
+func (s *Snapshot) Child(parent catalog.Bucket, name string) (catalog.Bucket, error) {
+	stored, err := s.Get(parent.ChildKey(name), table.Lazy)
+	if stored == nil {
+		return 0, err
+	}
+	return catalog.Parse(stored)
 }
 
 // VerifyMemory fails with memtable.ErrAltered if a row in memory has changed.

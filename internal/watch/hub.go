@@ -1,15 +1,19 @@
 // Package watch tells subscribers what each commit did to the keys they follow.
 //
 // The Hub takes each commit once, under the writer lock, in constant time. The
-// committer gives that lock up and then calls Deliver, which works out each
-// watcher's changes. A change comes out of a watcher once its commit is visible,
-// and a watcher that falls behind is ended, so nobody ever waits for one.
+// committer gives that lock up and then calls Deliver, which finds the watchers
+// that the commit touches (route.go), and where the changes of each lie (report.go).
+// Those are copied if they are few, and otherwise read as they are asked for
+// (backlog.go). A change comes out of a watcher once its commit is visible, and a
+// watcher that falls behind is ended, so nobody ever waits for one.
 package watch
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/fault"
@@ -36,39 +40,60 @@ type Commit struct {
 	FirstBucket catalog.Bucket
 	// After is the store with the commit in it.
 	After snapshot.Snapshot
+	// Version numbers the files of After. See Hub.Pinned.
+	Version uint64
+}
+
+// Limits says when a watcher has fallen behind.
+type Limits struct {
+	// BacklogBytes is the most memory that it may have waiting.
+	BacklogBytes int64
+	// Patience is the least time for which it holds a large commit with no call of
+	// Next. The most is twice that.
+	Patience time.Duration
 }
 
 // Hub is the watchers of one open store. It is safe for concurrent use.
 type Hub struct {
-	store        Store
-	backlogLimit int64
-	backlog      atomic.Int64 // of all watchers together
-	watchers     atomic.Pointer[[]*Watcher]
-	stopped      atomic.Pointer[error]
-	undelivered  atomic.Int64 // commits that Enqueue has taken
+	store       Store
+	limits      Limits
+	backlog     atomic.Int64 // of all watchers together
+	active      atomic.Bool  // whether watchers has any
+	stopped     atomic.Pointer[error]
+	undelivered atomic.Int64 // commits that Enqueue has taken
+	holds       holds
 
-	// delivering is held while watchers are given a commit, or one is started.
+	// delivering is held while watchers are given a commit, or one starts or closes.
 	delivering sync.Mutex
+	router     router
 
-	mu    sync.Mutex // held to replace watchers, and for queue
-	queue []*Commit
+	mu       sync.Mutex
+	watchers map[*Watcher]struct{}
+	queue    []*Commit
+	// unseen is the delivered commits that may not be visible yet, in order.
+	unseen []audience
 }
 
-// NewHub returns a hub that ends a watcher whose backlog passes a limit.
-func NewHub(store Store, backlogBytes int64) *Hub {
-	return &Hub{store: store, backlogLimit: backlogBytes}
+// An audience is the watchers to wake once a commit is visible.
+type audience struct {
+	seq      uint64
+	watchers []*Watcher
+}
+
+// NewHub returns a hub with no watchers.
+func NewHub(store Store, limits Limits) *Hub {
+	return &Hub{store: store, limits: limits, watchers: map[*Watcher]struct{}{}}
 }
 
 func (h *Hub) list() []*Watcher {
-	if list := h.watchers.Load(); list != nil {
-		return *list
-	}
-	return nil
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Keys(h.watchers))
 }
 
 // Active reports whether there is a watcher. A committer asks once its commit is
 // the latest, so a watcher that comes too late to be seen starts after it.
-func (h *Hub) Active() bool { return len(h.list()) > 0 }
+func (h *Hub) Active() bool { return h.active.Load() }
 
 // Backlog returns the memory that all watchers hold.
 func (h *Hub) Backlog() int64 { return h.backlog.Load() }
@@ -80,29 +105,34 @@ func (h *Hub) Subscribe(path []string, start, end []byte) (w *Watcher, since uin
 		hub: h, path: slices.Clone(path), start: slices.Clone(start), end: slices.Clone(end),
 		signal: make(chan struct{}, 1),
 	}
-	h.delivering.Lock()
-	defer h.delivering.Unlock()
-	h.edit(func(list []*Watcher) []*Watcher { return append(list, w) })
-	err = h.store.ReadLatest(func(seq uint64, s *snapshot.Snapshot) error {
-		w.since = seq
-		return fault.Guard(func() (err error) {
-			w.bucket, err = s.Bucket(path)
-			return err
-		})
-	})
-	if err != nil {
+	if err := h.subscribe(w); err != nil {
 		w.Close()
 		return nil, 0, err
 	}
 	return w, w.since, nil
 }
 
-// edit replaces the list of watchers with a changed copy.
-func (h *Hub) edit(change func([]*Watcher) []*Watcher) {
+func (h *Hub) subscribe(w *Watcher) error {
+	h.delivering.Lock()
+	defer h.delivering.Unlock()
+	h.mu.Lock()
+	h.watchers[w] = struct{}{}
+	h.active.Store(true)
+	h.mu.Unlock()
+	return h.store.ReadLatest(func(seq uint64, s *snapshot.Snapshot) error {
+		w.since = seq
+		return fault.Guard(func() error { return h.router.bind(w, s) })
+	})
+}
+
+func (h *Hub) unsubscribe(w *Watcher) {
+	h.delivering.Lock()
+	defer h.delivering.Unlock()
+	h.router.unbind(w)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	list := change(slices.Clone(h.list()))
-	h.watchers.Store(&list)
+	delete(h.watchers, w)
+	h.active.Store(len(h.watchers) > 0)
 }
 
 // Enqueue takes the next commit. The same goroutine must go on to call Deliver.
@@ -122,17 +152,37 @@ func (h *Hub) Deliver() {
 	h.queue = nil
 	h.mu.Unlock()
 	for _, c := range queue {
-		catalogChanged := c.changesCatalog()
-		for _, w := range h.list() {
-			if w.since < c.Seq {
-				w.receive(c, catalogChanged)
-			}
-		}
+		h.deliver(c)
 	}
 	h.undelivered.Add(-int64(len(queue)))
+	h.Wake()
 	if h.stopped.Load() != nil {
-		h.Wake()
+		h.wakeAll()
 	}
+}
+
+func (h *Hub) deliver(c *Commit) {
+	touched := h.router.find(c)
+	if len(touched) == 0 {
+		return
+	}
+	for _, w := range touched {
+		var d *delivery
+		err := fault.Guard(func() error {
+			told, err := h.router.follow(w, c)
+			if err == nil {
+				d, err = w.prepare(c, told)
+			}
+			return err
+		})
+		if !w.receive(d, err) {
+			h.router.unbind(w)
+			w.wake()
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.unseen = append(h.unseen, audience{c.Seq, touched})
 }
 
 // stoppedFor returns the error of Stop, once no commit is on its way to the watchers.
@@ -143,8 +193,23 @@ func (h *Hub) stoppedFor() error {
 	return nil
 }
 
-// Wake tells the watchers that more commits are visible.
+// Wake says that more commits are visible. It wakes only the watchers that they touch.
 func (h *Hub) Wake() {
+	if !h.Active() {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	visible, seen := h.store.Visible(), 0
+	for ; seen < len(h.unseen) && h.unseen[seen].seq <= visible; seen++ {
+		for _, w := range h.unseen[seen].watchers {
+			w.wake()
+		}
+	}
+	h.unseen = slices.Delete(h.unseen, 0, seen)
+}
+
+func (h *Hub) wakeAll() {
 	for _, w := range h.list() {
 		w.wake()
 	}
@@ -154,7 +219,7 @@ func (h *Hub) Wake() {
 // when no later commit will be, and never blocks for long.
 func (h *Hub) Stop(err error) {
 	h.stopped.CompareAndSwap(nil, &err)
-	h.Wake()
+	h.wakeAll()
 }
 
 // Close closes every watcher.

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/memtable"
@@ -18,6 +19,8 @@ import (
 	"github.com/dreydb/drey/internal/vfs/faulty"
 	"github.com/dreydb/drey/internal/watch"
 )
+
+const backlogBytes, patience = 4000, time.Second
 
 // store commits to a memtable, and implements watch.Store.
 type store struct {
@@ -30,7 +33,7 @@ type store struct {
 
 func newStore(t *testing.T) *store {
 	s := &store{t: t, rows: memtable.New(0, 0)}
-	s.Hub = watch.NewHub(s, 1000)
+	s.Hub = watch.NewHub(s, watch.Limits{BacklogBytes: backlogBytes, Patience: patience})
 	return s
 }
 
@@ -43,7 +46,7 @@ func (s *store) ReadLatest(read func(uint64, *snapshot.Snapshot) error) error {
 func (s *store) enqueue(batch []byte) {
 	s.rows.Apply(batch)
 	s.latest++
-	s.Enqueue(&watch.Commit{Seq: s.latest, Batch: batch, After: snapshot.Snapshot{Active: s.rows.Snapshot()}})
+	s.Enqueue(&watch.Commit{Seq: s.latest, Batch: batch, Version: s.latest, After: snapshot.Snapshot{Active: s.rows.Snapshot()}})
 }
 
 func (s *store) show() {
@@ -53,6 +56,14 @@ func (s *store) show() {
 
 func (s *store) commit(batches ...[]byte) {
 	s.enqueue(slices.Concat(batches...))
+	s.Deliver()
+	s.show()
+}
+
+// commitSpilled commits all the runs of another store.
+func (s *store) commitSpilled(spills *parttest.Store) {
+	s.latest++
+	s.Enqueue(&watch.Commit{Seq: s.latest, Spilled: spills.Current().Tree(), After: *spills.Snapshot()})
 	s.Deliver()
 	s.show()
 }
@@ -122,16 +133,6 @@ func TestAChangeComesOutOnlyOnceItsCommitIsVisible(t *testing.T) {
 	})
 }
 
-func TestAWatcherThatFallsBehindEndsAfterAWholeCommit(t *testing.T) {
-	s := newStore(t)
-	slow, other := s.watch("", ""), s.watch("z", "")
-	s.commit(parttest.Rows("a=1"))
-	s.commit(parttest.Rows(parttest.Numbered(20, "v")))
-	s.commit(parttest.Rows("z=2"))
-	wantChanges(t, slow, "a=1;", watch.ErrLagged)
-	wantChanges(t, other, "z=2;", context.Canceled)
-}
-
 func TestAWatcherFollowsThePathAndNotTheBucket(t *testing.T) {
 	s := newStore(t)
 	w := s.watch("", "", "inbox")
@@ -148,10 +149,7 @@ func TestASpilledCommitIsReportedByItsNetEffect(t *testing.T) {
 	w := s.watch("", "")
 	spills.Add("b=1 z=1 " + parttest.Numbered(500, "v"))
 	spills.Add("c..y a=" + parttest.Large)
-	s.latest++
-	s.Enqueue(&watch.Commit{Seq: s.latest, Spilled: spills.Current().Tree(), After: *spills.Snapshot()})
-	s.Deliver()
-	s.show()
+	s.commitSpilled(spills)
 	wantChanges(t, w, "c..y a="+parttest.Large+" b=1 z=1;", context.Canceled)
 }
 

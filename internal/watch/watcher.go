@@ -3,11 +3,11 @@ package watch
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/dreydb/drey/internal/catalog"
-	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/row"
 )
 
@@ -17,51 +17,43 @@ var (
 	ErrLagged = errors.New("drey: watcher fell too far behind; read the range again and watch anew")
 )
 
-// Kind is what a commit did.
-type Kind uint8
-
-// The kinds of change.
-const (
-	KeyPut Kind = iota + 1
-	KeyDeleted
-	RangeDeleted
-	BucketDeleted
-)
-
-// Change is one thing that a commit did, in the user's keys.
-type Change struct {
-	Kind       Kind
-	Key, Value []byte
-	Expiry     int64
-	Range      row.Span // where nil is open
-	Last       bool     // of its commit
-	seq        uint64
-}
-
-func (c *Change) bytes() int64 {
-	const overhead = 128
-	return int64(overhead + len(c.Key) + len(c.Value) + len(c.Range.Start) + len(c.Range.End))
-}
-
 // Watcher is a queue of changes. It is safe for concurrent use.
 type Watcher struct {
 	hub        *Hub
 	path       []string
 	start, end []byte
 	signal     chan struct{} // something has changed; holds one
+	waiting    atomic.Int32  // calls of Next under way
 
 	// These are guarded by the hub's delivering lock.
-	bucket catalog.Bucket // that path names, or 0
-	since  uint64         // the last commit before it started
+	route route
+	since uint64 // the last commit before it started
+
+	// reading is held to take anything out of queue, which may mean reading files.
+	// It comes before mu, and no committer takes it.
+	reading sync.Mutex
 
 	mu      sync.Mutex
-	queue   []Change
-	backlog int64 // bytes in queue
+	queue   []*delivery
+	backlog int64 // bytes that queue counts for
 	err     error // to return once queue is empty
+	// holding counts the held commits in queue. While there are any, patience runs
+	// until due, and called says whether Next has been called since it started.
+	holding  int
+	patience *time.Timer
+	due      time.Time
+	called   bool
+}
+
+func (w *Watcher) keysIn(bucket catalog.Bucket) row.Span {
+	span, _ := bucket.Keys(nil, w.start, w.end)
+	return span
 }
 
 // Next returns the next change, and waits for one if need be.
 func (w *Watcher) Next(ctx context.Context) (Change, error) {
+	w.waiting.Add(1)
+	defer w.waiting.Add(-1)
 	for {
 		if change, ok, err := w.poll(); ok || err != nil {
 			w.wake() // another goroutine may be waiting too
@@ -76,20 +68,41 @@ func (w *Watcher) Next(ctx context.Context) (Change, error) {
 }
 
 func (w *Watcher) poll() (change Change, ok bool, err error) {
+	w.reading.Lock()
+	defer w.reading.Unlock()
+	d, err := w.ready()
+	if d == nil {
+		return Change{}, false, err
+	}
+	change, err = d.take()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.called = true
+	switch {
+	case err != nil:
+		w.endAt(0, err)
+	case change.Last:
+		w.release(d)
+		w.queue[0], w.queue = nil, w.queue[1:]
+	default:
+		w.recount(d, max(d.bytes-change.bytes(), 0))
+	}
+	return change, err == nil, err
+}
+
+// ready returns the first delivery if its commit is visible. If not, it returns the
+// error that has ended the watcher, if any.
+func (w *Watcher) ready() (*delivery, error) {
 	stopped := w.hub.stoppedFor() // first, so that all that came before it is seen
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.queue) == 0 && w.err != nil {
-		return Change{}, false, w.err
+	switch {
+	case len(w.queue) == 0 && w.err != nil:
+		return nil, w.err
+	case len(w.queue) == 0 || w.queue[0].seq > w.hub.store.Visible():
+		return nil, stopped
 	}
-	if len(w.queue) == 0 || w.queue[0].seq > w.hub.store.Visible() {
-		return Change{}, false, stopped
-	}
-	change = w.queue[0]
-	w.queue[0] = Change{}
-	w.queue = w.queue[1:]
-	w.addBacklog(-change.bytes())
-	return change, true, nil
+	return w.queue[0], nil
 }
 
 func (w *Watcher) wake() {
@@ -99,47 +112,29 @@ func (w *Watcher) wake() {
 	}
 }
 
-func (w *Watcher) addBacklog(bytes int64) {
-	w.backlog += bytes
-	w.hub.backlog.Add(bytes)
-}
-
-// receive queues all of a commit's changes, or else ends the watcher after those
-// of the commit before.
-func (w *Watcher) receive(commit *Commit, catalogChanged bool) {
-	w.mu.Lock()
-	ended, room := w.err != nil, w.hub.backlogLimit-w.backlog
-	w.mu.Unlock()
-	if ended {
-		return
-	}
-	c := collector{watcher: w, commit: commit, room: room}
-	err := fault.Guard(func() error { return c.collect(catalogChanged) })
-	if err == nil && len(c.changes) == 0 {
-		return
-	}
-	defer w.wake()
+// receive queues a delivery, or else ends the watcher with err after the commit before.
+// It reports whether the watcher goes on.
+func (w *Watcher) receive(d *delivery, err error) (live bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
-	case w.err != nil: // it was closed meanwhile
+	case w.err != nil: // it has ended meanwhile
 	case err != nil:
 		w.err = err
-	default:
-		c.changes[len(c.changes)-1].Last = true
-		w.queue = append(w.queue, c.changes...)
-		w.addBacklog(room - c.room)
+	case d != nil:
+		w.push(d)
 	}
+	return w.err == nil
 }
 
-// Close ends the watcher, and wakes Next with ErrClosed.
+// Close ends the watcher, and wakes Next with ErrClosed. Once it returns, the watcher
+// reads no file.
 func (w *Watcher) Close() {
-	w.hub.edit(func(list []*Watcher) []*Watcher {
-		return slices.DeleteFunc(list, func(other *Watcher) bool { return other == w })
-	})
-	defer w.wake()
+	w.reading.Lock()
 	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.queue, w.err = nil, ErrClosed
-	w.addBacklog(-w.backlog)
+	w.endAt(0, ErrClosed)
+	w.mu.Unlock()
+	w.reading.Unlock()
+	w.wake()
+	w.hub.unsubscribe(w)
 }

@@ -301,6 +301,9 @@ func (m *machine) changeOptions() {
 		c.FlushAge, c.IdleAge, c.Table.BlockBytes = flushAge, idleAge, blockBytes
 		c.MemtableBytes, c.BatchBytes, c.SpillBytes = scale*c.MemtableBytes, scale*c.BatchBytes, scale*c.SpillBytes
 		c.ConflictBytes, c.CompressorBytes = 1024, 512<<10
+		if scale == 1 {
+			c.BacklogBytes = 4096 // so that watchers read most commits from the store
+		}
 	}}
 	if !m.manual {
 		m.Tunings = append(m.Tunings, enginetest.Background)

@@ -207,8 +207,9 @@ func checkLarge(t *testing.T, c *client.Client) {
 	if got, err := c.Get(ctx, key); err != nil || !bytes.Equal(got, value[1:]) {
 		t.Fatalf("got back %d other bytes (%v)", len(got), err)
 	}
-	_, err = watcher.Next(ctx)
-	wantError(t, err, drey.ErrLagged)
+	if change, err := watcher.Next(ctx); err != nil || !bytes.Equal(change.Value, value[1:]) {
+		t.Fatalf("a watcher got %d other bytes (%v)", len(change.Value), err)
+	}
 
 	_, err = c.Txn(ctx, nil, client.Put(key, value[:33<<20]), client.Put(key, value[:33<<20]))
 	if wantCode(t, err, codes.ResourceExhausted, "64 MiB"); errors.Is(err, client.ErrOutcomeUnknown) {
