@@ -236,7 +236,7 @@ func (s *Scheduler) nextJob(v *tree.Survey, plan func(*tree.Survey) *tree.Job) *
 		// A long job gives way to short ones, or runs would pile up above it.
 		job = s.config.Sizes.PlanTier(v.Tree, s.jobs[len(s.jobs)-1].Newest)
 	} else {
-		v.FreeBytes = s.reserve.Room()
+		v.FreeBytes, v.DiskFull = s.reserve.Room(), s.reserve.Full()
 		job = plan(v)
 	}
 	if job != nil {

@@ -30,6 +30,16 @@ func (steps Expiries) Lapsed(now int64) (bytes, next int64) {
 	return bytes, row.Never
 }
 
+// Pending returns the bytes that have yet to expire at time now.
+func (steps Expiries) Pending(now int64) (bytes int64) {
+	for _, step := range steps {
+		if step.At > now {
+			bytes += step.Bytes
+		}
+	}
+	return bytes
+}
+
 func (steps Expiries) encode(e *wire.Encoder) {
 	e.Uint(uint64(len(steps)))
 	for _, step := range steps {

@@ -34,8 +34,8 @@ func (s *Sizes) Plan(v *Survey, idle bool) *Job {
 	if idle {
 		parts = idleGarbageParts
 	}
-	if garbage := v.weightedGarbage(); garbage >= s.minGarbage(idle) && garbage >= v.Bytes()/parts {
-		return v.vacating(v.Tree.intoBase("garbage", row.All), 2*parts, max(s.StepBytes, v.Bytes()/12))
+	if garbage := v.weightedGarbage(parts); garbage >= s.minGarbage(idle) && garbage >= v.Bytes()/parts {
+		return s.planGarbage(v, parts)
 	}
 	if v.Deletes > s.maxDeletes() {
 		return v.Tree.intoBase("range deletes", row.All)
@@ -50,9 +50,29 @@ func (s *Sizes) Plan(v *Survey, idle bool) *Job {
 	return nil
 }
 
-// weightedGarbage counts dead values a third extra: emptying a value file holds
-// its survivors twice until the whole job ends, so it must start sooner.
-func (v *Survey) weightedGarbage() int64 { return v.Garbage() + v.ValueGarbage/3 }
+// planGarbage returns the job for a store of which one part in so many is garbage.
+func (s *Sizes) planGarbage(v *Survey, parts int64) *Job {
+	job, limitBytes := v.Tree.intoBase("garbage", row.All), max(s.StepBytes, v.Bytes()/12)
+	if v.awaitsValues() {
+		// Each job rewrites the tables again, so it takes enough values to be worth that.
+		return v.vacating(job, ripeValueParts, max(limitBytes, 2*v.TableBytes))
+	}
+	return v.vacating(job, 2*parts, limitBytes)
+}
+
+// weightedGarbage returns what garbage counts for, in a rule that merges once it is one
+// part in so many. Dead values count a third extra: emptying a value file holds its
+// survivors twice until the whole job ends, so it must start sooner.
+func (v *Survey) weightedGarbage(parts int64) int64 {
+	rows, values := v.RowGarbage, v.ValueGarbage+v.ValueGarbage/3
+	if v.awaitsRows() {
+		rows += unripe(v.Lapsed, parts) - v.Lapsed
+	}
+	if v.awaitsValues() {
+		values = unripe(v.ValueGarbage, parts)
+	}
+	return min(rows+values, v.Bytes()+v.ValueGarbage/3)
+}
 
 func (s *Sizes) minGarbage(idle bool) int64 {
 	if idle {
@@ -66,18 +86,16 @@ func (s *Sizes) maxDeletes() int { return int(s.MemtableBytes/512) + 8 }
 // planLocalGarbage finds a span whose garbage outweighs its tables: after
 // deletes that lie close together, or of large values.
 func (s *Sizes) planLocalGarbage(v *Survey, idle bool) *Job {
+	parts := int64(1)
+	if idle {
+		parts = 4
+	}
 	worth := func(garbage int64, span row.Span) bool {
-		if garbage < s.minGarbage(idle) {
-			return false
-		}
-		if idle {
-			garbage *= 4
-		}
-		return garbage >= bytesIn(v.Tree.Runs, span)
+		return garbage >= s.minGarbage(idle) && garbage*parts >= bytesIn(v.Tree.Runs, span)
 	}
 	for _, run := range v.Tree.Runs {
 		for i := range run.Slices {
-			if slice := &run.Slices[i]; worth(slice.garbage(v.Now)+v.stranded(slice), slice.Span) {
+			if slice := &run.Slices[i]; worth(v.localGarbage(slice, parts), slice.Span) {
 				return v.Tree.intoBase("local garbage", slice.Span)
 			}
 		}
@@ -163,7 +181,7 @@ func (s *Sizes) Pressure(v *Survey) float64 {
 	runs := float64(len(v.Tree.Runs)-slowRuns) / (stopRuns - slowRuns)
 	deletes := float64(v.Deletes)/float64(s.maxDeletes()) - 2
 	// A small store may hold much garbage for its size, and still not much.
-	share := float64(v.weightedGarbage()) / float64(v.Bytes()+8*s.MemtableBytes)
+	share := float64(v.weightedGarbage(busyGarbageParts)) / float64(v.Bytes()+8*s.MemtableBytes)
 	garbage := (share - slowGarbage) / (stopGarbage - slowGarbage)
 	return min(max(runs, deletes, garbage, 0), 1)
 }

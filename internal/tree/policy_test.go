@@ -61,3 +61,21 @@ func TestRangeDeletesWeighInATier(t *testing.T) {
 		t.Errorf("a run heavy with range deletes is merged with light ones: %+v", job)
 	}
 }
+
+func TestLapsedRowsWaitForMoreUnlessTheDiskIsFull(t *testing.T) {
+	lapsing := New(runOf(1, 100*flushBytes))
+	for at := range int64(10) {
+		meta := &lapsing.Runs[0].Slices[0].Table.Meta
+		meta.Expiries = append(meta.Expiries, table.ExpiryStep{At: at + 1, Bytes: 9 * flushBytes})
+	}
+	for _, idle := range []bool{false, true} {
+		early := NewSurvey(lapsing, nil, 4)
+		if job := policy.Plan(early, idle); job != nil || policy.Pressure(early) > 0 {
+			t.Errorf("idle %v: with 36%% lapsed, planned %+v or slowed writers", idle, job)
+		}
+		early.DiskFull = true
+		if policy.Plan(early, idle) == nil || policy.Plan(NewSurvey(lapsing, nil, 5), idle) == nil {
+			t.Errorf("idle %v: no merge on a full disk, or with 45%% lapsed", idle)
+		}
+	}
+}

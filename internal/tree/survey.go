@@ -32,6 +32,8 @@ type Survey struct {
 	Now    int64
 	// FreeBytes is the room on the disk. It is unbounded until it is set.
 	FreeBytes int64
+	// DiskFull is set if writes are being refused, so that no garbage can wait.
+	DiskFull bool
 
 	// TableBytes and ValueBytes are what the two kinds of file take on disk.
 	TableBytes, ValueBytes int64
@@ -41,6 +43,7 @@ type Survey struct {
 	Deletes                  int
 	// NextExpiry is when RowGarbage next grows by itself, or row.Never.
 	NextExpiry int64
+	Lapse
 
 	// shares sums the slices of each table that has lost some of its rows.
 	shares map[*table.Table]float64
@@ -58,6 +61,7 @@ func NewSurvey(t *Tree, values []ValueUse, now int64) *Survey {
 		_, next := s.Table.Expiries.Lapsed(now)
 		v.NextExpiry = min(v.NextExpiry, next)
 		v.RowGarbage += s.garbage(now)
+		v.add(s, now)
 	}
 	for t, share := range v.shares {
 		v.TableBytes += t.FileBytes
