@@ -15,6 +15,8 @@ type Iterator struct {
 	order    order
 	position int
 	jump     *fragment // holds the current row, and nothing that is not hidden
+	// passed counts the keys and subtrees that were too new for the snapshot.
+	passed int
 }
 
 // Reset points the iterator at a snapshot that is not empty.
@@ -69,15 +71,17 @@ func (it *Iterator) enter(leaf *node) {
 // step moves in a direction, 1 or -1, to the next key that the snapshot sees. It
 // returns the key's first row and the version that counts, or zeros at the end.
 func (it *Iterator) step(direction int) (first, version ref) {
-	for version == 0 {
+	for {
 		it.position += direction
 		if (it.position < 0 || it.position >= it.order.count()) && !it.changeLeaf(direction) {
 			return 0, 0
 		}
 		first = it.leaf.keys[it.order.slot(it.position)]
-		version = it.snapshot.version(first)
+		if first < it.snapshot.end {
+			return first, it.snapshot.version(first)
+		}
+		it.passed++
 	}
-	return first, version
 }
 
 func (it *Iterator) advance(direction int) *row.Row {
@@ -96,37 +100,37 @@ func (it *Iterator) advance(direction int) *row.Row {
 	return &it.row
 }
 
-// changeLeaf climbs to the nearest branch with a child in the given direction,
-// and goes down that child's near edge.
+// changeLeaf moves in a direction to the near edge of the next leaf that has a key
+// of the snapshot. It passes over a subtree of later keys without going into it.
 func (it *Iterator) changeLeaf(direction int) bool {
-	level := it.path.depth - 1
-	for ; level >= 0; level-- {
+	for level := it.path.depth - 1; level >= 0; {
 		s := &it.path.steps[level]
 		s.child += direction
-		if s.child >= 0 && s.child <= order(s.node.order.Load()).count() {
-			break
+		if s.child < 0 || s.child > order(s.node.order.Load()).count() {
+			level--
+			continue
 		}
-	}
-	if level < 0 {
-		return false
-	}
-	for ; ; level++ {
-		s := it.path.steps[level]
-		n, edge := s.node.children[s.child].Load(), 0
-		if n.children == nil {
+		switch n := s.node.children[s.child].Load(); {
+		case n.oldest >= it.snapshot.end:
+			it.passed++
+		case n.children != nil:
+			outside := -1
+			if direction < 0 {
+				outside = order(n.order.Load()).count() + 1
+			}
+			level++
+			it.path.steps[level] = step{n, outside}
+		default:
 			if next := s.child + direction; next >= 0 && next <= nodeKeys {
 				prefetch.At(s.node.children[next].Load(), nodeBytes)
 			}
 			it.enter(n)
+			it.position = 0
 			if direction < 0 {
-				edge = it.order.count() - 1
+				it.position = it.order.count() - 1
 			}
-			it.position = edge
 			return true
 		}
-		if direction < 0 {
-			edge = order(n.order.Load()).count()
-		}
-		it.path.steps[level+1] = step{n, edge}
 	}
+	return false
 }

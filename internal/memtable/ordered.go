@@ -2,6 +2,7 @@ package memtable
 
 import (
 	"math/bits"
+	"slices"
 	"sync/atomic"
 
 	"github.com/dreydb/drey/internal/prefetch"
@@ -35,11 +36,14 @@ const (
 type node struct {
 	children *[nodeKeys + 1]atomic.Pointer[node] // nil in a leaf
 	order    atomic.Uint64
+	// oldest is the least ref in the leaves under the node. Later keys have greater
+	// refs, so it never changes. A root that is a leaf leaves it 0.
+	oldest ref
 	// Every key that can reach the node starts with the same skip bytes. A
 	// head is row.Head of the rest, so most comparisons read no key.
+	skip  uint32
 	heads [nodeKeys]uint64
 	keys  [nodeKeys]ref
-	skip  uint32
 }
 
 // An order is a count in its low four bits, and then, four bits each, the
@@ -213,6 +217,8 @@ func (x *orderedIndex) split(p *path, leaf *node, position int, added ref) *node
 	low, high := p.fences()
 	between := d.keys[cut-1]
 	left, right := x.build(&d, 0, cut, low, between), x.build(&d, cut, d.count, between, high)
+	left.findOldest()
+	right.findOldest()
 	x.bytes -= nodeBytes
 	rightLeaf := right
 
@@ -223,6 +229,7 @@ func (x *orderedIndex) split(p *path, leaf *node, position int, added ref) *node
 			parent = p.steps[p.depth]
 		} else {
 			parent.node = x.newBranch() // above the root
+			parent.node.oldest = min(left.oldest, right.oldest)
 		}
 		x.bytes -= nodeBytes + branchBytes
 		x.fillDraft(&d, parent.node, parent.child, between)
@@ -230,10 +237,13 @@ func (x *orderedIndex) split(p *path, leaf *node, position int, added ref) *node
 		low, high = p.fences()
 		if d.count <= nodeKeys {
 			left, right = x.build(&d, 0, d.count, low, high), nil
+			left.oldest = parent.node.oldest
 		} else {
 			cut = d.count / 2
 			between = d.keys[cut]
 			left, right = x.build(&d, 0, cut, low, between), x.build(&d, cut+1, d.count, between, high)
+			left.findOldest()
+			right.findOldest()
 		}
 	}
 	if p.depth == 0 {
@@ -243,6 +253,19 @@ func (x *orderedIndex) split(p *path, leaf *node, position int, added ref) *node
 		parent.node.children[parent.child].Store(left)
 	}
 	return rightLeaf
+}
+
+// findOldest sets oldest in a node that is not yet published.
+func (n *node) findOldest() {
+	count := order(n.order.Load()).count()
+	if n.children == nil {
+		n.oldest = slices.Min(n.keys[:count])
+		return
+	}
+	n.oldest = n.children[count].Load().oldest
+	for i := range count {
+		n.oldest = min(n.oldest, n.children[i].Load().oldest)
+	}
 }
 
 // fences returns the nearest separators on each side of the path's end, or 0.
