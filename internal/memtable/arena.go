@@ -42,27 +42,28 @@ type arena struct {
 // end returns a ref above every row so far, and not above any later one.
 func (a *arena) end() ref { return max(ref(a.count<<wordBits+a.used/wordBytes), 1) }
 
-func (a *arena) append(encoded []byte) ref {
-	size := (headerBytes + len(encoded) + wordBytes - 1) &^ (wordBytes - 1)
+// append adds a row, after so many bytes of room, which are whole words.
+func (a *arena) append(encoded []byte, room int) ref {
+	size := (room + headerBytes + len(encoded) + wordBytes - 1) &^ (wordBytes - 1)
 	if size <= len(a.last)-a.used {
-		return a.place(encoded, size)
+		return a.place(encoded, room, size)
 	}
 	if size <= maxSharedBytes {
 		a.addChunk(a.allocate(max(size, minChunkBytes, int(min(a.bytes, maxChunkBytes)))))
-		return a.place(encoded, size)
+		return a.place(encoded, room, size)
 	}
 	// What is left of the shared chunk goes on under a later number.
 	rest := a.last[a.used:]
 	a.addChunk(a.allocate(size))
-	at := a.place(encoded, size)
+	at := a.place(encoded, room, size)
 	a.addChunk(rest)
 	return at
 }
 
-func (a *arena) place(encoded []byte, size int) ref {
-	at := a.end()
-	binary.LittleEndian.PutUint32(a.last[a.used:], checksum(encoded))
-	copy(a.last[a.used+headerBytes:], encoded)
+func (a *arena) place(encoded []byte, room, size int) ref {
+	at := a.end() + ref(room/wordBytes)
+	binary.LittleEndian.PutUint32(a.last[a.used+room:], checksum(encoded))
+	copy(a.last[a.used+room+headerBytes:], encoded)
 	a.used += size
 	return at
 }

@@ -44,3 +44,27 @@ func TestAnOldSnapshotsSeekDoesNotGrowWithLaterKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOldSnapshotsGetDoesNotGrowWithOverwrites(t *testing.T) {
+	mostHops := func(overwrites int) (most int) {
+		table, key := New(0, 0), []byte("key")
+		snapshots := make([]Snapshot, overwrites+1)
+		for i := range snapshots {
+			put(table, "key", fmt.Sprint(i))
+			snapshots[i] = table.Snapshot()
+		}
+		first := table.hashed.find(&table.arena, key, row.Hash(0, key))
+		for i, s := range snapshots {
+			var r row.Row
+			if s.Get(key, row.Hash(0, key), &r); string(r.Payload) != fmt.Sprint(i) {
+				t.Fatalf("snapshot %d finds %q", i, r.Payload)
+			}
+			_, hops := table.arena.versionBefore(table.arena.newest(first), s.end)
+			most = max(most, hops)
+		}
+		return most
+	}
+	if few, many := mostHops(500), mostHops(50_000); many > 3*few {
+		t.Errorf("a Get follows up to %d links after 500 overwrites, and %d after 50,000", few, many)
+	}
+}

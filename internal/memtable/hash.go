@@ -43,18 +43,13 @@ func (h *hashIndex) find(a *arena, key []byte, hash uint64) ref {
 	return first
 }
 
-// insert returns key's first row, which is added if the key is new.
-func (h *hashIndex) insert(a *arena, key []byte, hash uint64, added ref) ref {
-	slot, first := h.probe(a, key, hash)
-	if first != 0 {
-		return first
-	}
+// insert puts a new key's row in the free slot that probe has just returned.
+func (h *hashIndex) insert(slot *atomic.Uint64, hash uint64, added ref) {
 	slot.Store(hash&highHalf | uint64(added))
 	h.keys++
 	if 4*h.keys > 3*len(*h.slots.Load()) {
 		h.resize(2 * h.keys)
 	}
-	return added
 }
 
 // resize makes room for so many keys, at about two thirds full.

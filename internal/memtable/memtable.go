@@ -8,7 +8,7 @@
 //     moment, and ignores every row past it.
 //  2. Each key has one entry in the hash index and one in the ordered index.
 //     Both name its first row, which links to its newest, which links back
-//     through the older ones.
+//     through the older ones (versions.go).
 //  3. The writer fills memory that no reader can reach yet, then publishes it
 //     with one atomic store.
 //  4. What the writer replaces (a full hash index, a split node) it leaves as
@@ -91,14 +91,13 @@ type pending struct {
 }
 
 func (t *Table) add(p *pending) {
-	added := t.arena.append(p.encoded)
 	t.expiring = t.expiring || p.Kind.Expires()
-	if first := t.hashed.insert(&t.arena, p.Key, p.hash, added); first == added {
+	if slot, first := t.hashed.probe(&t.arena, p.Key, p.hash); first == 0 {
+		added := t.arena.append(p.encoded, 0)
+		t.hashed.insert(slot, p.hash, added)
 		t.ordered.insert(p.leaf, p.Key, added)
 	} else {
-		newest := t.arena.link(first)
-		t.arena.link(added).Store(max(newest.Load(), uint32(first)))
-		newest.Store(uint32(added))
+		t.arena.appendVersion(first, p.encoded)
 	}
 	if f := t.deletes.find(p.Key); f != nil && !f.refilled {
 		t.refill(f, p.Key)
@@ -170,9 +169,9 @@ func (s *Snapshot) version(first ref) ref {
 	if first >= s.end {
 		return 0
 	}
-	version := max(ref(s.table.arena.link(first).Load()), first)
-	for version >= s.end {
-		version = ref(s.table.arena.link(version).Load())
+	version := s.table.arena.newest(first)
+	if version >= s.end {
+		version, _ = s.table.arena.versionBefore(version, s.end)
 	}
 	return version
 }
