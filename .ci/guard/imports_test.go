@@ -20,7 +20,7 @@ var (
 	// Each use of unsafe is needed by a system call, or has earned its place in
 	// a benchmark. Generated code is exempt.
 	unsafeFiles = []string{
-		"internal/engine/views.go",
+		"internal/engine/slots.go",
 		"internal/memtable/arena.go",
 		"internal/prefetch/hint.go",
 		"internal/prefetch/none.go",

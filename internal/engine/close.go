@@ -29,7 +29,7 @@ func (e *Engine) Close() (err error) {
 // awaitTransactions polls, since ending a transaction signals nobody.
 func (e *Engine) awaitTransactions() {
 	defer e.writer.warnIfSlow("Close")()
-	for nap := 20 * time.Microsecond; e.views.anyInUse(); nap = min(2*nap, 10*time.Millisecond) {
+	for nap := 20 * time.Microsecond; e.views.slots.anyInUse(); nap = min(2*nap, 10*time.Millisecond) {
 		time.Sleep(nap)
 	}
 }

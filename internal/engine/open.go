@@ -103,8 +103,8 @@ func (e versionReaders) Publish(v *version.Version, cause version.Cause) {
 }
 
 func (e versionReaders) Pinned(yield func(uint64) bool) {
-	for _, v := range e.views.inUse {
-		if !yield(v.version.Number) {
+	for p := range e.views.slots.inUse {
+		if !yield(p.version) {
 			return
 		}
 	}

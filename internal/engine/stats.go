@@ -52,8 +52,8 @@ func (e *Engine) Stats() Stats {
 // and as pinned if only transactions still hold it.
 func (vs *views) countMemtables(s *Stats) {
 	counted := map[*memtable.Table]bool{nil: true}
-	count := func(v *view) (bytes int64) {
-		for _, rows := range v.memtables() {
+	count := func(memtables [2]*memtable.Table) (bytes int64) {
+		for _, rows := range memtables {
 			if !counted[rows] {
 				counted[rows] = true
 				bytes += rows.Bytes()
@@ -61,11 +61,12 @@ func (vs *views) countMemtables(s *Stats) {
 		}
 		return bytes
 	}
-	s.MemoryBytes += count(vs.latest.Load())
-	for t, v := range vs.inUse {
-		if !t.internal.Load() {
-			s.OpenTransactions++
-			s.PinnedBytes += t.heldBytes.Load() + count(v)
+	s.MemoryBytes += count(vs.latest.Load().memtables())
+	s.PinnedBytes += vs.slots.heldBytes()
+	for p, transactions := range vs.slots.inUse {
+		if !p.internal {
+			s.OpenTransactions += transactions
+			s.PinnedBytes += count(p.memtables)
 		}
 	}
 }

@@ -20,21 +20,24 @@ const (
 	Optimistic
 )
 
-// Txn is a transaction, and the slot that pins its view. It is reused, so its
+// Txn is a transaction, which pins its view in a slot. It is reused, so its
 // user remembers Generation and asks Is before every call.
 type Txn struct {
 	// Other goroutines read these.
 
-	// pinned is nil while the slot is free.
+	// pinned is nil while the slot is free, and parkedView once the Txn has left it.
 	pinned atomic.Pointer[view]
 	// generation grows when a transaction ends.
 	generation atomic.Uint64
 	// internal is set while the engine has the slot, and not a user.
 	internal atomic.Bool
-	// heldBytes is roughly the memory of the write set.
-	heldBytes atomic.Int64
 
 	engine *Engine
+	// slot is where the Txn is, or is parked. Its lock guards parkedPin.
+	slot      *slot
+	parkedPin pin
+	// heldBytes is roughly the memory of the write set.
+	heldBytes summand
 	// loans is nil unless Config.CheckBytes is set.
 	loans *lend.Loans
 	txnState
@@ -101,7 +104,7 @@ func (t *Txn) release() {
 		t.internal.Store(false)
 	}
 	t.generation.Add(1)
-	t.pinned.Store(nil)
+	t.repin(nil)
 }
 
 // Generation identifies the transaction among the users of its slot.

@@ -4,10 +4,8 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"github.com/dreydb/drey/internal/blob"
-	"github.com/dreydb/drey/internal/lend"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/tree"
@@ -59,14 +57,12 @@ var noView = &view{immutable: &immutable{version: &version.Version{Number: math.
 // A transaction claims a slot by storing a view in it, and then checks that
 // the view is still current. Whoever deletes files replaces the views first
 // and looks at the slots after. So either the transaction sees the new view
-// and tries again, or its old one is seen. Readers share no counter and no
-// cache line.
+// and tries again, or its old one is seen.
 type views struct {
 	// visible has every durable commit. latest has those that are still on
 	// their way to the disk too, and is what writers build on.
 	visible, latest atomic.Pointer[view]
-	slots           slotBlock
-	engine          *Engine
+	slots           slots
 
 	// mu is held to replace either view.
 	mu sync.Mutex
@@ -77,15 +73,9 @@ type views struct {
 	spilledCommit *Txn
 }
 
-// A slot is a Txn, made when it is first needed and then reused for ever.
-type slotBlock struct {
-	txns [64]atomic.Pointer[Txn]
-	next atomic.Pointer[slotBlock]
-}
-
 func (vs *views) start(e *Engine, first *version.Version) {
 	v := &view{immutable: &immutable{tables: first.Tables, version: first}}
-	vs.engine = e
+	vs.slots.start(e)
 	vs.latest.Store(v)
 	vs.visible.Store(v)
 }
@@ -93,7 +83,7 @@ func (vs *views) start(e *Engine, first *version.Version) {
 // pin claims a slot for the view that from points to.
 func (vs *views) pin(from *atomic.Pointer[view]) *Txn {
 	v := from.Load()
-	t := vs.claim(v)
+	t := vs.slots.claim(v)
 	t.follow(from, v)
 	return t
 }
@@ -102,7 +92,7 @@ func (vs *views) pin(from *atomic.Pointer[view]) *Txn {
 func (t *Txn) follow(from *atomic.Pointer[view], v *view) {
 	for current := from.Load(); current != v; current = from.Load() {
 		v = current
-		t.pinned.Store(v)
+		t.repin(v)
 	}
 	t.view = v
 }
@@ -111,66 +101,16 @@ func (t *Txn) follow(from *atomic.Pointer[view], v *view) {
 func (vs *views) pinInternal(from *atomic.Pointer[view]) *Txn {
 	t := vs.pin(from)
 	t.internal.Store(true)
+	t.repin(t.view) // in case it was parked meanwhile, and counted as a user's
 	return t
 }
 
 // unpinned runs work with no file pinned by t, and then gives t the latest view.
 // All that t has lent or read is invalid afterwards, so it is only for a commit.
 func (t *Txn) unpinned(work func()) {
-	t.pinned.Store(noView)
+	t.repin(noView)
 	defer t.follow(&t.engine.views.latest, noView)
 	work()
-}
-
-func (vs *views) claim(v *view) *Txn {
-	const tries = 16 // few are tried in each block, to pass quickly over full ones
-	// The address of the stack tells goroutines apart, so each tends to find
-	// the slot that it used last free, and in its own cache.
-	var onStack byte
-	start := uint(uint64(uintptr(unsafe.Pointer(&onStack))>>11) * 0x9E3779B97F4A7C15 >> 58)
-	for block := &vs.slots; ; block, start = block.next.Load(), start+tries {
-		for i := range uint(tries) {
-			slot := &block.txns[(start+i)%uint(len(block.txns))]
-			if slot.Load() == nil {
-				slot.CompareAndSwap(nil, vs.newSlot())
-			}
-			if t := slot.Load(); t.pinned.Load() == nil && t.pinned.CompareAndSwap(nil, v) {
-				return t
-			}
-		}
-		if block.next.Load() == nil {
-			block.next.CompareAndSwap(nil, new(slotBlock))
-		}
-	}
-}
-
-func (vs *views) newSlot() *Txn {
-	t := &Txn{engine: vs.engine}
-	if vs.engine.config.CheckBytes {
-		t.loans = new(lend.Loans)
-	}
-	return t
-}
-
-// inUse yields each claimed slot, and its view. Only the atomic fields of the
-// Txn may be read.
-func (vs *views) inUse(yield func(*Txn, *view) bool) {
-	for block := &vs.slots; block != nil; block = block.next.Load() {
-		for i := range block.txns {
-			if t := block.txns[i].Load(); t != nil {
-				if v := t.pinned.Load(); v != nil && !yield(t, v) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func (vs *views) anyInUse() bool {
-	for range vs.inUse {
-		return true
-	}
-	return false
 }
 
 // Last returns the newest commit.
