@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"container/list"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -60,19 +61,16 @@ type conflicts struct {
 	open atomic.Int64
 
 	mu sync.Mutex
-	// started has each open transaction, with the last commit that it sees.
-	started map[*Txn]uint64
-	// commits is in order, with the oldest first.
-	commits []committed
-	bytes   int
-	// trimAt is the length of commits at which it is next trimmed.
-	trimAt int
+	// started has the last commit that each open transaction sees, in rising order.
+	started list.List
+	history history
 }
 
-// committed is what one commit wrote, or several up to seq.
-type committed struct {
-	seq   uint64
-	wrote spanSet
+// readSet is what an optimistic transaction has read.
+type readSet struct {
+	spanSet
+	// start is the transaction's place in conflicts.started.
+	start *list.Element
 }
 
 // enter starts an optimistic transaction on the latest view.
@@ -81,21 +79,17 @@ func (cs *conflicts) enter(vs *views) *Txn {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	t := vs.pin(&vs.latest)
-	t.reads = &spanSet{limit: cs.limitBytes}
-	if cs.started == nil {
-		cs.started = map[*Txn]uint64{}
-	}
-	cs.started[t] = t.view.seq
+	t.reads = &readSet{spanSet{limit: cs.limitBytes}, cs.started.PushBack(t.view.seq)}
 	return t
 }
 
 func (cs *conflicts) leave(t *Txn) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
+	cs.started.Remove(t.reads.start)
 	t.reads = nil
-	delete(cs.started, t)
 	if cs.open.Add(-1) == 0 {
-		cs.commits, cs.bytes, cs.trimAt = nil, 0, 0
+		cs.history = history{}
 	}
 }
 
@@ -105,14 +99,9 @@ func (cs *conflicts) validate(t *Txn) bool {
 	defer cs.leave(t)
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	for _, c := range slices.Backward(cs.commits) {
-		if c.seq <= cs.started[t] {
-			break
-		}
-		if slices.ContainsFunc(c.wrote.spans, read.Overlaps) {
-			cs.found.Add(1)
-			return false
-		}
+	if cs.history.wroteSince(t.reads.start.Value.(uint64), read) {
+		cs.found.Add(1)
+		return false
 	}
 	return true
 }
@@ -143,34 +132,8 @@ func (cs *conflicts) record(seq uint64, w *writeSet, spilled *tree.Tree) {
 	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	cs.commits, cs.bytes = append(cs.commits, committed{seq, wrote}), cs.bytes+wrote.bytes
-	if len(cs.commits) >= cs.trimAt || cs.bytes > 2*cs.limitBytes {
-		cs.trim()
+	// A transaction that has yet to enter will see this commit.
+	if oldest := cs.started.Front(); oldest != nil {
+		cs.history.add(&wrote, seq, oldest.Value.(uint64), cs.limitBytes)
 	}
-}
-
-// trim drops the commits that all have seen. If the rest are too large, it
-// makes one of the older half, which only a slow transaction has not seen.
-func (cs *conflicts) trim() {
-	oldest := cs.commits[len(cs.commits)-1].seq
-	for _, seq := range cs.started {
-		oldest = min(oldest, seq)
-	}
-	cs.commits = slices.DeleteFunc(cs.commits, func(c committed) bool { return c.seq <= oldest })
-	cs.bytes = 0
-	for i, c := range slices.Backward(cs.commits) {
-		if cs.bytes+c.wrote.bytes <= cs.limitBytes {
-			cs.bytes += c.wrote.bytes
-			continue
-		}
-		joined := committed{c.seq, spanSet{limit: cs.limitBytes / 2}}
-		for _, old := range cs.commits[:i+1] {
-			for _, s := range old.wrote.spans {
-				joined.wrote.add(s)
-			}
-		}
-		cs.commits, cs.bytes = slices.Replace(cs.commits, 0, i+1, joined), cs.bytes+joined.wrote.bytes
-		break
-	}
-	cs.trimAt = 2*len(cs.commits) + 64
 }

@@ -76,7 +76,7 @@ type txnState struct {
 	// writes is nil until the first write.
 	writes *writeSet
 	// reads is nil unless the transaction is optimistic.
-	reads *spanSet
+	reads *readSet
 	// watched pins the view after its commit, if there are watchers to tell.
 	watched *Txn
 }
