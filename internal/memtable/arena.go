@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/dreydb/drey/internal/prefetch"
 	"github.com/dreydb/drey/internal/row"
 )
 
@@ -110,8 +111,10 @@ func (a *arena) encoded(at ref) []byte {
 	return rest[:r.Decode(rest)]
 }
 
-func (a *arena) key(at ref) []byte {
-	var r row.Row
-	r.Decode(a.row(at))
-	return r.Key
+func (a *arena) key(at ref) []byte { return row.KeyOf(a.row(at)) }
+
+// prefetchKey hints at a row's key, which is likely to have about so many bytes.
+func (a *arena) prefetchKey(at ref, size int) {
+	const rowHeaderBytes, mostBytes = 3, 128
+	prefetch.At(&a.row(at)[0], min(rowHeaderBytes+size, mostBytes))
 }

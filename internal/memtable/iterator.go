@@ -27,14 +27,14 @@ func (it *Iterator) Err() error { return nil }
 
 // SeekGE moves to the first row at or after key.
 func (it *Iterator) SeekGE(key []byte) *row.Row {
-	it.seek(key)
+	it.seek(key, 1)
 	it.position--
 	return it.advance(1)
 }
 
 // SeekLT moves to the last row before key.
 func (it *Iterator) SeekLT(key []byte) *row.Row {
-	it.seek(key)
+	it.seek(key, -1)
 	return it.advance(-1)
 }
 
@@ -54,17 +54,27 @@ func (it *Iterator) Prev() *row.Row {
 	return it.advance(-1)
 }
 
-func (it *Iterator) seek(key []byte) {
+// seek goes to the first position at or after key, and prefetches the leaf's rows
+// that lie in a direction from there.
+func (it *Iterator) seek(key []byte, direction int) {
 	index := &it.snapshot.table.ordered
 	it.enter(index.descend(&it.path, key))
-	it.position = index.rank(it.leaf, it.order, key)
+	t := index.compareHeads(it.leaf, it.order, key)
+	if direction > 0 {
+		it.prefetchRows(t.low, it.order.count())
+	} else {
+		it.prefetchRows(0, t.high)
+	}
+	it.position = index.settle(it.leaf, t, key)
 }
 
-func (it *Iterator) enter(leaf *node) {
+func (it *Iterator) enter(leaf *node) { it.leaf, it.order = leaf, order(leaf.order.Load()) }
+
+// prefetchRows hints at the rows of some positions, which lie all over the arena.
+func (it *Iterator) prefetchRows(from, to int) {
 	const typicalRowBytes = 128
-	it.leaf, it.order = leaf, order(leaf.order.Load())
-	for _, at := range leaf.keys[:it.order.count()] { // which lie all over the arena
-		prefetch.At(&it.snapshot.table.arena.from(at)[0], typicalRowBytes)
+	for i := from; i < to; i++ {
+		prefetch.At(&it.snapshot.table.arena.from(it.leaf.keys[it.order.slot(i)])[0], typicalRowBytes)
 	}
 }
 
@@ -125,6 +135,7 @@ func (it *Iterator) changeLeaf(direction int) bool {
 				prefetch.At(s.node.children[next].Load(), nodeBytes)
 			}
 			it.enter(n)
+			it.prefetchRows(0, it.order.count())
 			it.position = 0
 			if direction < 0 {
 				it.position = it.order.count() - 1

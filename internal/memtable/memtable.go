@@ -88,6 +88,7 @@ type pending struct {
 	encoded []byte
 	hash    uint64
 	leaf    *node // where its key belonged before the group was added
+	tie     tie   // in that leaf as it then was, or zero if no head was compared
 }
 
 func (t *Table) add(p *pending) {
@@ -95,7 +96,7 @@ func (t *Table) add(p *pending) {
 	if slot, first := t.hashed.probe(&t.arena, p.Key, p.hash); first == 0 {
 		added := t.arena.append(p.encoded, 0)
 		t.hashed.insert(slot, p.hash, added)
-		t.ordered.insert(p.leaf, p.Key, added)
+		t.ordered.insert(p, added)
 	} else {
 		t.arena.appendVersion(first, p.encoded)
 	}

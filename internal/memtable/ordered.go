@@ -1,6 +1,8 @@
 package memtable
 
 import (
+	"bytes"
+	"math"
 	"math/bits"
 	"slices"
 	"sync/atomic"
@@ -20,6 +22,7 @@ type orderedIndex struct {
 
 	// The writer's.
 	bytes  int64
+	height int // how many levels of branches there are
 	newest ref // of the key inserted last
 	// greatest was put in rightmost, which is a short cut for keys in order.
 	greatest  []byte
@@ -41,9 +44,13 @@ type node struct {
 	oldest ref
 	// Every key that can reach the node starts with the same skip bytes. A
 	// head is row.Head of the rest, so most comparisons read no key.
-	skip  uint32
-	heads [nodeKeys]uint64
-	keys  [nodeKeys]ref
+	//
+	// At the edge of a long prefix, as in the root, a branch's own keys share far more
+	// than those that can reach it. Its heads then start extra bytes later, which is at
+	// least a whole head, and a search first compares those bytes with one key.
+	skip, extra uint16
+	heads       [nodeKeys]uint64
+	keys        [nodeKeys]ref
 }
 
 // An order is a count in its low four bits, and then, four bits each, the
@@ -79,19 +86,65 @@ func (x *orderedIndex) newBranch() *node {
 
 // rank returns how many of a node's keys come before key.
 func (x *orderedIndex) rank(n *node, o order, key []byte) int {
-	head := row.Head(key[n.skip:])
+	return x.settle(n, x.compareHeads(n, o, key), key)
+}
+
+// A tie is the positions in an order, from low up to high, that have the same head as
+// some key. Those before low have lesser keys, and those from high on greater ones.
+type tie struct {
+	order     order
+	low, high int
+}
+
+func (x *orderedIndex) compareHeads(n *node, o order, key []byte) tie {
+	rest := key[n.skip:]
+	if n.extra > 0 {
+		shared := x.arena.key(n.keys[0])[n.skip:][:n.extra]
+		switch bytes.Compare(rest[:min(len(rest), len(shared))], shared) {
+		case -1:
+			return tie{o, 0, 0}
+		case 1:
+			return tie{o, o.count(), o.count()}
+		}
+		rest = rest[len(shared):]
+	}
+	head := row.Head(rest)
 	var below uint64
 	for _, other := range n.heads[:o.count()] {
 		_, less := bits.Sub64(other, head, 0)
 		below += less
 	}
-	low, high := int(below), int(below)
+	high := int(below)
 	for high < o.count() && n.heads[o.slot(high)] == head {
 		high++
 	}
-	// Break the ties by their keys. Keys often arrive in order, so try the last first.
+	return tie{o, int(below), high}
+}
+
+// prefetchTie hints at the keys that settle reads first, which lie all over the arena.
+func (x *orderedIndex) prefetchTie(n *node, t tie, keyBytes int) {
+	// A node that skips nothing and mostly ties is at the edge of a prefix. Those are
+	// few, and their keys stay in the cache.
+	if t.low == t.high || t.high-t.low > nodeKeys/2 && n.skip == 0 {
+		return
+	}
+	last := t.high - 1
+	x.arena.prefetchKey(n.keys[t.order.slot(last)], keyBytes)
+	middle := (t.low + last) / 2
+	if middle < last {
+		x.arena.prefetchKey(n.keys[t.order.slot(middle)], keyBytes)
+	}
+	if t.low < middle {
+		x.arena.prefetchKey(n.keys[t.order.slot((t.low+middle)/2)], keyBytes)
+	}
+}
+
+// settle breaks a tie by reading its keys, and returns the rank of key. Keys often
+// arrive in order, so it tries the last first.
+func (x *orderedIndex) settle(n *node, t tie, key []byte) int {
+	low, high := t.low, t.high
 	for middle := high - 1; low < high; middle = (low + high) / 2 {
-		if row.Less(x.arena.key(n.keys[o.slot(middle)]), key) {
+		if string(x.arena.key(n.keys[t.order.slot(middle)])) < string(key) {
 			low = middle + 1
 		} else {
 			high = middle
@@ -117,64 +170,87 @@ type path struct {
 func (x *orderedIndex) descend(p *path, key []byte) *node {
 	n := x.root.Load()
 	for p.depth = 0; n.children != nil; p.depth++ {
-		child := x.rank(n, order(n.order.Load()), key)
+		t := x.compareHeads(n, order(n.order.Load()), key)
+		if t.high-t.low > 1 {
+			x.prefetchTie(n, t, len(key))
+		}
+		child := x.settle(n, t, key)
 		p.steps[p.depth] = step{n, child}
 		n = n.children[child].Load()
+		prefetch.At(n, nodeBytes+branchBytes)
 	}
 	return n
 }
 
-// findLeaves takes a group of keys down the tree side by side.
+// findLeaves takes a group of keys down the tree side by side. At each level it compares
+// all their heads before it settles any tie, so the keys that tie arrive meanwhile.
 func (x *orderedIndex) findLeaves(group []pending) {
-	root := x.root.Load()
+	var room [groupRows]*pending
+	descending, root := room[:0], x.root.Load()
 	for i := range group {
-		group[i].leaf = root
-		if x.rightmost != nil && row.Less(x.greatest, group[i].Key) {
-			group[i].leaf = x.rightmost
+		p := &group[i]
+		p.leaf, p.tie = x.rightmost, tie{}
+		if x.rightmost == nil || !row.Less(x.greatest, p.Key) {
+			p.leaf, descending = root, append(descending, p)
 		}
 	}
-	for deeper := true; deeper; {
-		deeper = false
-		for i := range group {
-			if p := &group[i]; p.leaf.children != nil {
-				p.leaf = p.leaf.children[x.rank(p.leaf, order(p.leaf.order.Load()), p.Key)].Load()
-				prefetch.At(p.leaf, nodeBytes+branchBytes)
-				deeper = true
+	anyTie := false
+	for height := x.height; height > 0; height-- {
+		childBytes := nodeBytes + min(height-1, 1)*branchBytes
+		var tied uint // has a bit for each of descending
+		for i, p := range descending {
+			if t := x.compareHeads(p.leaf, order(p.leaf.order.Load()), p.Key); t.low == t.high {
+				p.leaf = p.leaf.children[t.low].Load()
+				prefetch.At(p.leaf, childBytes)
+			} else {
+				x.prefetchTie(p.leaf, t, len(p.Key))
+				p.tie, tied, anyTie = t, tied|1<<i, true
 			}
+		}
+		for ; tied != 0; tied &= tied - 1 {
+			p := descending[bits.TrailingZeros(tied)]
+			p.leaf = p.leaf.children[x.settle(p.leaf, p.tie, p.Key)].Load()
+			prefetch.At(p.leaf, childBytes)
+		}
+	}
+	// Keys that never tie have nothing to prefetch, and need not wait for their leaves yet.
+	if anyTie || root.extra > 0 {
+		for _, p := range descending {
+			p.tie = x.compareHeads(p.leaf, order(p.leaf.order.Load()), p.Key)
+			x.prefetchTie(p.leaf, p.tie, len(p.Key))
 		}
 	}
 }
 
-// insert adds a key that the index does not hold, given the leaf where it once
-// belonged. Only a full leaf is ever replaced, so one with room is still right.
-func (x *orderedIndex) insert(leaf *node, key []byte, at ref) {
+// insert adds a key that the index does not hold, and that has been through findLeaves.
+// Only a full leaf is ever replaced, so one with room is still right.
+func (x *orderedIndex) insert(added *pending, at ref) {
+	key, leaf := added.Key, added.leaf
 	isGreatest := row.Less(x.greatest, key)
-	if !x.fill(leaf, key, at, isGreatest) {
-		var p path
-		leaf = x.descend(&p, key)
-		if !x.fill(leaf, key, at, isGreatest) {
-			leaf = x.split(&p, leaf, x.rank(leaf, order(leaf.order.Load()), key), at)
-		}
+	var p *path
+	if order(leaf.order.Load()).count() == nodeKeys {
+		p = new(path) // only now, since clearing one is a good part of an insert
+		leaf = x.descend(p, key)
+	}
+	o := order(leaf.order.Load())
+	position := o.count()
+	switch {
+	case isGreatest:
+	case leaf == added.leaf && o == added.tie.order:
+		position = x.settle(leaf, added.tie, key)
+	default:
+		position = x.rank(leaf, o, key)
+	}
+	if free := o.count(); free < nodeKeys {
+		leaf.heads[free], leaf.keys[free] = row.Head(key[leaf.skip:]), at
+		leaf.order.Store(uint64(o.with(position)))
+	} else {
+		leaf = x.split(p, leaf, position, at)
 	}
 	x.newest = at
 	if isGreatest {
 		x.greatest, x.rightmost = x.arena.key(at), leaf
 	}
-}
-
-// fill puts a key in a leaf's next free slot, if it has one.
-func (x *orderedIndex) fill(leaf *node, key []byte, at ref, isGreatest bool) bool {
-	o := order(leaf.order.Load())
-	free, position := o.count(), o.count()
-	if free == nodeKeys {
-		return false
-	}
-	if !isGreatest {
-		position = x.rank(leaf, o, key)
-	}
-	leaf.heads[free], leaf.keys[free] = row.Head(key[leaf.skip:]), at
-	leaf.order.Store(uint64(o.with(position)))
-	return true
 }
 
 // draft is a node's keys in order, with one more than it could hold.
@@ -183,7 +259,7 @@ type draft struct {
 	keys     [nodeKeys + 1]ref
 	children [nodeKeys + 2]*node
 	count    int
-	skip     uint32
+	skip     uint16
 }
 
 func (x *orderedIndex) fillDraft(d *draft, n *node, position int, added ref) {
@@ -201,6 +277,12 @@ func (x *orderedIndex) fillDraft(d *draft, n *node, position int, added ref) {
 	}
 	if n.children != nil {
 		d.children[0] = n.children[0].Load()
+	}
+	if n.extra > 0 {
+		head := row.Head(x.arena.key(n.keys[0])[n.skip:])
+		for i := range d.heads {
+			d.heads[i] = head
+		}
 	}
 	d.heads[position], d.keys[position] = row.Head(x.arena.key(added)[n.skip:]), added
 }
@@ -229,6 +311,7 @@ func (x *orderedIndex) split(p *path, leaf *node, position int, added ref) *node
 			parent = p.steps[p.depth]
 		} else {
 			parent.node = x.newBranch() // above the root
+			x.height++
 			parent.node.oldest = min(left.oldest, right.oldest)
 		}
 		x.bytes -= nodeBytes + branchBytes
@@ -298,12 +381,37 @@ func (x *orderedIndex) build(d *draft, from, to int, low, high ref) *node {
 	n.skip = d.skip
 	// Skipping more means reading every key, so wait until the heads are mostly alike.
 	if low != 0 && high != 0 && (n.heads[0]^n.heads[count-1])>>24 == 0 {
-		if skip := uint32(row.SharedPrefix(x.arena.key(low), x.arena.key(high))); skip > n.skip {
-			n.skip = skip
-			for i, at := range n.keys[:count] {
-				n.heads[i] = row.Head(x.arena.key(at)[skip:])
-			}
+		if skip := min(row.SharedPrefix(x.arena.key(low), x.arena.key(high)), math.MaxUint16); skip > int(n.skip) {
+			n.skip = uint16(skip)
+			x.readHeads(n, count, skip)
 		}
 	}
+	// A branch just above the leaves is copied too often for this to pay.
+	if n.children != nil && n.heads[0] == n.heads[count-1] && d.children[from].children != nil {
+		x.skipExtra(n, count)
+	}
 	return n
+}
+
+// skipExtra starts the heads of a new branch after all that its keys share.
+func (x *orderedIndex) skipExtra(n *node, count int) {
+	const headBytes = 8
+	shared := x.arena.key(n.keys[0])[n.skip:]
+	for _, at := range n.keys[1:count] {
+		shared = shared[:row.SharedPrefix(shared, x.arena.key(at)[n.skip:])]
+	}
+	if len(shared) >= headBytes {
+		n.extra = uint16(min(len(shared), math.MaxUint16))
+		x.readHeads(n, count, int(n.skip)+int(n.extra))
+	}
+}
+
+// readHeads takes the heads of a new node from an offset in its keys.
+func (x *orderedIndex) readHeads(n *node, count, offset int) {
+	for _, at := range n.keys[:count] {
+		x.arena.prefetchKey(at, offset+8)
+	}
+	for i, at := range n.keys[:count] {
+		n.heads[i] = row.Head(x.arena.key(at)[offset:])
+	}
 }

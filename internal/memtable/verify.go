@@ -63,7 +63,7 @@ func (it *StrictIterator) Prev() *row.Row { return it.advance(-1) }
 // seek verifies the rows on both sides of key. The search compared keys that may be
 // altered, but if those two are intact and on their own sides, it has gone right.
 func (it *StrictIterator) seek(key []byte) {
-	it.position.seek(key)
+	it.position.seek(key, 1)
 	it.last, it.skipping, it.whole = nil, nil, len(key) == 0
 	table := it.position.snapshot.table
 	if table.arena.altered.Load() {

@@ -181,6 +181,15 @@ func (r *Row) Decode(src []byte) int {
 	return int(end)
 }
 
+// KeyOf returns the key of the well-formed row that starts src, with no spare capacity.
+func KeyOf(src []byte) []byte {
+	start, size := shortHeader, int(src[0])
+	if size == 0 {
+		start, size = longHeader, int(binary.LittleEndian.Uint32(src[2:]))
+	}
+	return src[start : start+size : start+size]
+}
+
 // Iterator walks rows in key order. Each move returns the row it lands on,
 // valid until the next move, or nil at the end or after a failure. The row's
 // bytes stay valid for as long as their source is held, unless the iterator says
