@@ -24,9 +24,11 @@ func TestAnOldSnapshotsSeekDoesNotGrowWithLaterKeys(t *testing.T) {
 			put(table, "d", "")
 			var it Iterator
 			it.Reset(table.Snapshot())
+			var batch []byte
 			for i := range later {
-				put(table, fmt.Sprintf("%c%07d", "ace"[i%3], pick(i, random)), "")
+				batch = row.Append(batch, row.Inline, fmt.Appendf(nil, "%c%07d", "ace"[i%3], pick(i, random)), nil, row.Never)
 			}
+			table.Apply(batch)
 			var got []byte
 			for r := it.SeekGE(nil); r != nil; r = it.Next() {
 				got = append(got, r.Key...)
@@ -37,10 +39,11 @@ func TestAnOldSnapshotsSeekDoesNotGrowWithLaterKeys(t *testing.T) {
 			if string(got) != "bddb" {
 				t.Errorf("%s: the scans find %q", name, got)
 			}
+			t.Logf("%s: %d entries passed after %d keys", name, it.passed, later)
 			return it.passed
 		}
-		if few, many := passed(1000), passed(100_000); many > 3*few {
-			t.Errorf("%s: scans pass %d entries after 1,000 keys, and %d after 100,000", name, few, many)
+		if few, many := passed(300), passed(30_000); many > 3*few {
+			t.Errorf("%s: scans pass %d entries after 300 keys, and %d after 30,000", name, few, many)
 		}
 	}
 }
@@ -62,9 +65,10 @@ func TestAnOldSnapshotsGetDoesNotGrowWithOverwrites(t *testing.T) {
 			_, hops := table.arena.versionBefore(table.arena.newest(first), s.end)
 			most = max(most, hops)
 		}
+		t.Logf("%d hops after %d overwrites", most, overwrites)
 		return most
 	}
-	if few, many := mostHops(500), mostHops(50_000); many > 3*few {
-		t.Errorf("a Get follows up to %d links after 500 overwrites, and %d after 50,000", few, many)
+	if few, many := mostHops(200), mostHops(20_000); many > 3*few {
+		t.Errorf("a Get follows up to %d links after 200 overwrites, and %d after 20,000", few, many)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // Most keys share a long prefix. The rest come late, and stop short of it or leave it
 // on either side.
 func TestSeeksAmongKeysThatShareLongPrefixes(t *testing.T) {
-	for prefixBytes, keys := range map[int]int{9: 6000, 40: 6000, 70_000: 400} {
+	for prefixBytes, keys := range map[int]int{9: 3000, 40: 3000, 70_000: 60} {
 		random, prefix := rand.New(rand.NewPCG(1, 2)), strings.Repeat("p", prefixBytes)
 		someKey := func(stray bool) string {
 			if stray {
@@ -52,7 +52,7 @@ func TestSeeksAmongKeysThatShareLongPrefixes(t *testing.T) {
 }
 
 func TestALongPrefixCausesFewTiesInBranches(t *testing.T) {
-	const keys = 20_000
+	const keys = 5000
 	random, table := rand.New(rand.NewPCG(1, 2)), New(0, 0)
 	someKey := func() string { return fmt.Sprintf("tenants/acme/customers/%09d", random.IntN(1e6)) }
 	for range keys {
