@@ -45,7 +45,7 @@ func (it *Iterator) Reset(t *Table, access Access) {
 
 // Release lets go of the table.
 func (it *Iterator) Release() {
-	it.batch.release()
+	it.release()
 	it.restarts, it.seeking.strides = nil, 0
 }
 

@@ -149,7 +149,11 @@ func (r *router) follow(w *Watcher, c *Commit) (*report, error) {
 		}
 	}
 	after, told := w.route.bucket, newReport(c)
-	if before != 0 {
+	erased, err := c.erased(before, after)
+	if err != nil {
+		return nil, err
+	}
+	if before != 0 && !erased {
 		told.addWrites(before, w.keysIn(before), c.Batch[t.from:t.to])
 	}
 	if before != 0 && after != before {
@@ -163,4 +167,14 @@ func (r *router) follow(w *Watcher, c *Commit) (*report, error) {
 		told.addContents(after, w.keysIn(after), c.After) // it was moved here, with all its keys
 	}
 	return told, nil
+}
+
+// erased reports whether a large commit has deleted the bucket that a path named
+// before. That may leave a tombstone for each key, which is not a change of its own.
+func (c *Commit) erased(before, after catalog.Bucket) (bool, error) {
+	if c.Spilled == nil || before == 0 || before == after {
+		return false, nil
+	}
+	parent, err := c.After.Get(before.ParentKey(), table.Lazy)
+	return parent == nil, err
 }
