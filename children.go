@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/dreydb/drey/internal/catalog"
-	"github.com/dreydb/drey/internal/engine"
 )
 
 // Bucket returns the child with the given name, or [ErrBucketNotFound].
@@ -70,36 +69,7 @@ func (b Bucket) DeleteBucket(name string) error {
 	if err := txn.Delete(b.number.ChildKey(name)); err != nil {
 		return err
 	}
-	for doomed := []catalog.Bucket{child.number}; len(doomed) > 0 && err == nil; {
-		number := doomed[len(doomed)-1]
-		doomed = doomed[:len(doomed)-1]
-		siblings := len(doomed)
-		txn.Scan(number.Children(), 0, engine.Forward, func(_, stored []byte) bool {
-			child, err := catalog.Parse(stored)
-			doomed = append(doomed, child)
-			return txn.Fail(err) == nil
-		})
-		err = txn.Err()
-		if err == nil {
-			err = erase(txn, number, len(doomed) > siblings)
-		}
-	}
-	return err
-}
-
-// erase removes one bucket's keys and its rows in the catalog.
-func erase(txn *engine.Txn, number catalog.Bucket, hasChildren bool) error {
-	err := txn.DeleteRange(number.Whole())
-	if err == nil && hasChildren {
-		err = txn.DeleteRange(number.Children())
-	}
-	if err == nil {
-		err = txn.Delete(number.ParentKey())
-	}
-	if err == nil {
-		err = txn.Delete(number.SequenceKey())
-	}
-	return err
+	return txn.Erase(child.number)
 }
 
 var errOtherTransaction = errors.New("drey: MoveBucket was given a bucket of another transaction")

@@ -72,12 +72,15 @@ func Parse(src []byte) (Bucket, error) {
 
 // Split returns the bucket that a row's key starts with, or 0, and the rest.
 func Split(key []byte) (Bucket, []byte) {
-	for size := 1; size <= min(len(key), Bucket(1<<63).Size()); size++ {
-		if number, err := Parse(key[:size]); err == nil {
-			return number, key[size:]
-		}
+	size := 1
+	if len(key) > 0 && key[0] > firstLong {
+		size += int(key[0] - firstLong)
 	}
-	return 0, key
+	number, err := Parse(key[:min(size, len(key))])
+	if err != nil {
+		return 0, key
+	}
+	return number, key[size:]
 }
 
 // Span is the catalog's own rows.
@@ -92,6 +95,15 @@ func (b Bucket) ChildKey(name string) []byte { return b.AppendChildKey(nil, name
 // AppendChildKey appends ChildKey to dst.
 func (b Bucket) AppendChildKey(dst []byte, name string) []byte {
 	return append(b.Append(append(dst, 0, 'c')), name...)
+}
+
+// ParentIn returns the bucket that a ChildKey was made from.
+func ParentIn(childKey []byte) (Bucket, error) {
+	parent, _ := Split(childKey[min(len(childKey), len("\x00c")):])
+	if parent == 0 {
+		return 0, fmt.Errorf("%w: malformed key %x in the catalog", seal.ErrCorrupt, childKey)
+	}
+	return parent, nil
 }
 
 // ParentKey holds the number of the bucket's parent.
@@ -112,13 +124,11 @@ func ParseSequence(src []byte) (uint64, error) {
 }
 
 // Children returns the span of the bucket's ChildKeys. Its Start is their prefix.
-func (b Bucket) Children() row.Span {
-	return row.Span{Start: b.ChildKey(""), End: (b + 1).ChildKey("")}
-}
+func (b Bucket) Children() row.Span { return Series{b, b}.Children() }
 
 // Whole returns the span that deleting the bucket removes. Unlike any span
 // from Keys, it starts at the bare number.
-func (b Bucket) Whole() row.Span { return row.Span{Start: b.Append(nil), End: (b + 1).Append(nil)} }
+func (b Bucket) Whole() row.Span { return Series{b, b}.Whole() }
 
 // Keys returns the span of the user's keys from start up to end, where an
 // empty side is open. The span lies in buf, or in a larger buffer that is
