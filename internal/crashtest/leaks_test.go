@@ -57,7 +57,9 @@ func (r *run) checkFolder() error {
 	if err != nil {
 		return err
 	}
-	if !f.manifest.Closed && r.fault != nil {
+	// A manifest that carries a commit in doubt leaves its mark, and the store is not closed.
+	marked := slices.Contains(f.names, files.Ref{}.Name(files.Reserve))
+	if (!f.manifest.Closed || marked) && r.fault != nil {
 		r.unswept = true
 		return nil
 	}

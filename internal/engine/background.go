@@ -101,7 +101,7 @@ func (e *Engine) cleanUp(context.Context) (worked bool, wait time.Duration, err 
 // or stuck its flushes and its writers are: commits that skipped their sync get
 // one in time, and commits are refused soon after the store's files have gone.
 func (e *Engine) watchdog(context.Context) (worked bool, wait time.Duration, err error) {
-	if len(e.files.Current().Logs) == 0 {
+	if v := e.files.Current(); len(v.Logs) == 0 && len(v.Carried) == 0 {
 		return false, background.Forever, nil
 	}
 	untilSync := e.flusher.unflushed.Until(e.config.FlushAge)

@@ -39,6 +39,7 @@ func (e *Engine) shutDown() error {
 	e.writer.Lock()
 	defer e.writer.Unlock()
 	e.reserve.Close()
+	missing := e.flusher.leaveCarried()
 	err := e.flusher.drain(func() {})
 	// With NoSync the flush was to make the last commits durable. If it has not, the log must.
 	if syncErr := e.journal.WaitDurable(e.views.Last()); syncErr != nil {
@@ -47,6 +48,7 @@ func (e *Engine) shutDown() error {
 	if err == nil && (!e.files.Current().Closed || e.files.Stale()) {
 		err = e.markClosed()
 	}
+	err = cmp.Or(err, missing)
 	if vfs.IsTransient(err) && e.files.Dir.Stopped() == nil {
 		// Every commit is durable all the same, and the next Open recovers them.
 		e.log.Warn("drey: closing without a flush", slog.Any("error", err))

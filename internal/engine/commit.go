@@ -26,6 +26,8 @@ import (
 //  4. Readers and watchers see a commit once it is durable. A writer sees it at
 //     once, so however that writer ends, it waits until what it saw is durable.
 //     An unsynced commit waits only for those before it that were to be synced.
+//
+// The first commit after Open may enter the manifest in place of the log (carry.go).
 
 var errManagedCommit = errors.New("drey: Commit was called inside a transaction's function; return nil from it instead")
 
@@ -70,6 +72,12 @@ func (t *Txn) putInOrder() (seq uint64, err error) {
 	}
 	if err := t.prepareStore(); err != nil {
 		return 0, err
+	}
+	switch carried, err := t.carry(); {
+	case err != nil:
+		return 0, err
+	case carried:
+		return t.applyToMemtable(), nil
 	}
 	if err := t.admitCommit(); err != nil {
 		return 0, err
@@ -151,11 +159,11 @@ func (t *Txn) appendToLog() error {
 	return e.reserve.ReleaseIfFull(e.journal.Append(record))
 }
 
-// applyToMemtable finishes a commit that is in the log, and cannot fail.
+// applyToMemtable finishes a commit that is in the log or the manifest, and cannot fail.
 func (t *Txn) applyToMemtable() (seq uint64) {
 	const manyRows = 128
 	e, w := t.engine, t.writes
-	if !t.unsynced && w.rowsInBatch() >= manyRows {
+	if !t.unsynced && w.rowsInBatch() >= manyRows && e.journal.IsOpen() {
 		e.journal.StartSync() // so that the disk works while the rows are indexed
 	}
 	e.views.add(e.flusher.apply(w), t.unsynced)

@@ -40,6 +40,9 @@ type Config struct {
 	// one sync in place of two. If it has more, writing them twice would cost
 	// more than that saves, and all go to a value file.
 	InlineBytes int64
+	// CarriedBytes is the most that the manifest carries of committed rows. With
+	// zero, every small commit goes through the log.
+	CarriedBytes int
 	// A memtable counts as full once it points at PointedBytes in value files. That
 	// bounds recovery, and the garbage that no flush has measured yet.
 	PointedBytes int64
@@ -95,6 +98,7 @@ func NewConfig(memoryBytes int64) Config {
 		BatchBytes:      scale / 32,
 		SpillBytes:      scale / 16,
 		InlineBytes:     32 * kib,
+		CarriedBytes:    8 * kib,
 		PointedBytes:    64 * mib,
 		ConflictBytes:   int(scale / 128),
 		BacklogBytes:    scale / 16,

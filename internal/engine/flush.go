@@ -43,8 +43,10 @@ type flusher struct {
 	altered atomic.Bool
 	flushes atomic.Int64
 
-	// The writer lock guards active.
+	// The writer lock guards these.
 	active heldMemtable
+	// mayCarry is set from the Open of a closed store until its first commit or freeze.
+	mayCarry bool
 
 	// mu guards frozen, and is held for the whole of a flush.
 	mu     sync.Mutex
@@ -53,7 +55,7 @@ type flusher struct {
 
 // heldMemtable is a memtable, and what must last until it is flushed.
 type heldMemtable struct {
-	// rows is nil until the first commit.
+	// rows is nil until the first commit, unless the manifest carries some.
 	rows         *memtable.Table
 	expectedKeys int
 	// holds is the value files that it points into, and pointedBytes how much.
@@ -80,7 +82,7 @@ func (f *flusher) makeRoom(weight int64) error {
 		if err := f.flushFrozen(); err != nil {
 			return err
 		}
-	case !j.IsOpen(): // the active memtable is empty, and needs only a log
+	case !j.IsOpen(): // the active memtable has at most the carried rows, and needs only a log
 	case f.fits(weight):
 		return nil
 	default:
@@ -135,7 +137,8 @@ func (f *flusher) freeze(expectMore bool) error {
 	e := f.engine
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.flushLocked(); err != nil || !e.journal.IsOpen() {
+	f.mayCarry = false
+	if err := f.flushLocked(); err != nil || !e.journal.IsOpen() && f.active.rows == nil {
 		return err
 	}
 	// A commit must be visible before it is frozen, which takes a sync. Close skips
@@ -217,6 +220,9 @@ func (f *flusher) step(context.Context) (worked bool, wait time.Duration, err er
 	e := f.engine
 	if err := f.flushFrozen(); err != nil {
 		return false, 0, err
+	}
+	if v := e.files.Current(); len(v.Carried) > 0 && len(v.Logs) == 0 && !e.files.Prepared() {
+		return false, background.Forever, nil // the worker is woken once the folder may be written to
 	}
 	age := e.config.FlushAge
 	if e.reserve.Full() {

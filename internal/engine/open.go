@@ -81,10 +81,10 @@ func assemble(folder *version.Folder, config Config) (e *Engine, err error) {
 }
 
 func (e *Engine) load() error {
-	if !e.files.Current().Closed {
-		if err := e.flusher.recover(); err != nil {
-			return err
-		}
+	if e.files.Current().Closed {
+		e.flusher.loadCarried()
+	} else if err := e.flusher.recover(); err != nil {
+		return err
 	}
 	if e.config.Preload {
 		return preload(e.files.Current().Tree(), &e.files.Values.Files)

@@ -19,7 +19,7 @@ func Tiny(c *engine.Config) {
 	c.Table.BlockBytes, c.Table.Rows, c.Table.TableBytes, c.Table.BufferBytes = 128, 64, 4096, 1024
 	c.MemtableBytes, c.StepBytes = 8192, 2048
 	c.LargeValueBytes, c.ValueFileBytes, c.InlineBytes, c.PointedBytes = LargeValueBytes, 4096, 400, 8192
-	c.BatchBytes, c.SpillBytes = 4096, 4096
+	c.BatchBytes, c.SpillBytes, c.CarriedBytes = 4096, 4096, 1024
 	c.MinPackedBytes, c.Cores, c.Crew = 32<<10, 4, tree.NewCrew(2)
 	c.Files.CacheBytes = 16 << 10
 	c.Manual, c.FlushAge, c.IdleAge = true, 0, 0

@@ -142,9 +142,13 @@ func (j *Journal) Append(r Record) error {
 func (j *Journal) Promised() uint64 { return j.promised.Load() }
 
 // Rotate ends the open segment and returns it, for Retire once its commits are in
-// a table. It syncs nothing: until then they can still be made durable here.
+// a table. It syncs nothing: until then they can still be made durable here. If
+// no segment is open the result has none.
 func (j *Journal) Rotate() *Rotated {
 	log := j.active
+	if log == nil {
+		return new(Rotated)
+	}
 	j.active, j.previousEnd = nil, log.End()
 	return &Rotated{segments: []wal.Segment{log.Segment}, writer: log}
 }

@@ -28,10 +28,12 @@ func (j *Journal) Recover() (*Rotated, error) {
 	return rotated, nil
 }
 
-// Replay reads the commits of a rotated log into a new memtable.
+// Replay reads the commits of a rotated log into a new memtable, after the rows
+// that the manifest carries. Only the oldest memtable is ever flushed, so they are its.
 func (j *Journal) Replay(rotated *Rotated) (*memtable.Table, error) {
 	dir := j.set.Dir
 	replayed := memtable.New(dir.Seed, 0)
+	replayed.Apply(j.set.Current().Carried)
 	apply := func(rows []byte) error {
 		if err := j.verifyRecord(rows); err != nil {
 			return err

@@ -82,13 +82,21 @@ func (f *File) CheckIdentity() error {
 
 // Save replaces the manifest. It first makes the files that state names durable
 // in the folder. After any error but ErrInDoubt, the old manifest stands.
-func (f *File) Save(state *State) error {
+func (f *File) Save(state *State) error { return f.save(state, true) }
+
+// SaveSameFiles is Save for a state that names only files which the old manifest
+// does. Those are durable already, so it takes one sync fewer.
+func (f *File) SaveSameFiles(state *State) error { return f.save(state, false) }
+
+func (f *File) save(state *State, newFiles bool) error {
 	if err := f.CheckIdentity(); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	data := encode(f.Key, state)
-	if err := f.Dir.Sync(); err != nil {
-		return err
+	if newFiles {
+		if err := f.Dir.Sync(); err != nil {
+			return err
+		}
 	}
 	if err := f.writeNext(data); err != nil {
 		_ = f.Dir.Remove(NextName) // or else the next Save removes it

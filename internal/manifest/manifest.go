@@ -49,7 +49,7 @@ const (
 
 func encode(userKey []byte, state *State) []byte {
 	id := seal.NewID()
-	data := make([]byte, headerBytes, headerBytes+len(state.Tree)+1024)
+	data := make([]byte, headerBytes, headerBytes+len(state.Tree)+len(state.Carried)+1024)
 	copy(data, magic)
 	binary.LittleEndian.PutUint32(data[versionAt:], FormatVersion)
 	copy(data[identityAt:], id[:])

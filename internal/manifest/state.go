@@ -3,6 +3,7 @@ package manifest
 import (
 	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/wal"
 	"github.com/dreydb/drey/internal/wire"
@@ -31,6 +32,9 @@ type State struct {
 	// Compression is the setting that the store was last written with. It follows
 	// all that version 1 has, and that of each value file follows it.
 	Compression compress.Method
+	// Carried is committed rows, encoded as a batch, that are newer than every table
+	// and older than every log. It comes last, and only if there are any.
+	Carried []byte
 }
 
 // ValueFile is the manifest's record of a value file.
@@ -68,6 +72,9 @@ func (s *State) append(dst []byte) []byte {
 	for _, file := range s.Values {
 		e.Uint(uint64(file.Compression))
 	}
+	if len(s.Carried) > 0 {
+		e.Bytes(s.Carried)
+	}
 	return e
 }
 
@@ -104,5 +111,22 @@ func decodeState(body []byte, version uint32) (*State, bool) {
 	for i := range s.Values {
 		s.Values[i].Compression = setting()
 	}
+	if version > 1 && !d.Done() {
+		s.Carried = d.Bytes()
+		if len(s.Carried) == 0 || !CanCarry(s.Carried) {
+			return nil, false
+		}
+	}
 	return s, d.Done()
+}
+
+// CanCarry reports whether a batch is well formed, and has only values and
+// tombstones. Those need no other file, and each hides one key.
+func CanCarry(batch []byte) bool {
+	plain := true
+	wellFormed := row.Each(batch, func(r *row.Row) bool {
+		plain = !r.Kind.IsPointer() && !r.Kind.IsRange()
+		return plain
+	})
+	return wellFormed && plain
 }

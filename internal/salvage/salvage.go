@@ -131,6 +131,7 @@ func (s *salvage) closeSource() {
 func (s *salvage) replay(logs []wal.Segment) error {
 	dir := s.source.Dir
 	s.logged = memtable.New(dir.Seed, 0)
+	s.logged.Apply(s.source.State.Carried)
 	apply := func(rows []byte) bool {
 		wellFormed := row.Each(rows, func(*row.Row) bool { return true })
 		if wellFormed {

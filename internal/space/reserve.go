@@ -87,6 +87,15 @@ func New(set *version.Set, config Config) *Reserve {
 // Full reports whether only deletes are admitted.
 func (r *Reserve) Full() bool { return r.full.Load() }
 
+// Roomy reports whether the disk says that it has plenty of room, and has shown nothing
+// else. That is no proof under a quota, so it is only for a write that is small even
+// if every Open repeats it. Unlike Admit it writes nothing.
+func (r *Reserve) Roomy() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.Full() && !r.quota && r.reportedFree() >= tightDiskBytes
+}
+
 // Held returns the size of the reserve's file.
 func (r *Reserve) Held() int64 { return r.file.bytes.Load() }
 

@@ -20,10 +20,13 @@ type Cause uint8
 const (
 	// Upkeep changes nothing that a reader can tell.
 	Upkeep Cause = iota
-	// Flush puts the rows of the frozen memtable in NewRuns.
+	// Flush puts the rows of the frozen memtable in NewRuns. That is the oldest
+	// memtable, and so has any carried rows, which the manifest then drops.
 	Flush
 	// Commit adds NewRuns as one transaction.
 	Commit
+	// Carry adds Rows to the carried rows as one transaction. A closed store stays so.
+	Carry
 	// NewLog readies the log for commits.
 	NewLog
 	// Close leaves the store with nothing to recover.
@@ -49,6 +52,8 @@ type Edit struct {
 	Released Holds
 	// Logs, if not nil, replaces the list of log segments.
 	Logs *[]wal.Segment
+	// Rows is the batch of a Carry, which the set copies.
+	Rows []byte
 }
 
 // Move replaces the runs of From with those of To. Newer runs stay on top.
@@ -68,7 +73,12 @@ func (s *Set) Apply(edit Edit) error {
 func (s *Set) applyLocked(edit Edit) error {
 	var c change
 	err := fault.Guard(func() error { return s.plan(&c, edit) })
-	if err == nil {
+	switch {
+	case err != nil:
+	case edit.Cause == Carry && c.state.Closed:
+		defer s.discardLocked(unsyncedName) // once it is known whether the manifest is in doubt
+		err = s.saveMarked(&c.state)
+	default:
 		err = s.folder.Manifest.Save(&c.state)
 	}
 	if err != nil {
@@ -96,7 +106,7 @@ func (s *Set) plan(c *change, edit Edit) (err error) {
 		return err
 	}
 	old, backupOf := s.Current(), s.backupOf
-	if edit.Cause == Commit || edit.Cause == NewLog { // one of which comes before any commit
+	if edit.Cause == Commit || edit.Cause == Carry || edit.Cause == NewLog { // one of which comes before any commit
 		backupOf = seal.ID{}
 		if err := s.checkNames(); err != nil {
 			return err
@@ -121,6 +131,13 @@ func (s *Set) plan(c *change, edit Edit) (err error) {
 	c.state = manifest.State{
 		Store: s.ID, BackupOf: backupOf, DataKey: s.Dir.Key, Seed: s.Dir.Seed, LastNumber: s.Dir.LastNumber.Load(),
 		Closed: edit.Cause == Close, Logs: old.Logs, Values: c.values.listed, Tree: c.tree.Encode(), Compression: s.Dir.Packer.Method(),
+		Carried: old.Carried,
+	}
+	switch edit.Cause {
+	case Flush:
+		c.state.Carried = nil
+	case Carry:
+		c.state.Carried, c.state.Closed = slices.Concat(old.Carried, edit.Rows), old.Closed && !s.inDoubt.Load()
 	}
 	if edit.Logs != nil {
 		c.state.Logs = *edit.Logs
@@ -164,7 +181,7 @@ func (s *Set) install(c *change, cause Cause) {
 	old := s.Current()
 	next := &Version{
 		Number: old.Number + 1, Tables: tree.Listed(c.tree), Values: c.state.Values, Logs: c.state.Logs,
-		Closed: c.state.Closed, ManifestBytes: s.folder.Manifest.Bytes, Compression: c.state.Compression,
+		Closed: c.state.Closed, ManifestBytes: s.folder.Manifest.Bytes, Compression: c.state.Compression, Carried: c.state.Carried,
 	}
 	dropped := s.Values.install(&c.values, old.Number)
 	// Readers come first: a value file that is born in the current version must

@@ -33,7 +33,10 @@ type Version struct {
 	Tables *tree.Listing
 	Values []manifest.ValueFile
 	Logs   []wal.Segment // in order of use
-	// Closed is set if the store was shut down in order, and not changed since.
+	// Carried is the committed rows that the manifest itself holds.
+	Carried []byte
+	// Closed is set if the store was shut down in order, and has had no edit since
+	// but a Carry.
 	Closed        bool
 	ManifestBytes int64
 	// Compression is the setting that the store was last written with.
@@ -96,6 +99,10 @@ func Load(folder *Folder, readers Readers, log *slog.Logger) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	closed, err := folder.isClosed()
+	if err != nil {
+		return nil, err
+	}
 	s := &Set{
 		Dir: folder.Dir, ID: state.Store, readers: readers, log: log,
 		folder: folder, backupOf: state.BackupOf, lastRun: tables.LastRun(), born: map[*table.Table]uint64{},
@@ -103,7 +110,7 @@ func Load(folder *Folder, readers Readers, log *slog.Logger) (*Set, error) {
 	s.unready.Store(&notYetChecked)
 	s.Values.load(s, state.Values)
 	s.current.Store(&Version{
-		Tables: tables, Values: state.Values, Logs: state.Logs, Closed: state.Closed,
+		Tables: tables, Values: state.Values, Logs: state.Logs, Carried: state.Carried, Closed: closed,
 		ManifestBytes: folder.Manifest.Bytes, Compression: state.Compression,
 	})
 	if s.Dir.Packer.Method() == compress.AsBefore {

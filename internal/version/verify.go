@@ -193,6 +193,8 @@ func (s *Set) CheckManifest() error {
 		return err
 	case !s.inDoubt.Load() && !slices.Equal(state.Tree, s.Current().Tree().Encode()):
 		return seal.Corruptf(s.Dir.Join(manifest.Name), "its list of tables is not the one in memory")
+	case !s.inDoubt.Load() && !slices.Equal(state.Carried, s.Current().Carried):
+		return seal.Corruptf(s.Dir.Join(manifest.Name), "the rows that it carries are not those in memory")
 	}
 	return nil
 }
