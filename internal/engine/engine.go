@@ -19,9 +19,9 @@
 // into a run, and merges bring that down into the base. A Get pins a view, and
 // asks its memtables and then its runs (get.go).
 //
-// Locks are taken in this order, and readers take none: the writer lock, the
-// scheduler's, the flusher's or the spill lock, the journal's, the reserve's, the
-// set's, and last that of the views.
+// Locks are taken in this order: the writer lock, the scheduler's, the flusher's or
+// the spill lock, the journal's, the reserve's, the set's, and last that of the views.
+// Readers take none but that of a slot, and seldom that (slots.go).
 package engine
 
 import (

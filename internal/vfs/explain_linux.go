@@ -14,6 +14,8 @@ import (
 // runtime's handler, which goes on as it would have.
 
 // The handler reads these.
+//
+//nolint:unused // the linter cannot see assembly
 var (
 	explainedStart, explainedBytes uintptr
 	explanationText                string

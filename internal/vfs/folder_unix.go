@@ -99,7 +99,7 @@ func (d *diskFolder) copyAccess(f *diskFile, model string) error {
 		err = f.ifPermitted("chown", func() error { return unix.Fchown(f.fd, unchanged, int(want.Gid)) })
 	}
 	if err == nil && have.Mode&permissions != want.Mode&permissions {
-		err = f.ifPermitted("chmod", func() error { return unix.Fchmod(f.fd, uint32(want.Mode)&permissions) })
+		err = f.ifPermitted("chmod", func() error { return unix.Fchmod(f.fd, uint32(want.Mode)&permissions) }) //nolint:unconvert // it has 16 bits on some systems
 	}
 	if err == nil && have.Uid != want.Uid {
 		err = f.ifPermitted("chown", func() error { return unix.Fchown(f.fd, int(want.Uid), unchanged) })
