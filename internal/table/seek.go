@@ -96,9 +96,14 @@ func (it *Iterator) seek(key []byte) (at int, ok bool) {
 // reports whether the key lies between two of its restarts.
 func (it *Iterator) staysNear() bool {
 	s := &it.seeking
-	if !s.near || s.file != it.meta.Ref.Number || s.block >= it.dataBlocks || !it.enter(s.block) {
+	if !s.near || s.file != it.meta.Ref.Number || s.block >= it.dataBlocks {
 		return false
 	}
-	it.restart, it.err = it.findRestart(it.restarts)
-	return it.restart > 0 && it.restart < it.restarts.count()-1
+	s.near = false // first, since the block may fault
+	if it.enter(s.block) {
+		it.restart, it.err = it.findRestart(it.restarts)
+		s.near = it.restart > 0 && it.restart < it.restarts.count()-1
+	}
+	it.err = nil // a failure is met again if the key does belong there
+	return s.near
 }
