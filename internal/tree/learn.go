@@ -6,6 +6,7 @@ import (
 
 	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/dictionary"
+	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
 )
@@ -80,9 +81,14 @@ func (c *Config) knownDictionaries(job *Rewrite) (known []*dictionary.Dictionary
 		slices.SortStableFunc(uses[1:], func(a, b use) int { return cmp.Compare(b.bytes, a.bytes) })
 	}
 	for _, u := range uses[:min(len(uses), most)] {
-		if d, err := u.newest.ExpandedDictionary(); err == nil {
-			known = append(known, d)
-		}
+		// The rewrite may need nothing else of that table, so it must outlast its damage.
+		_ = fault.Guard(func() error {
+			d, err := u.newest.ExpandedDictionary()
+			if err == nil {
+				known = append(known, d)
+			}
+			return err
+		})
 	}
 	return known, memory > c.Dir.Dictionaries.LimitBytes/2
 }
