@@ -58,6 +58,49 @@ func (r *reader) totalsOfOld() Totals {
 	return Totals{Keys: keys, Tombstones: tombstones, Bytes: max(m.RowBytes-m.TombstoneBytes-headerBytes*keys, 0) + m.ValueBytes}
 }
 
+// SampleOld estimates the totals of a span in a table of version 1, whose blocks may
+// hold very different numbers of rows. It counts the blocks at the two ends, and a few
+// of those between. The iterator's next move must be a seek.
+func (it *Iterator) SampleOld(span row.Span) (Totals, error) {
+	const mostBlocks = 32
+	end, ok := it.seek(span.End)
+	if !ok {
+		return Totals{}, it.err
+	}
+	last := it.number
+	totals := it.countOld(end)
+	start, ok := it.seek(span.Start)
+	if !ok {
+		return Totals{}, it.err
+	}
+	first := it.number
+	totals = totals.Plus(it.countOld(start), -1)
+	if first >= last {
+		return totals, nil
+	}
+	totals = totals.Plus(it.countOld(it.rowsEnd), 1)
+	between := last - first - 1
+	for i, blocks := 0, min(between, mostBlocks); i < blocks; i++ {
+		if !it.enter(first + 1 + (2*i+1)*between/(2*blocks)) {
+			return Totals{}, it.err
+		}
+		totals = totals.Plus(it.countOld(it.rowsEnd), float64(between)/float64(blocks))
+	}
+	return totals, nil
+}
+
+// countOld counts the current block's rows before an offset. A malformed one is left
+// for a read of it to report.
+func (it *Iterator) countOld(end int) (totals Totals) {
+	var r row.Row
+	for i := 0; i < it.restarts.count() && it.restarts.offset(i) < end; i++ {
+		if r.Decode(it.block[it.restarts.offset(i):]) > 0 {
+			totals.AddRow(&r)
+		}
+	}
+	return totals
+}
+
 // footprintOfOld goes by what the row's block takes on disk, and by how well each of
 // its rows would compress alone.
 func (t *Table) footprintOfOld(r *row.Row) int64 {

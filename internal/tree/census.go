@@ -34,9 +34,11 @@ type part struct {
 	keysBefore int64
 
 	// span is set for a memtable, and the others for a table.
-	span      row.Span
-	table     *table.Table
-	firstRank int64
+	span  row.Span
+	table *table.Table
+	// firstRank and ranks are for SeekRank. In an old table they go by blocks, and so
+	// may be far from the number of rows.
+	firstRank, ranks int64
 }
 
 // maxStretches is how many range deletes a source is cut at.
@@ -99,11 +101,16 @@ func (c *census) addSource(s *source, span row.Span) error {
 	}
 	slices := s.run.run.slicesIn(span)
 	for i := range slices {
-		before, totals, err := slices[i].totalsIn(&c.table, span)
+		slice := &slices[i]
+		before, totals, err := slice.totalsIn(&c.table, span)
+		p := part{source: s, table: slice.Table, firstRank: before.Rows(), ranks: totals.Rows(), totals: totals}
+		if err == nil && slice.Table.Old && (slice.Share < 1 || !span.Covers(slice.Span)) {
+			p.totals, err = c.table.SampleOld(span.Intersect(slice.Span)) // totalsIn has reset it to the table
+		}
 		if err != nil {
 			return err
 		}
-		c.add(part{source: s, table: slices[i].Table, firstRank: before.Rows(), totals: totals})
+		c.add(p)
 	}
 	return nil
 }
@@ -187,9 +194,8 @@ func (c *census) draw() (draw, error) {
 		return draw{r, p.source, weight / keys, &c.mem}, nil
 	}
 	c.table.Reset(p.table, table.Lazy)
-	rows := float64(p.totals.Rows())
-	r := c.table.SeekRank(p.firstRank + min(int64(share*rows), p.totals.Rows()-1))
-	return draw{r, p.source, rows / keys, &c.table}, c.table.Err()
+	r := c.table.SeekRank(p.firstRank + max(min(int64(share*float64(p.ranks)), p.ranks-1), 0))
+	return draw{r, p.source, float64(p.totals.Rows()) / keys, &c.table}, c.table.Err()
 }
 
 // get points found at the source's own row for key, if it has one.
