@@ -20,10 +20,11 @@ type Extent struct {
 
 // Estimate returns about how much is in r, in a time that does not grow with it.
 //
-// It is within a tenth in a settled store, and otherwise within a factor of two. It
-// may be further off while over nine tenths of the rows in r are dead and not yet
-// merged away, and Bytes may while a few values hold most of it. An [Optimistic]
-// transaction does not count it as a read.
+// It is within a tenth in a settled store that holds no lapsed key and no table of
+// format version 1, and otherwise within a factor of two. It may be further off while
+// over nine tenths of the rows in r are dead and not yet merged away. Bytes may while
+// a few values hold most of it, or large ones that version 1 compressed. An
+// [Optimistic] transaction does not count it as a read.
 func (b Bucket) Estimate(r Range) (Extent, error) {
 	txn, err := b.reader()
 	if err != nil {
