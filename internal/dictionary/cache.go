@@ -24,6 +24,8 @@ type entry struct {
 	// used is set if it was read since the last Sweep.
 	used    atomic.Bool
 	filling atomic.Bool
+	// slowUses counts the strings that were unpacked while it was not expanded.
+	slowUses atomic.Uint32
 
 	id    ID
 	cache *Cache

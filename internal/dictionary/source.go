@@ -1,7 +1,5 @@
 package dictionary
 
-import "sync/atomic"
-
 // File is where a dictionary is stored.
 type File interface {
 	// ReadDictionary returns the stored form. If strict is set it is verified
@@ -17,12 +15,11 @@ type File interface {
 type Source struct {
 	file   File
 	shared *entry
-	// slowUses counts the strings unpacked since it last tried to expand.
-	slowUses atomic.Int32
 
 	strict bool
 	// own is a strict source's dictionary, for when the cache has none.
-	own *Dictionary
+	own     *Dictionary
+	ownUses int
 }
 
 // usesBeforeExpanding is few enough that they take less time than expanding does.
@@ -57,18 +54,23 @@ func (s *Source) Unpack(out, packed []byte) (size int, err error) {
 }
 
 func (s *Source) slowDictionary() (d *Dictionary, err error) {
-	due := s.slowUses.Add(1)%usesBeforeExpanding == 0
-	if !s.strict {
-		d, err = s.read(false)
-		if err == nil && due {
-			s.shared.fill(ExpandedBytes(int64(len(d.stored))), s.expand)
-		}
-		return d, err
+	d = s.own
+	if d == nil {
+		d, err = s.read(s.strict)
 	}
-	switch {
-	case s.own == nil:
-		s.own, err = s.read(true)
-	case due && s.own.spelled.places == nil:
+	if err != nil {
+		return nil, err
+	}
+	bytes := ExpandedBytes(int64(len(d.stored)))
+	if s.shared.slowUses.Add(1)%usesBeforeExpanding == 0 {
+		s.shared.fill(bytes, s.expand)
+	}
+	if !s.strict {
+		return d, nil
+	}
+	// A merge whose dictionary finds the cache full expands its own, unless memory is short.
+	s.own, s.ownUses = d, s.ownUses+1
+	if s.ownUses == 2*usesBeforeExpanding && bytes <= s.shared.cache.LimitBytes/4 {
 		s.own, err = s.expand()
 	}
 	return s.own, err

@@ -76,7 +76,7 @@ func (c *cache) get(key cacheKey) []byte {
 // put offers a unit, and reports whether it was taken. Unless it is sure to be read
 // again, that is only if it was offered lately too.
 func (c *cache) put(key cacheKey, data []byte, sure bool, limitBytes, freeBytes int64) bool {
-	if int64(cap(data)) > freeBytes/4 {
+	if size := int64(cap(data)); size > freeBytes/2 || size > freeBytes/4 && !sure {
 		return false
 	}
 	if c.sets.Load() == nil {

@@ -110,6 +110,7 @@ func (r *Reserve) sizes() tree.Sizes {
 	if limit := r.fileBytes.Load(); limit > 0 {
 		s.Table.TableBytes, s.StepBytes = min(s.Table.TableBytes, limit), min(s.StepBytes, limit)
 		s.ValueFileBytes = min(s.ValueFileBytes, 2*limit)
+		s.Crew = nil // each part of a split step could write as much as the whole
 	}
 	return s
 }
