@@ -91,10 +91,10 @@ func TestSweepMakesRoomForTheDictionaryThatIsWantedNow(t *testing.T) {
 	}
 }
 
-func TestAStrictSourceReadsOnlyVerifiedCopiesAndCachesNothing(t *testing.T) {
+func TestAStrictSourceReadsOnlyVerifiedCopiesAndSharesWhatItExpands(t *testing.T) {
 	c, f := &Cache{LimitBytes: 1 << 20}, newFile()
 	reads := f.use(t, c.Open(f.id, f).Strict(), 500)
-	if reads > 2 || int(f.strictReads.Load()) != reads || c.Bytes() != 0 {
+	if reads > 2 || int(f.strictReads.Load()) != reads || c.Bytes() == 0 {
 		t.Errorf("%d of %d reads were strict, and %d bytes are cached", f.strictReads.Load(), reads, c.Bytes())
 	}
 }

@@ -58,6 +58,9 @@ func (it *Iterator) Stride(key []byte) {
 	s.strides++
 }
 
+// A block of more rows than this has several in each group.
+const narrowBlockRows = 64
+
 const typicalHeadBytes, typicalTrailerBytes = 48, 80
 
 // prefetchNode asks for the heads of a node, and its part of the directory.
@@ -85,6 +88,9 @@ func (it *Iterator) seek(key []byte) (at int, ok bool) {
 	}
 	if it.err == nil {
 		var found row.Row
+		if it.reader.rows > narrowBlockRows*it.dataBlocks { // the group, and what a scan reads first
+			prefetch.Ahead(&it.block[0], it.restarts.offset(it.restart), readAheadBytes/2)
+		}
 		at, _, it.err = it.walk(it.restarts.offset(it.restart), &found)
 	}
 	it.key, s.strides = nil, 0
