@@ -64,6 +64,8 @@ type Tree struct {
 	Runs []*Run
 	// Expiring reports whether any row has an expiry.
 	Expiring bool
+
+	settled *settledIndex
 }
 
 // New returns the tree of those runs that are not empty.
@@ -77,6 +79,7 @@ func New(runs ...*Run) *Tree {
 	for s := range t.Slices() {
 		t.Expiring = t.Expiring || len(s.Table.Expiries) > 0
 	}
+	t.settled = newSettledIndex(t.Runs)
 	return t
 }
 
@@ -121,8 +124,8 @@ func (t *Tree) TablesNotIn(other *Tree) []*table.Table {
 // row. A key under a range delete is found as a tombstone. It also returns how
 // many tables it looked in.
 func (t *Tree) Get(key []byte, hash uint64, found *row.Row) (ok bool, probes int, err error) {
-	if len(t.Runs) == 1 && len(t.Runs[0].Deletes) == 0 { // the store is settled
-		if only := t.Runs[0].tableFor(key); only != nil {
+	if t.settled != nil {
+		if only := t.settled.tableFor(key); only != nil {
 			ok, err = only.Get(key, hash, found)
 		}
 		return ok, 1, err
