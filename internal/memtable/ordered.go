@@ -96,8 +96,12 @@ type tie struct {
 	low, high int
 }
 
+// past returns key without its first skip bytes. A key is shorter than what its node
+// skips only if an altered one has misled the index, which the flush finds out.
+func past(key []byte, skip int) []byte { return key[min(skip, len(key)):] }
+
 func (x *orderedIndex) compareHeads(n *node, o order, key []byte) tie {
-	rest := key[n.skip:]
+	rest := past(key, int(n.skip))
 	if n.extra > 0 {
 		shared := x.arena.key(n.keys[0])[n.skip:][:n.extra]
 		switch bytes.Compare(rest[:min(len(rest), len(shared))], shared) {
@@ -242,7 +246,7 @@ func (x *orderedIndex) insert(added *pending, at ref) {
 		position = x.rank(leaf, o, key)
 	}
 	if free := o.count(); free < nodeKeys {
-		leaf.heads[free], leaf.keys[free] = row.Head(key[leaf.skip:]), at
+		leaf.heads[free], leaf.keys[free] = row.Head(past(key, int(leaf.skip))), at
 		leaf.order.Store(uint64(o.with(position)))
 	} else {
 		leaf = x.split(p, leaf, position, at)
@@ -284,7 +288,7 @@ func (x *orderedIndex) fillDraft(d *draft, n *node, position int, added ref) {
 			d.heads[i] = head
 		}
 	}
-	d.heads[position], d.keys[position] = row.Head(x.arena.key(added)[n.skip:]), added
+	d.heads[position], d.keys[position] = row.Head(past(x.arena.key(added), int(n.skip))), added
 }
 
 // split replaces a full leaf with two, and then each branch above it with one
@@ -396,9 +400,9 @@ func (x *orderedIndex) build(d *draft, from, to int, low, high ref) *node {
 // skipExtra starts the heads of a new branch after all that its keys share.
 func (x *orderedIndex) skipExtra(n *node, count int) {
 	const headBytes = 8
-	shared := x.arena.key(n.keys[0])[n.skip:]
+	shared := past(x.arena.key(n.keys[0]), int(n.skip))
 	for _, at := range n.keys[1:count] {
-		shared = shared[:row.SharedPrefix(shared, x.arena.key(at)[n.skip:])]
+		shared = shared[:row.SharedPrefix(shared, past(x.arena.key(at), int(n.skip)))]
 	}
 	if len(shared) >= headBytes {
 		n.extra = uint16(min(len(shared), math.MaxUint16))
@@ -412,6 +416,6 @@ func (x *orderedIndex) readHeads(n *node, count, offset int) {
 		x.arena.prefetchKey(at, offset+8)
 	}
 	for i, at := range n.keys[:count] {
-		n.heads[i] = row.Head(x.arena.key(at)[offset:])
+		n.heads[i] = row.Head(past(x.arena.key(at), offset))
 	}
 }

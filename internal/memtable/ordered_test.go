@@ -72,3 +72,35 @@ func TestALongPrefixCausesFewTiesInBranches(t *testing.T) {
 		t.Errorf("%d seeks tie with %d separators", keys, tied)
 	}
 }
+
+// A commit is in the log before it is applied, so that must not fail half way.
+func TestAlteredKeysDoNotStopLaterInserts(t *testing.T) {
+	for seed := range uint64(10) {
+		random, table := rand.New(rand.NewPCG(seed, 1)), New(0, 0)
+		someKey := func() string {
+			key := fmt.Sprint(random.IntN(2), strings.Repeat("p", 20), random.IntN(3), strings.Repeat("q", 30), random.IntN(1e5))
+			if random.IntN(20) == 0 {
+				return key[:1+random.IntN(len(key))]
+			}
+			return key
+		}
+		for i := range 6000 {
+			put(table, someKey(), "")
+			if i < 2000 || i%20 != 0 {
+				continue
+			}
+			var it Iterator
+			it.Reset(table.Snapshot())
+			if r := it.SeekGE([]byte(someKey())); r != nil {
+				r.Key[random.IntN(len(r.Key))] ^= byte(1 + random.IntN(255))
+			}
+		}
+		strict := NewStrictIterator(table.Snapshot())
+		for r := strict.SeekGE(nil); r != nil; {
+			r = strict.Next()
+		}
+		if strict.Err() == nil {
+			t.Errorf("with seed %d, a walk of all rows finds none altered", seed)
+		}
+	}
+}
