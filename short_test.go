@@ -7,8 +7,11 @@ import (
 	"testing"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/storetest"
+	"github.com/dreydb/drey/internal/vfs"
+	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
 // carry leaves an open store with a=1 in a table, and b=2 in the manifest.
@@ -87,5 +90,24 @@ func TestADeleteThatFreesMuchIsFlushedAtClose(t *testing.T) {
 		s.Reopen()
 		storetest.Must(t, errors.Join(s.Update(remove), s.Close()))
 		storetest.WantEqual(t, "flushes after deleting a "+name, s.Stats().Flushes, 1)
+	}
+}
+
+// A kill before the rename leaves the mark in a store that is closed and carries nothing.
+func TestAMarkThatCannotBeRemovedRefusesNoCommit(t *testing.T) {
+	for _, refusal := range []error{vfs.ErrShortage, os.ErrPermission} {
+		disk := faulty.New(faulty.Options{})
+		s := storetest.On(t, disk, drey.Options{}, storetest.Manual)
+		storetest.Put(t, s, "a=1")
+		storetest.Must(t, s.Close())
+		mark := files.Ref{}.Name(files.Reserve)
+		storetest.Must(t, storetest.Need(disk.Create(filepath.Join(s.Dir, mark)))(t).Close())
+		disk.SetHook(func(op faulty.Op) error {
+			return storetest.Unless(op.Kind != faulty.Remove || filepath.Base(op.Path) != mark, refusal)
+		})
+		s.Open()
+		storetest.Put(t, s, "b=2")
+		s.Reopen()
+		s.WantRows("a=1 b=2")
 	}
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/memtable"
@@ -73,6 +74,8 @@ func (t *Txn) carry() (carried bool, err error) {
 		return false, inDoubt(e.reserve.ReleaseIfFull(err))
 	case errors.Is(err, vfs.ErrNoSpace):
 		return false, nil // the way through the log knows who may have the reserve
+	case errors.Is(err, fs.ErrExist):
+		return false, nil // an earlier program's mark could not be removed, and the log needs none
 	case err != nil:
 		return false, err
 	}
