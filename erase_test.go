@@ -91,3 +91,19 @@ func TestAnOptimisticDeleteConflictsOnlyOverItsOwnBuckets(t *testing.T) {
 		storetest.WantError(t, tx.Commit(), want)
 	}
 }
+
+func TestAnAlteredKeyOfAScatteredBucketReachesNoFile(t *testing.T) {
+	t.Setenv("DREY_CHECK_BYTES", "0")
+	s := storetest.InMemory(t, drey.Options{}, storetest.Manual, smallBatches)
+	makeChildren(t, s, 100, "doomed", "kept")
+	s.MustUpdate(func(tx drey.Tx) { storetest.Put(t, storetest.CreatePath(t, tx, "doomed/7"), "lent-intact=v") })
+	s.MustUpdate(func(tx drey.Tx) {
+		for key := range storetest.CreatePath(t, tx, "doomed/7").Keys(drey.Prefix([]byte("lent"))) {
+			copy(key, "lent-spoilt")
+		}
+	})
+	storetest.Must(t, s.Update(deleteDoomed))
+	storetest.WantEqual(t, "whether a file has the altered key", s.FilesContain("spoilt"), false)
+	s.MustCompact()
+	storetest.WantEqual(t, "whether a file has the deleted key", s.FilesContain("intact"), false)
+}

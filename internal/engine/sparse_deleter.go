@@ -32,8 +32,9 @@ func (d *sparseDeleter) add(span row.Span) {
 func (d *sparseDeleter) flush() {
 	t := d.txn
 	if len(d.spans) > 0 && t.err == nil {
-		if fault.Guard(d.read) != nil {
-			// Damage must not keep anyone from deleting it.
+		// An altered key may have made the index misplace rows, which reading would miss.
+		// Damage must not keep anyone from deleting it.
+		if t.engine.flusher.altered.Load() || fault.Guard(d.read) != nil {
 			d.batch = d.batch[:0]
 			for _, span := range d.spans {
 				d.appendRange(span)
@@ -44,20 +45,21 @@ func (d *sparseDeleter) flush() {
 	d.spans, d.batch = d.spans[:0], d.batch[:0]
 }
 
-// read fills the batch with the cheaper way to delete each span.
+// read fills the batch with the cheaper way to delete each span. It verifies the rows,
+// since their keys get a new checksum.
 func (d *sparseDeleter) read() error {
 	// Tombstones may weigh more than the range delete, since they leave memory.
 	const maxBytes = 2 * memtable.DeleteCostBytes
 	var rows tree.Merged
 	all := d.txn.snapshot()
-	all.Rows(&rows, row.Span{Start: d.spans[0].Start, End: d.spans[len(d.spans)-1].End}, table.Lazy)
+	all.Rows(&rows, row.Span{Start: d.spans[0].Start, End: d.spans[len(d.spans)-1].End}, table.Strict)
 	r := rows.SeekGE(nil)
 	for _, span := range d.spans {
 		r = moveTo(&rows, r, span.Start)
 		start, weight := len(d.batch), 0
 		for ; r != nil && row.Less(r.Key, span.End); r = rows.Next() {
 			weight += len(r.Key) + memtable.RowCostBytes
-			// A key that is out of order has been altered, and may be another bucket's.
+			// A key that is out of order may be another bucket's.
 			if weight > maxBytes || row.Less(r.Key, span.Start) {
 				d.batch = d.batch[:start]
 				d.appendRange(span)
