@@ -94,3 +94,10 @@ func compare(t *testing.T, s Snapshot, want map[string]string, key func(int) str
 		}
 	}
 }
+
+func TestApplyingARowAllocatesNothingOfItsOwn(t *testing.T) {
+	table, batch := New(0, 0), row.Append(nil, row.Inline, []byte("key"), []byte("value"), row.Never)
+	if allocations := testing.AllocsPerRun(1000, func() { table.Apply(batch) }); allocations > 0 {
+		t.Errorf("it takes %v allocations", allocations)
+	}
+}

@@ -190,15 +190,16 @@ func (x *orderedIndex) descend(p *path, key []byte) *node {
 // all their heads before it settles any tie, so the keys that tie arrive meanwhile.
 func (x *orderedIndex) findLeaves(group []pending) {
 	var room [groupRows]*pending
-	descending, root := room[:0], x.root.Load()
+	count, root := 0, x.root.Load()
 	for i := range group {
 		p := &group[i]
 		p.leaf, p.tie = x.rightmost, tie{}
 		if x.rightmost == nil || !row.Less(x.greatest, p.Key) {
-			p.leaf, descending = root, append(descending, p)
+			p.leaf, room[count] = root, p // with append, the group would have to be on the heap
+			count++
 		}
 	}
-	anyTie := false
+	descending, anyTie := room[:count], false
 	for height := x.height; height > 0; height-- {
 		childBytes := nodeBytes + min(height-1, 1)*branchBytes
 		var tied uint // has a bit for each of descending
