@@ -18,8 +18,8 @@ type Stats struct {
 	// Tables and ValueFiles count files.
 	Tables, ValueFiles int
 
-	// Commits counts transactions that wrote, Syncs the syncs of the log that
-	// they shared, and Conflicts the optimistic commits that were refused.
+	// Commits counts transactions that wrote, Syncs the syncs that they shared,
+	// and Conflicts the optimistic commits that were refused.
 	Commits, Syncs, Conflicts int64
 	// Flushes and Merges count pieces of background work.
 	Flushes, Merges int64

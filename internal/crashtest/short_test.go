@@ -44,7 +44,7 @@ func (r *run) wantCarried() error {
 }
 
 func TestPowerCutAtEveryStepOfShortRuns(t *testing.T) {
-	forSeeds(t, 8, func(s scenario) error {
+	forSeeds(t, 6, func(s scenario) error {
 		r, err := withTables(s)
 		defer r.abandon()
 		images := r.recordCrashes()

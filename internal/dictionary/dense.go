@@ -62,6 +62,8 @@ func newDenseCode(lengths [classes]uint8) *denseCode {
 	c, next, placed := new(denseCode), 0, 0
 	for length := uint8(1); length <= maxClassBits; length++ {
 		next <<= 1
+		half := 1 << (length - 1)
+		copy(c.byBits[half:], c.byBits[:half]) // the shorter codes, whatever bit follows them
 		for class := range lengths {
 			if lengths[class] != length {
 				continue
@@ -69,9 +71,7 @@ func newDenseCode(lengths [classes]uint8) *denseCode {
 			first, placeBits := spanOf(class)
 			reversed := bits.Reverse16(uint16(next)) >> (16 - length)
 			c.byClass[class] = classBits{reversed, length, length + placeBits}
-			for i := int(reversed); i < len(c.byBits); i += 1 << length {
-				c.byBits[i] = classBits{first, length, length + placeBits}
-			}
+			c.byBits[reversed] = classBits{first, length, length + placeBits}
 			next, placed = next+1, placed+1
 		}
 	}

@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"cmp"
-
 	"github.com/dreydb/drey/internal/fault"
 )
 
@@ -86,7 +84,10 @@ func (e *Engine) prepareToWrite() error {
 	if err := e.journal.Err(); err != nil {
 		return err
 	}
-	if err := cmp.Or(e.files.Confirm(), e.files.Prepare()); err != nil {
+	if err := e.files.Confirm(); err != nil {
+		return err
+	}
+	if err := e.files.Prepare(); err != nil {
 		return err
 	}
 	for i := range e.tasks {

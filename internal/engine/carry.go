@@ -79,6 +79,7 @@ func (t *Txn) carry() (carried bool, err error) {
 	case err != nil:
 		return false, err
 	}
+	e.flusher.carries.Add(1)
 	e.flusher.noteUnflushed()
 	return true, nil
 }

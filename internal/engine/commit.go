@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -133,13 +132,21 @@ func (t *Txn) takeTurn() error {
 // prepareStore mends what has gone wrong with the store since the transaction
 // began, which may take a flush, and fails if it cannot.
 func (t *Txn) prepareStore() error {
-	return cmp.Or(t.engine.flusher.resume(), t.engine.files.Prepare())
+	if err := t.engine.flusher.resume(); err != nil {
+		return err
+	}
+	return t.engine.files.Prepare()
 }
 
 // checkWrites fails if the write set is not fit to commit. A sync of its values may
 // yet fail afterwards, and the journal then refuses the commit. So no later step may
 // resume the journal, which would make it forget that failure.
-func (t *Txn) checkWrites() error { return cmp.Or(t.writes.holds.SyncErr(), t.checkPrunes()) }
+func (t *Txn) checkWrites() error {
+	if err := t.writes.holds.SyncErr(); err != nil {
+		return err
+	}
+	return t.checkPrunes()
+}
 
 // recordLastBucket is done under the writer lock, so that the number never goes back.
 func (t *Txn) recordLastBucket() {

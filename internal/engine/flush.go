@@ -41,7 +41,8 @@ type flusher struct {
 	// A prune that was made meanwhile may hide a live key, so no more are made, and
 	// a memtable that may have one is flushed from the log, which leaves them out.
 	altered atomic.Bool
-	flushes atomic.Int64
+	// carries counts the commits that the manifest has carried.
+	flushes, carries atomic.Int64
 
 	// The writer lock guards these.
 	active heldMemtable

@@ -32,8 +32,9 @@ func (e *Engine) Stats() Stats {
 		GarbageBytes: survey.Garbage() + obsoleteBytes,
 		PinnedBytes:  e.watchers.Backlog(),
 		Runs:         len(survey.Tree.Runs), Tables: len(survey.Tree.Tables()), ValueFiles: len(survey.Values),
-		Commits: int64(e.views.visible.Load().seq), Syncs: e.journal.Syncs(), Conflicts: e.conflicts.found.Load(),
-		Flushes: e.flusher.flushes.Load(), Merges: e.merges.Steps(),
+		Commits: int64(e.views.visible.Load().seq), Syncs: e.journal.Syncs() + e.flusher.carries.Load(),
+		Conflicts: e.conflicts.found.Load(),
+		Flushes:   e.flusher.flushes.Load(), Merges: e.merges.Steps(),
 		BytesWritten: e.files.Dir.BytesWritten.Load(), WriteDelay: e.merges.Throttle.Waited(),
 		BackgroundError: cmp.Or(e.journal.Err(), e.files.Err()),
 	}

@@ -54,10 +54,18 @@ func (t *Table) Bytes() int64 { return t.bytes.Load() }
 
 // Apply adds well-formed rows, as the log and write sets encode them.
 func (t *Table) Apply(encoded []byte) {
-	var group [groupRows]pending
+	var one [1]pending
+	if one[0].Decode(encoded) == len(encoded) { // which spares most commits clearing a whole group
+		t.applyInGroups(encoded, one[:])
+	} else {
+		t.applyInGroups(encoded, make([]pending, groupRows))
+	}
+}
+
+func (t *Table) applyInGroups(encoded []byte, group []pending) {
 	for len(encoded) > 0 {
 		count := 0
-		for ; count < groupRows && len(encoded) > 0; count++ {
+		for ; count < len(group) && len(encoded) > 0; count++ {
 			p := &group[count]
 			size := p.Decode(encoded)
 			if size == 0 {

@@ -3,6 +3,7 @@ package model
 import (
 	"flag"
 	"os"
+	"runtime/debug"
 	"strings"
 	"testing"
 )
@@ -19,5 +20,6 @@ func TestMain(m *testing.M) {
 			}
 		}
 	}
+	debug.SetGCPercent(400) // the stores are tiny, and collecting would take much of the time
 	m.Run()
 }
