@@ -25,7 +25,9 @@ func (t *Txn) admit(directBytes int64) error {
 	}
 	claim, deletes := t.claim()
 	if !deletes {
-		return err
+		// A flush under way counts twice: by its file, and by the room that is kept for it.
+		t.engine.flusher.awaitFlush()
+		return t.engine.reserve.Admit(t.writes.weight, directBytes)
 	}
 	return t.admitDeletes(directBytes, claim)
 }

@@ -243,6 +243,12 @@ func (f *flusher) step(context.Context) (worked bool, wait time.Duration, err er
 	return true, 0, nil
 }
 
+// awaitFlush returns once any flush that is under way has ended.
+func (f *flusher) awaitFlush() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+}
+
 func (f *flusher) flushFrozen() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
