@@ -152,12 +152,14 @@ func (c *Cursor) move(how motion, from []byte) (ok bool) {
 
 // keepsRows reports whether a cursor must make its row its own: to lend a guarded
 // key, or because a write may merge away the table that has the row's dictionary.
-func (t *Txn) keepsRows() bool { return t.loans != nil || t.writes != nil && t.writes.spilling }
+func (t *Txn) keepsRows() bool { return t.loans != nil || t.spills() }
+
+func (t *Txn) spills() bool { return t.writes != nil && t.writes.spilling }
 
 func (c *Cursor) keepRow() bool {
 	c.kept, c.row, c.rest = *c.row, &c.kept, nil
 	c.kept.Key = c.txn.Lend(c.kept.Key)
-	return !c.kept.Kind.IsPacked() || c.txn.writes == nil || c.resolveUnguarded(&c.kept)
+	return !c.kept.Kind.IsPacked() || !c.txn.spills() || c.resolveUnguarded(&c.kept)
 }
 
 func (c *Cursor) moveUnguarded(how motion, from []byte) bool {

@@ -115,13 +115,21 @@ func (e *Engine) Compact(ctx context.Context) error {
 		if err := e.files.Prepare(); err != nil {
 			return err
 		}
-		if err := e.writer.lockUntil(ctx); err != nil {
-			return err
-		}
-		if err := e.flusher.drain(e.writer.Unlock); err != nil {
-			return err
+		drain := func() error {
+			if err := e.writer.lockUntil(ctx); err != nil {
+				return err
+			}
+			return e.flusher.drain(e.writer.Unlock)
 		}
 		defer e.reserve.Refit()
+		err := drain()
+		// A merge beside the flush may have had its room, and gives that back as it ends.
+		if errors.Is(err, vfs.ErrNoSpace) && e.merges.Compact(ctx) == nil {
+			err = drain()
+		}
+		if err != nil {
+			return err
+		}
 		return e.merges.Convert(ctx)
 	})
 }

@@ -1,6 +1,7 @@
 package fault_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -26,6 +27,9 @@ func TestAFaultInAMappedFileBecomesAnError(t *testing.T) {
 	defer file.Close()
 	parttest.Must(t, file.Truncate(4096))
 	mapping, err := file.Map(4096)
+	if errors.Is(err, errors.ErrUnsupported) {
+		t.Skip("no file is mapped on a 32-bit system")
+	}
 	parttest.Must(t, err)
 	defer mapping.Close()
 	parttest.Must(t, file.Truncate(0))

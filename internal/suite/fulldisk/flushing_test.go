@@ -6,20 +6,19 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
-	"github.com/dreydb/drey/internal/engine"
-	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/storetest"
 )
 
 // A flush under way has taken the room that the reserve still keeps for it.
 func TestAWriteIsNotRefusedForTheRoomOfAFlushUnderWay(t *testing.T) {
-	inner := diskOf(smallDiskBytes)
-	disk := &enginetest.Disk{FS: inner}
-	c := &cramped{Store: storetest.On(t, inner, drey.Options{}, storetest.Manual, func(c *engine.Config) { c.FS = disk }), stepped: true, valueBytes: 400}
+	c := smallDisks["simulated"](t, drey.Options{})
+	disk := c.Disk
+	c.valueBytes = 400
 	storetest.Must(t, c.write(smallDiskBytes/4))
 	written, flushed := make(chan struct{}), make(chan error)
 	pause := func(path string) {
-		if strings.HasSuffix(path, ".table") && disk.BeforeSync.Swap(nil) != nil {
+		// On so small a disk a flush makes six tables.
+		if strings.HasSuffix(path, ".table") && disk.TablesCreated.Load() >= 6 && disk.BeforeSync.Swap(nil) != nil {
 			close(written)
 			time.Sleep(100 * time.Millisecond)
 		}

@@ -56,6 +56,6 @@ func TestSnapshotsTakeTheOwnerAndModeOfTheLog(t *testing.T) {
 	storeSnapshot(t, d.snapshots, 2, "shared")
 	unfinished, err := d.snapshots.Create(1, 3, 1, onlyLeader, 1, nil)
 	must(t, err)
-	defer unfinished.Cancel()
+	defer func() { _ = unfinished.Cancel() }()
 	wantAccess(t, folder, model, 0o750)
 }
