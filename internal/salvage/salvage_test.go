@@ -122,7 +122,9 @@ func TestBucketsWithNoPathFromTheRootGoToLostAndFound(t *testing.T) {
 	for i, number := range []catalog.Bucket{2, 3} {
 		parttest.Equal(t, "kind", damage[i].Kind, salvage.BucketRenamed)
 		parttest.Equal(t, "path", strings.Join(damage[i].Bucket, "/"), fmt.Sprint("lost+found/bucket-", number))
-		found, err := saved.Snapshot().Bucket(damage[i].Bucket)
+		parent, err := saved.Snapshot().Child(catalog.Root, damage[i].Bucket[0])
+		parttest.Must(t, err)
+		found, err := saved.Snapshot().Child(parent, damage[i].Bucket[1])
 		parttest.Must(t, err)
 		parttest.Equal(t, "bucket", found, number)
 	}

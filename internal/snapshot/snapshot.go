@@ -97,19 +97,6 @@ func (s *Snapshot) Value(r *row.Row) ([]byte, error) {
 	return value, nil
 }
 
-// Bucket returns the bucket at a path from the root, or 0.
-func (s *Snapshot) Bucket(path []string) (catalog.Bucket, error) {
-	bucket := catalog.Root
-	for _, name := range path {
-		child, err := s.Child(bucket, name)
-		if child == 0 {
-			return 0, err
-		}
-		bucket = child
-	}
-	return bucket, nil
-}
-
 // Child returns the bucket that has a name within its parent, or 0.
 func (s *Snapshot) Child(parent catalog.Bucket, name string) (catalog.Bucket, error) {
 	stored, err := s.Get(parent.ChildKey(name), table.Lazy)

@@ -1,7 +1,6 @@
 package snapshot_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/dreydb/drey/internal/catalog"
@@ -59,12 +58,12 @@ func TestDamageIsAnErrorAndNotAMissingKey(t *testing.T) {
 	}
 }
 
-func TestBucketFollowsAPathFromTheRoot(t *testing.T) {
+func TestChildIsFoundOnlyWithinItsParent(t *testing.T) {
 	rows := snapshot.Snapshot{Active: parttest.Memtable(parttest.NewBucket(catalog.Root, "a", 2), parttest.NewBucket(2, "b", 3))}
-	for path, want := range map[string]catalog.Bucket{"": catalog.Root, "a": 2, "a b": 3, "b": 0, "c b": 0} {
-		got, err := rows.Bucket(strings.Fields(path))
+	for parent, want := range map[catalog.Bucket]catalog.Bucket{catalog.Root: 0, 2: 3} {
+		got, err := rows.Child(parent, "b")
 		parttest.Must(t, err)
-		parttest.Equal(t, "the bucket at "+path, got, want)
+		parttest.Equal(t, "the child", got, want)
 	}
 }
 

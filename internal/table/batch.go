@@ -114,7 +114,7 @@ func decodeWhole(rows []row.Row, data block, at, stop int) (count, next int) {
 	for ; count < len(rows) && at < stop; count++ {
 		word := binary.LittleEndian.Uint32(data[at : at+4 : at+4])
 		keyAt, valueAt, end := plain(word, at)
-		if word&(notInline|maxShortShared) != 0 || word&suffixField == 0 || end > len(data)-3 {
+		if !isWhole(word) || end > len(data)-3 {
 			break
 		}
 		r := &rows[count]

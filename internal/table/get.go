@@ -28,44 +28,16 @@ func (t *Table) Get(key []byte, hash uint64, found *row.Row) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	n := home(hash, r.buckets)
-	b := r.trustedBucket(n)
-	if b == nil {
-		return r.getSlowly(n, key, hash, found)
-	}
 	// Mostly the first bucket settles it, with one match or none.
-	tag := tagOf(hash)
-	for slots := b.matching(tag); slots != 0; slots &= slots - 1 {
-		if place, ok := b.place(slots, hash); ok {
-			if ok, err := r.getAt(place, key, found); ok || err != nil {
-				return err == nil, err
-			}
-		}
-	}
-	if !b.overflows(tag) {
-		return false, nil
-	}
-	return r.getSlowly(following(n, r.ring), key, hash, found)
-}
-
-// trustedBucket returns bucket n if it may be read in place, or else nil.
-func (r *reader) trustedBucket(n int) *bucket {
-	page := int(uint32(n) / largeBucketsPerPage)
-	if !r.Verified.Has(r.firstHashUnit + page) {
-		return nil
-	}
-	return (*bucket)(r.Mapped[r.hashOffset+(n+page)*bucketBytes:])
-}
-
-// getSlowly is Get from bucket n on, wherever the buckets are.
-func (r *reader) getSlowly(n int, key []byte, hash uint64, found *row.Row) (bool, error) {
-	var b bucket
-	tag := tagOf(hash)
+	var copied bucket
+	n, tag := home(hash, r.buckets), tagOf(hash)
 	for range r.ring {
-		if trusted := r.trustedBucket(n); trusted != nil {
-			b = *trusted
-		} else if err := r.copyBucket(&b, n); err != nil {
-			return false, err
+		b := r.trustedBucket(n)
+		if b == nil {
+			if err := r.copyBucket(&copied, n); err != nil {
+				return false, err
+			}
+			b = &copied
 		}
 		for slots := b.matching(tag); slots != 0; slots &= slots - 1 {
 			if place, ok := b.place(slots, hash); ok {
@@ -80,6 +52,15 @@ func (r *reader) getSlowly(n int, key []byte, hash uint64, found *row.Row) (bool
 		n = following(n, r.ring)
 	}
 	return false, nil
+}
+
+// trustedBucket returns bucket n if it may be read in place, or else nil.
+func (r *reader) trustedBucket(n int) *bucket {
+	page := int(uint32(n) / largeBucketsPerPage)
+	if !r.Verified.Has(r.firstHashUnit + page) {
+		return nil
+	}
+	return (*bucket)(r.Mapped[r.hashOffset+(n+page)*bucketBytes:])
 }
 
 // getAt looks for key from the restart at a place on.

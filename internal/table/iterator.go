@@ -10,7 +10,11 @@ import (
 )
 
 // A batch is small after a seek, and grows as the moves go on.
-const firstBatchRows, maxBatchRows = 1, 16
+const (
+	firstBatchRows, maxBatchRows = 1, 16
+	batchGrowth                  = 4
+	secondBatchRows              = batchGrowth * firstBatchRows
+)
 
 // Iterator is a row.Iterator over one table. Reset makes it ready, and keeps its
 // memory. It decodes a batch of rows at a time, never past the end of a block.
@@ -88,11 +92,11 @@ func (it *Iterator) nextBatch() *row.Row {
 		}
 		it.at, it.previous = it.restarts.offset(0), nil
 	}
-	if it.batchRows == 4*firstBatchRows && !it.streamed { // it has just proved to be a scan
+	if it.batchRows == secondBatchRows && !it.streamed { // it has just proved to be a scan
 		it.startReadingAhead()
 	}
 	ok := it.decode(it.rowsEnd, it.batchRows, it.batchRows > firstBatchRows && !it.wide)
-	it.index, it.batchRows = 0, min(4*it.batchRows, maxBatchRows)
+	it.index, it.batchRows = 0, min(batchGrowth*it.batchRows, maxBatchRows)
 	if !ok {
 		return nil
 	}
@@ -126,7 +130,7 @@ func (it *Iterator) batchBefore(end int) *row.Row {
 	if it.batchRows > firstBatchRows && !it.wide {
 		prefetch.Ahead(&it.block[0], start-readAheadBytes, min(end-start, readAheadBytes))
 	}
-	it.at, it.previous, it.batchRows = start, it.anchor(), min(4*it.batchRows, maxBatchRows)
+	it.at, it.previous, it.batchRows = start, it.anchor(), min(batchGrowth*it.batchRows, maxBatchRows)
 	if !it.decode(end, math.MaxInt, false) {
 		return nil
 	}

@@ -1,8 +1,6 @@
 package table
 
 import (
-	"bytes"
-
 	"github.com/dreydb/drey/internal/dictionary"
 	"github.com/dreydb/drey/internal/row"
 )
@@ -34,12 +32,17 @@ func (s *search) compare(suffix []byte, f flags, shared int) (order, common int,
 	if f&packedSuffix != 0 {
 		return s.comparePacked(suffix, shared)
 	}
-	rest := s.key[shared:]
+	order, common = compareSuffix(suffix, s.key[shared:])
+	return order, common, nil
+}
+
+// compareSuffix is compare for a suffix that is not packed.
+func compareSuffix(suffix, rest []byte) (order, common int) {
 	common = row.SharedPrefix(suffix, rest)
 	if common < len(suffix) && common < len(rest) {
-		return int(suffix[common]) - int(rest[common]), common, nil
+		return int(suffix[common]) - int(rest[common]), common
 	}
-	return len(suffix) - len(rest), common, nil
+	return len(suffix) - len(rest), common
 }
 
 func (s *search) comparePacked(packed []byte, shared int) (order, common int, err error) {
@@ -48,7 +51,8 @@ func (s *search) comparePacked(packed []byte, shared int) (order, common int, er
 	}
 	var suffix [maxPackedSuffix + dictionary.Slack]byte
 	size, err := s.unpacker.Unpack(suffix[:], packed)
-	return bytes.Compare(suffix[:size], s.key[shared:]), row.SharedPrefix(suffix[:size], s.key[shared:]), err
+	order, common = compareSuffix(suffix[:size], s.key[shared:])
+	return order, common, err
 }
 
 // walk goes from a restart to the first row that is not before the key, or to the

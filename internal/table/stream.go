@@ -25,7 +25,7 @@ type Sink struct {
 // Undisturbed reports whether both counters are at their marks.
 func (s *Sink) Undisturbed() bool { return s.Ends.Load() == s.EndsMark && *s.Edits == s.EditsMark }
 
-// Give yields an Inline row, and reports whether the scan goes on undisturbed.
+// Give yields a row with its payload as its value, and reports whether the scan goes on undisturbed.
 func (s *Sink) Give(r *row.Row, yield func(key, value []byte) bool) bool {
 	s.Yielding = true
 	if !yield(r.Key[s.Prefix:], r.Payload) {
@@ -46,7 +46,7 @@ func (it *Iterator) Stream(limit []byte, sink *Sink, yield func(key, value []byt
 	if it.old || it.dictionary != nil {
 		return nil
 	}
-	if it.batchRows <= 4*firstBatchRows && !it.streamed {
+	if it.batchRows <= secondBatchRows && !it.streamed {
 		it.startReadingAhead()
 	}
 	s := stream{Iterator: it, Sink: sink, limit: limit}
@@ -76,6 +76,9 @@ type stream struct {
 
 const notInline = 15 << 16
 
+// isWhole reports whether a row is Inline, is in the short form, and has its whole key.
+func isWhole(word uint32) bool { return word&(notInline|maxShortShared) == 0 && word&suffixField != 0 }
+
 // endsBeforeLimit is true only of a block whose last row has its whole key.
 func (s *stream) endsBeforeLimit() bool {
 	shared, keyAt, valueAt, end, f := s.measure(s.block, s.restarts.offset(s.restarts.count()-1))
@@ -92,7 +95,7 @@ func (s *stream) whole(yield func(key, value []byte) bool) bool {
 	for count := uint(0); at < len(data)-3; count++ {
 		word := binary.LittleEndian.Uint32(data[at : at+4 : at+4])
 		keyAt, valueAt, end := plain(word, at)
-		if word&(notInline|maxShortShared) != 0 || word&suffixField == 0 || end > len(data)-3 {
+		if !isWhole(word) || end > len(data)-3 {
 			break
 		}
 		if count%rowsPerPrefetch == 0 && !wide {
@@ -122,6 +125,12 @@ func (s *stream) shared(yield func(key, value []byte) bool) bool {
 	// A read of bytes that were just written waits for the write to end. So the prefix
 	// comes from an earlier key, for as long as that has enough of it.
 	source, sourceBytes := key, 0
+	// matched is how much key has in common with the limit. A row that shares more than
+	// that with key differs from the limit where key does, and so comes before it too.
+	matched := -1
+	if s.limit != nil {
+		matched = row.SharedPrefix(key, s.limit)
+	}
 	for at < s.rowsEnd {
 		word := binary.LittleEndian.Uint32(data[at : at+4 : at+4])
 		suffixAt, valueAt, end := plain(word, at)
@@ -132,15 +141,19 @@ func (s *stream) shared(yield func(key, value []byte) bool) bool {
 		if (at^end) >= readAheadStep && !s.wide {
 			prefetch.Ahead(&data[0], at&^(readAheadStep-1)+readAheadBytes, readAheadStep)
 		}
+		next := []byte(data[suffixAt:valueAt])
+		if shared <= matched {
+			order, common := compareSuffix(next, s.limit[shared:])
+			if order >= 0 {
+				break
+			}
+			matched = shared + common
+		}
 		if shared > sourceBytes {
 			source = key
 		}
-		next := []byte(data[suffixAt:valueAt])
 		if shared > 0 {
 			next = join(&s.lent, source[:shared], next)
-		}
-		if s.limit != nil && !row.Less(next, s.limit) {
-			break
 		}
 		key, sourceBytes, lastValueAt, at, sink.Yielding = next, shared, valueAt, end, true
 		if !yield(key[sink.Prefix:len(key):len(key)], data[valueAt:end:end]) {
