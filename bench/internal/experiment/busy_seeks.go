@@ -17,15 +17,19 @@ const overwritesPerTurn, seeksPerTurn = thousand, 200
 // of turns, so that a fast one is not left with more to merge.
 type alternating struct {
 	count, turns int
-	rows         int // A seek reads that many.
+	rows         int  // A seek reads that many.
+	absent       bool // The key sought is not there, so no store can find it by a lookup.
 }
 
 func overwritesCase(s Sizes) Case {
 	c := Case{Name: "overwrites", Disk: s["busy.keys"] * thousand}
+	a := alternating{count: s.count("busy.keys"), turns: s.count("busy.turns")}
 	for _, rows := range []int{1, 10, seekRows} {
-		a := alternating{s.count("busy.keys"), s.count("busy.turns"), rows}
+		a.rows = rows
 		c.Steps = append(c.Steps, stepFromEmpty(fmt.Sprint("seek", rows), a.run))
 	}
+	a.rows, a.absent = 1, true
+	c.Steps = append(c.Steps, stepFromEmpty("seek1-absent", a.run))
 	return c
 }
 
@@ -53,6 +57,10 @@ func (a alternating) run(e *Env, r row) error {
 func (a alternating) takeTurns(s store.Store, reader *reader, r row) error {
 	var writing, seeking time.Duration
 	batch := reader.set.newBatch(overwritesPerTurn)
+	seek := reader.seek
+	if a.absent {
+		seek = reader.seekAbsent
+	}
 	runtime.GC()
 	for turn := range a.turns {
 		start := time.Now()
@@ -61,7 +69,7 @@ func (a alternating) takeTurns(s store.Store, reader *reader, r row) error {
 		}
 		committed := time.Now()
 		for range seeksPerTurn {
-			if err := reader.seek(s, a.rows); err != nil {
+			if err := seek(s, a.rows); err != nil {
 				return err
 			}
 		}

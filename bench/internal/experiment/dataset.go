@@ -206,6 +206,11 @@ func (r *reader) hot(g store.Getter) func() error {
 // order; making each key to compare would cost as much as a store's own work.
 func (r *reader) scan(s store.Store, from, rows int) error {
 	r.key = r.set.keys.Append(r.key[:0], from)
+	return r.scanFromKey(s, from, rows)
+}
+
+// scanFromKey is scan from the reader's key, where the first row must be that of an id.
+func (r *reader) scanFromKey(s store.Store, from, rows int) error {
 	r.next, r.matches = from, 0
 	if err := s.Scan(r.key, rows, r.onRow); err != nil {
 		return err
@@ -221,6 +226,14 @@ const seekRows = 100
 // seek reads that many rows from a random key on.
 func (r *reader) seek(s store.Store, rows int) error {
 	return r.scan(s, r.random.Below(r.set.count-rows), rows)
+}
+
+// seekAbsent is seek from a key that lies between two rows. The keys must be ones
+// whose missing neighbour sorts after them.
+func (r *reader) seekAbsent(s store.Store, rows int) error {
+	before := r.random.Below(r.set.count - rows)
+	r.key = r.set.keys.AppendMissing(r.key[:0], before)
+	return r.scanFromKey(s, before+1, rows)
 }
 
 func (r *reader) seekRandom(s store.Store) error { return r.seek(s, seekRows) }

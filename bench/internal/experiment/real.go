@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/dreydb/drey/bench/internal/gotree"
@@ -26,17 +28,43 @@ var realData = Experiment{
 			realCase(s, "index", s["real.entries"]*entryBytes, func(tree fs.FS, seed uint64) ([]rowfile.Row, error) {
 				return gotree.Index(tree, seed, s.count("real.entries"))
 			}),
+			noiseCase(s),
 		}
 	},
 }
 
 const realGetRow, realSeekRow, realScanRow = settled + "get", settled + "seek100", settled + "scan"
 
+// Each of these rows gets a few keys over and over: before all other reads, and after.
+const (
+	hotFirstRow, hotLastRow = settled + "hot-first", settled + "hot-last"
+	hotKeys                 = thousand
+)
+
 // rowMaker makes a data set from the Go tree.
 type rowMaker func(tree fs.FS, seed uint64) ([]rowfile.Row, error)
 
 func documentsUpTo(bytes int64) rowMaker {
 	return func(tree fs.FS, seed uint64) ([]rowfile.Row, error) { return gotree.Documents(tree, seed, bytes) }
+}
+
+// noiseCase has the documents' keys and sizes, and random bytes for values. It shows
+// what Drey's compression costs where it gains nothing.
+func noiseCase(s Sizes) Case {
+	c := realCase(s, "noise", s["real.documents"], func(tree fs.FS, seed uint64) ([]rowfile.Row, error) {
+		rows, err := gotree.Documents(tree, seed, s["real.documents"])
+		noise := rand.NewChaCha8([32]byte{byte(seed)})
+		for _, row := range rows {
+			_, _ = noise.Read(row.Value) // It cannot fail.
+		}
+		return rows, err
+	})
+	for _, kind := range store.Kinds() {
+		if !slices.Contains([]string{"drey", "drey-fast", "drey-best"}, kind.Name) {
+			c.NotByDefault = append(c.NotByDefault, kind.Name)
+		}
+	}
+	return c
 }
 
 // realSet is the work on one data set.
@@ -47,7 +75,7 @@ type realSet struct {
 
 func realCase(s Sizes, name string, bytes int64, makeRows rowMaker) Case {
 	r := realSet{makeRows, s.duration("real.time")}
-	reads := []string{realGetRow, realSeekRow, realScanRow}
+	reads := []string{hotFirstRow, realGetRow, realSeekRow, realScanRow, hotLastRow}
 	return Case{
 		Name: name, Disk: 3 * bytes, Looped: reads,
 		Steps: []Step{realLoadStep("load-1k", thousand), realLoadStep("load-10k", 10*thousand), {Rows: reads, Run: r.readSettled}},
@@ -163,13 +191,15 @@ func (r realSet) readSettled(e *Env) error {
 			return err
 		}
 		err := e.use(store.Config{}, func(s store.Store) error {
-			if err := errors.Join(system.Quiesce(e.Dir), auditRows(s, rows), sampleRows(s, rows, e.Seed)); err != nil {
+			err := errors.Join(system.Quiesce(e.Dir), e.repeat(r.duration, loop{row: hotFirstRow, op: reader.hot(s, 0)}))
+			if err := errors.Join(err, auditRows(s, rows), sampleRows(s, rows, e.Seed)); err != nil {
 				return err
 			}
 			return e.repeat(r.duration,
 				loop{row: realGetRow, op: func() error { return reader.getNext(s) }, showAllocs: true},
 				loop{row: realSeekRow, op: func() error { return reader.seekNext(s) }},
 				loop{row: realScanRow, op: func() error { return reader.scan(s, nil, 0, rows.Count) }, items: rows.Count},
+				loop{row: hotLastRow, op: reader.hot(s, 1)},
 			)
 		})
 		if err != nil {

@@ -122,8 +122,18 @@ func (r *rowsReader) nextProbe() *probe {
 	return &r.probes[r.turn]
 }
 
-func (r *rowsReader) getNext(g store.Getter) error {
-	p := r.nextProbe()
+func (r *rowsReader) getNext(g store.Getter) error { return r.get(g, r.nextProbe()) }
+
+// hot returns an operation that goes round one set of hotKeys. Each number has another.
+func (r *rowsReader) hot(g store.Getter, number int) func() error {
+	turn := 0
+	return func() error {
+		turn = (turn + 1) % hotKeys
+		return r.get(g, &r.probes[(number*hotKeys+turn)%len(r.probes)])
+	}
+}
+
+func (r *rowsReader) get(g store.Getter, p *probe) error {
 	r.want, r.matches = p.value, 0
 	if err := g.Get(p.key, r.onValue); err != nil {
 		return err
