@@ -115,7 +115,7 @@ func (b Bucket) MoveBucket(name string, to Bucket) error {
 // Buckets returns a cursor whose keys are the children's names, in order. Its
 // values are nil.
 func (b Bucket) Buckets() *Cursor {
-	c := &Cursor{namesOnly: true}
+	c := &Cursor{parent: b.number}
 	if txn, err := b.tx.live(); err == nil {
 		children := b.number.Children()
 		c.rows.Reset(txn, children, len(children.Start))

@@ -3,6 +3,7 @@ package drey
 import (
 	"iter"
 
+	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/engine"
 )
 
@@ -46,8 +47,9 @@ func (b Bucket) Cursor(r Range) *Cursor {
 // a row. A failure ends the cursor and sticks to the transaction. Writing
 // between moves is safe, as it is for [Bucket.Scan].
 type Cursor struct {
-	rows      engine.Cursor
-	namesOnly bool
+	rows engine.Cursor
+	// parent is the bucket whose children it lists, or else 0.
+	parent catalog.Bucket
 }
 
 // First moves to the first key.
@@ -69,8 +71,8 @@ func (c *Cursor) Prev() bool { return c.rows.Prev() }
 
 // Key returns the current key, lent until the transaction ends, or nil off a row.
 func (c *Cursor) Key() []byte {
-	if c.namesOnly {
-		return c.rows.Name()
+	if c.parent != 0 {
+		return c.rows.Name(c.parent)
 	}
 	return c.rows.Key()
 }
@@ -78,7 +80,7 @@ func (c *Cursor) Key() []byte {
 // Value returns the current value, lent until the transaction ends, or nil off
 // a row.
 func (c *Cursor) Value() []byte {
-	if c.namesOnly {
+	if c.parent != 0 {
 		return nil
 	}
 	return c.rows.Value()

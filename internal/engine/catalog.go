@@ -5,33 +5,9 @@ import (
 	"github.com/dreydb/drey/internal/row"
 )
 
-// foundChild is the bucket that a slot last looked up. Most programs begin every
-// transaction with the same one, which would else double the cost of a Get.
-type foundChild struct {
-	// seq is the commit of the view that it was found in. Merges change no row.
-	seq    uint64
-	parent catalog.Bucket
-	name   []byte
-	number catalog.Bucket
-}
-
-// Child returns the number of parent's child with that name, or 0.
-func (t *Txn) Child(parent catalog.Bucket, name string) (catalog.Bucket, error) {
-	last, onlyReads := &t.child, t.mode == Read && t.err == nil
-	if onlyReads && last.number != 0 && last.seq == t.view.seq && last.parent == parent && string(last.name) == name {
-		return last.number, nil
-	}
-	t.key = parent.AppendChildKey(t.key[:0], name)
-	number, err := t.Number(t.key)
-	if onlyReads && number != 0 {
-		*last = foundChild{t.view.seq, parent, append(last.name[:0], name...), number}
-	}
-	return number, err
-}
-
 // Number returns the bucket's number that the catalog holds under key, or 0.
 func (t *Txn) Number(key []byte) (catalog.Bucket, error) {
-	stored, err := t.getChild(key)
+	stored, err := t.Get(key)
 	if stored == nil {
 		return 0, err
 	}

@@ -1,37 +1,48 @@
 package engine
 
 import (
-	"bytes"
-	"runtime/debug"
-
+	"github.com/dreydb/drey/internal/catalog"
+	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/row"
 )
 
-// listedChild is a row of the catalog that a cursor has just read, in a transaction
-// that changes nothing. A program that lists
-// buckets mostly goes on to open each, and is so spared looking it up.
-type listedChild struct {
-	key, number []byte
+// foundChild is the bucket that a slot's readers last looked up or listed. Most programs
+// begin every transaction with the same one, which would else double the cost of a Get.
+// One that lists buckets mostly goes on to open each.
+type foundChild struct {
+	// seq is the commit of the view that it was found in. Merges change no row.
+	seq    uint64
+	parent catalog.Bucket
+	name   []byte
+	number catalog.Bucket
 }
 
-// Name is Key for a cursor over the children of a bucket.
-func (c *Cursor) Name() []byte {
-	name := c.Key()
-	if name != nil && c.txn.mode == Read && c.row.Kind == row.Inline {
-		c.txn.listed = listedChild{c.row.Key, c.row.Payload}
+// Child returns the number of parent's child with that name, or 0.
+func (t *Txn) Child(parent catalog.Bucket, name string) (catalog.Bucket, error) {
+	last, onlyReads := &t.child, t.mode == Read && t.err == nil
+	if onlyReads && last.number != 0 && last.seq == t.view.seq && last.parent == parent && string(last.name) == name {
+		return last.number, nil
 	}
+	t.key = parent.AppendChildKey(t.key[:0], name)
+	number, err := t.Number(t.key)
+	if onlyReads && number != 0 {
+		*last = foundChild{t.view.seq, parent, append(last.name[:0], name...), number}
+	}
+	return number, err
+}
+
+// Name is Key for a cursor over the children of parent.
+func (c *Cursor) Name(parent catalog.Bucket) []byte {
+	name, t := c.Key(), c.txn
+	if name == nil || t.mode != Read || c.row.Kind != row.Inline {
+		return name
+	}
+	// A failure here is met again when the child is looked up.
+	t.child.number = 0
+	_ = fault.Guard(func() error {
+		number, err := catalog.Parse(c.row.Payload)
+		t.child = foundChild{t.view.seq, parent, append(t.child.name[:0], name...), number}
+		return err
+	})
 	return name
-}
-
-// getChild is Get for a key of the catalog.
-func (t *Txn) getChild(key []byte) (number []byte, err error) {
-	if t.listed.key == nil || t.err != nil {
-		return t.Get(key)
-	}
-	defer t.unguard(debug.SetPanicOnFault(true), &err)
-	if bytes.Equal(t.listed.key, key) {
-		t.key = append(t.key[:0], t.listed.number...) // while faults are guarded
-		return t.key, nil
-	}
-	return t.Get(key)
 }

@@ -35,8 +35,9 @@ func (t *Txn) withRows(span row.Span, use func(*tree.Merged) error) (err error) 
 		return t.err
 	}
 	defer t.unguard(debug.SetPanicOnFault(true), &err)
-	c := t.borrowCursor(span, 0)
+	c := t.borrowCursor()
 	defer c.giveBack()
+	c.Reset(t, span, 0)
 	c.gatherSources()
 	return t.Fail(use(&c.rows))
 }

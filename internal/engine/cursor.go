@@ -33,9 +33,13 @@ type Cursor struct {
 	backward bool
 	// current is set while rows has every write of the transaction.
 	current bool
-	span    row.Span
-	buf     []byte
-	rows    tree.Merged
+	// openEnded is set if rows has the sources for all keys after span too.
+	openEnded bool
+	// lookedUp is set while row is from lookUp, and not from rows.
+	lookedUp bool
+	span     row.Span
+	buf      []byte
+	rows     tree.Merged
 	// runs is how many of the sources are runs of the store.
 	runs int
 }
@@ -52,7 +56,8 @@ const (
 // Reset puts the cursor on a span whose keys share a prefix of the given size.
 func (c *Cursor) Reset(t *Txn, span row.Span, prefix int) {
 	buf := append(append(c.buf[:0], span.Start...), span.End...)
-	c.txn, c.buf, c.row, c.rest, c.taken, c.place, c.current = t, buf, nil, nil, 0, unplaced, false
+	c.txn, c.buf, c.row, c.rest, c.taken, c.place = t, buf, nil, nil, 0, unplaced
+	c.current, c.openEnded, c.lookedUp = false, false, false
 	c.sink = table.Sink{Prefix: prefix, Ends: &t.generation, EndsMark: t.Generation(), Edits: &t.edits.count}
 	c.span = row.Span{Start: buf[:len(span.Start)], End: buf[len(span.Start):]}
 }
@@ -169,8 +174,11 @@ func (c *Cursor) moveUnguarded(how motion, from []byte) bool {
 	if how == seekForward || how == seekBackward {
 		return c.seek(how == seekBackward, from)
 	}
+	if c.place == onRow {
+		c.txn.exactSeeks = 0
+	}
 	switch backward := how == stepBackward; {
-	case c.place == onRow && backward == c.backward && c.mayGoOn():
+	case c.place == onRow && backward == c.backward && !c.lookedUp && c.mayGoOn():
 		from = c.row.Key
 		c.rows.Skip(c.taken)
 		return c.moveToLive(c.rows.Next(), from, true)
@@ -206,22 +214,34 @@ func (c *Cursor) mayGoOn() bool {
 }
 
 func (c *Cursor) seek(backward bool, from []byte) bool {
+	if !backward && c.lookUp(from) {
+		return true
+	}
+	if c.txn.err != nil {
+		return c.stop()
+	}
 	if !c.current || c.sink.EditsMark != c.txn.edits.count {
 		c.gatherSources()
 	}
-	c.backward = backward
+	c.backward, c.lookedUp = backward, false
 	if c.runs > 1 {
 		c.txn.noteWaste(time.Duration(c.runs-1)*seekCost, from)
 	}
 	if backward {
 		return c.moveToLive(c.rows.SeekLT(from), from, false)
 	}
-	return c.moveToLive(c.rows.SeekGE(from), from, false)
+	found := c.moveToLive(c.rows.SeekGE(from), from, false)
+	c.noteSeek(from)
+	return found
 }
 
 func (c *Cursor) gatherSources() {
-	sources := c.txn.snapshot()
-	c.runs = sources.Rows(&c.rows, c.span, table.Lazy)
+	sources, reach := c.txn.snapshot(), c.span
+	if c.openEnded {
+		reach.End = row.MaxKey
+	}
+	c.runs = sources.Rows(&c.rows, reach, table.Lazy)
+	c.rows.Bound(c.span)
 	c.sink.EditsMark, c.current = c.txn.edits.count, true
 }
 

@@ -74,7 +74,8 @@ func (w *writeSet) onlyPrunes() bool { return w.putBytes+w.deletes == 0 }
 // that are still dead.
 func (t *Txn) pruneHinted() {
 	if hint := &t.engine.pruneHint; hint.Load() != nil {
-		c := t.borrowCursor(*hint.Swap(nil), 0)
+		c := t.borrowCursor()
+		c.Reset(t, *hint.Swap(nil), 0)
 		c.First()
 		c.giveBack()
 		t.err = nil // the hint was another's, and so is any damage that it leads to

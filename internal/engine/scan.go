@@ -28,7 +28,7 @@ func (t *Txn) Scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 }
 
 func (t *Txn) scan(span row.Span, prefix int, walk Walk, yield func(key, value []byte) bool) {
-	c := t.borrowCursor(span, prefix)
+	c := t.borrowCursor()
 	step := stepForward
 	if walk == Backward {
 		step = stepBackward
@@ -44,16 +44,11 @@ func (t *Txn) scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 		c.giveBack()
 	}(debug.SetPanicOnFault(true))
 
-	for onRow := c.moveUnguarded(step, nil); onRow; onRow = c.streamOn(step, yield) {
+	for onRow := c.start(t, span, prefix, step); onRow; onRow = c.streamOn(step, yield) {
 		if c.row.Kind != row.Inline && walk != KeysOnly && !c.resolveUnguarded(c.row) {
 			return
 		}
-		c.sink.Yielding = true
-		if !yield(c.row.Key[prefix:], c.row.Payload) {
-			return
-		}
-		c.sink.Yielding = false
-		if len(c.rest) > 0 && !c.yieldRest(walk, yield) {
+		if c.sink.Give(c.row, yield) && len(c.rest) > 0 && !c.yieldRest(walk, yield) || c.sink.Yielding {
 			return
 		}
 	}
@@ -62,11 +57,11 @@ func (t *Txn) scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 // streamOn moves to the next row that the scan must yield itself. The iterator gives
 // it those on the way, if it can.
 func (c *Cursor) streamOn(step motion, yield func(key, value []byte) bool) bool {
-	if !c.sink.Undisturbed() || c.txn.reads != nil {
+	if !c.sink.Undisturbed() || c.txn.reads != nil || c.lookedUp {
 		return c.moveUnguarded(step, nil)
 	}
 	c.rows.Skip(c.taken)
-	c.rest, c.taken = nil, 0
+	c.rest, c.taken, c.txn.exactSeeks = nil, 0, 0
 	s := c.rows.Stream(&c.sink, yield)
 	if c.runs > 1 && s.Current != nil && c.txn.Is(c.sink.EndsMark) {
 		c.txn.noteWaste(time.Duration(s.Merged)*rowCost, s.Current.Key)
@@ -81,11 +76,11 @@ func (c *Cursor) streamOn(step motion, yield func(key, value []byte) bool) bool 
 	return c.moveUnguarded(step, nil)
 }
 
-// yieldRest yields the rows that are decoded already, and reports whether the scan
-// goes on.
+// yieldRest yields the rows that are decoded already, for as long as the sink takes them.
+// It reports false after a failure.
 func (c *Cursor) yieldRest(walk Walk, yield func(key, value []byte) bool) bool {
-	rest, prefix, taken := c.rest, c.sink.Prefix, 0
-	for ; taken < len(rest) && c.sink.Undisturbed(); taken++ {
+	rest, taken := c.rest, 0
+	for goesOn := true; goesOn && taken < len(rest); taken++ {
 		r := &rest[taken]
 		if r.Kind != row.Inline {
 			if !r.Live(c.txn.now) {
@@ -95,11 +90,7 @@ func (c *Cursor) yieldRest(walk Walk, yield func(key, value []byte) bool) bool {
 				return false
 			}
 		}
-		c.sink.Yielding = true
-		if !yield(r.Key[prefix:], r.Payload) {
-			return false
-		}
-		c.sink.Yielding = false
+		goesOn = c.sink.Give(r, yield)
 	}
 	if taken > 0 {
 		c.row, c.taken = &rest[taken-1], taken
@@ -108,21 +99,28 @@ func (c *Cursor) yieldRest(walk Walk, yield func(key, value []byte) bool) bool {
 }
 
 // borrowCursor returns the slot's own cursor, or a new one if that is in use.
-func (t *Txn) borrowCursor(span row.Span, prefix int) *Cursor {
+func (t *Txn) borrowCursor() *Cursor {
 	c := t.cursor
 	t.cursor = nil
 	if c == nil {
 		c = new(Cursor)
 	}
-	c.Reset(t, span, prefix)
 	return c
 }
 
-// giveBack returns a borrowed cursor, unless the slot has passed to another.
+// giveBack returns a borrowed cursor, unless the slot has passed to another. A reader's
+// keeps its sources until the transaction ends, in case the next scan can resume.
 func (c *Cursor) giveBack() {
-	if c.txn.Is(c.sink.EndsMark) {
-		c.rows.Reset(row.Span{}) // lets go of the view
-		c.row, c.rest = nil, nil
-		c.txn.cursor = c
+	if t := c.txn; t.Is(c.sink.EndsMark) {
+		if t.mode != Read || !c.current {
+			c.dropSources()
+		}
+		t.cursor = c
 	}
+}
+
+// dropSources lets go of the view.
+func (c *Cursor) dropSources() {
+	c.rows.Reset(row.Span{})
+	c.row, c.rest, c.current = nil, nil, false
 }

@@ -47,6 +47,8 @@ type Txn struct {
 	values row.Arena
 	cursor *Cursor
 	child  foundChild
+	// exactSeeks counts the latest seeks that found their very key, and went no further.
+	exactSeeks int
 	// wasted is time lost to extra runs and dead rows that is not yet reported.
 	wasted time.Duration
 
@@ -71,8 +73,6 @@ type txnState struct {
 	// now is started in Unix milliseconds, and is when expiry is judged.
 	now   int64
 	edits edits
-	// listed is the child bucket that a cursor has last shown the name of.
-	listed listedChild
 	// writes is nil until the first write.
 	writes *writeSet
 	// reads is nil unless the transaction is optimistic.
@@ -97,6 +97,9 @@ func (e *edits) invalidate() { e.wrote(nil) }
 // release frees the slot.
 func (t *Txn) release() {
 	t.txnState = txnState{}
+	if c := t.cursor; c != nil && c.current {
+		c.dropSources()
+	}
 	if t.loans != nil {
 		t.loans.Revoke()
 	}

@@ -25,7 +25,11 @@ type Merged struct {
 	// age. With few sources, and one often far ahead, this beats a heap.
 	order    []*source
 	backward bool
-	// edge is the head of the bound of span that the iterator is moving toward.
+	// prefix is a start that all the sources' rows have, and that their heads leave out.
+	// It is empty until sawTie is set, by the first two keys that tie after a seek.
+	prefix []byte
+	sawTie bool
+	// A row whose head is less than edge is within span.
 	edge uint64
 	// streak counts the moves since another source was first in the order.
 	streak int
@@ -34,9 +38,8 @@ type Merged struct {
 
 type source struct {
 	row *row.Row
-	// head and head2 are the first and second 8 bytes of row.Key, as row.Head
-	// gives them, and complemented when going backward. Skip and Stream leave them as
-	// they were: Next only asks whether another source has the same key, and none has.
+	// head and head2 stand for row.Key in comparisons: see heads.go. Skip and Stream leave
+	// them as they were: Next only asks whether another source has the same key, and none has.
 	head, head2 uint64
 	age         int
 
@@ -146,6 +149,21 @@ func (m *Merged) within(span row.Span) *Merged {
 	return part
 }
 
+// Bound changes the span to another within the one that the sources were added for.
+// The next move must be a seek.
+func (m *Merged) Bound(span row.Span) { m.span = span }
+
+// Resume is Bound and then a seek to the span's start, for an iterator that has gone
+// forward to the end of an earlier span. It searches only if a row lies between the two.
+func (m *Merged) Resume(span row.Span) *row.Row {
+	m.Bound(span)
+	if len(m.order) > 0 && row.Less(m.order[0].row.Key, span.Start) {
+		return m.SeekGE(span.Start)
+	}
+	m.findEdge()
+	return m.current()
+}
+
 // Sources returns how many sources overlap the span.
 func (m *Merged) Sources() int { return len(m.sources) }
 
@@ -154,16 +172,22 @@ func (m *Merged) Err() error { return m.err }
 
 // SeekGE moves to the first row at or after key.
 func (m *Merged) SeekGE(key []byte) *row.Row {
-	m.backward, m.edge = false, row.Head(m.span.End)
-	m.seek(0, row.Max(key, m.span.Start))
+	m.backward = false
+	m.seekAll(row.Max(key, m.span.Start))
 	return m.current()
 }
 
 // SeekLT moves to the last row before key.
 func (m *Merged) SeekLT(key []byte) *row.Row {
-	m.backward, m.edge = true, ^row.Head(m.span.Start)
-	m.seek(0, row.Min(key, m.span.End))
+	m.backward = true
+	m.seekAll(row.Min(key, m.span.End))
 	return m.current()
+}
+
+func (m *Merged) seekAll(key []byte) {
+	m.prefix, m.sawTie = m.prefix[:0], false
+	m.findEdge()
+	m.seek(0, key)
 }
 
 // seek positions the sources of the given age and older at key, except those
@@ -225,27 +249,10 @@ func (m *Merged) record(s *source, r *row.Row) {
 		}
 		return
 	}
-	s.head, s.head2 = row.Head(r.Key), row.Head(r.Key[min(len(r.Key), 8):])
-	if m.backward {
-		s.head, s.head2 = ^s.head, ^s.head2
+	if len(m.prefix) > 0 && !bytes.HasPrefix(r.Key, m.prefix) {
+		m.skipPrefix(m.prefix)
 	}
-}
-
-func (m *Merged) before(a, b *source) bool {
-	if a.head != b.head {
-		return a.head < b.head
-	}
-	if a.head2 != b.head2 {
-		return a.head2 < b.head2
-	}
-	return m.beforeInFull(a, b)
-}
-
-func (m *Merged) beforeInFull(a, b *source) bool {
-	if order := bytes.Compare(a.row.Key, b.row.Key); order != 0 {
-		return order < 0 != m.backward
-	}
-	return a.age < b.age
+	m.readHeads(s)
 }
 
 func (s *source) hides(key []byte) bool {
@@ -259,7 +266,7 @@ func (s *source) hides(key []byte) bool {
 func (m *Merged) Next() *row.Row {
 	// Older rows of the current key come right after it in the order.
 	for top := m.order[0]; len(m.order) > 1; m.Passed++ {
-		if next := m.order[1]; next.head != top.head || next.head2 != top.head2 || !bytes.Equal(next.row.Key, top.row.Key) {
+		if next := m.order[1]; next.head != top.head || next.head2 != top.head2 || !m.settleTie() {
 			break
 		}
 		m.advance(1)

@@ -42,7 +42,10 @@ func (it *runIterator) enter(index int) bool {
 
 // aim enters the slice where a seek begins, and returns what to seek in its table.
 func (it *runIterator) aim(key []byte, backward bool) (target []byte, ok bool) {
-	index := it.run.firstEndingAfter(key)
+	index := 0 // most seeks are to the start of the span that the slices were chosen for
+	if len(it.run.Slices) > 0 && !row.Less(key, it.run.Slices[0].Span.End) {
+		index = it.run.firstEndingAfter(key)
+	}
 	if backward && (index == len(it.run.Slices) || !row.Less(it.run.Slices[index].Span.Start, key)) {
 		index--
 	}

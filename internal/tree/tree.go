@@ -187,6 +187,9 @@ func (r *Run) firstEndingAfter(key []byte) int {
 // slicesIn returns the slices that overlap a span that is not empty.
 func (r *Run) slicesIn(span row.Span) []Slice {
 	rest := r.Slices[r.firstEndingAfter(span.Start):]
+	if len(rest) == 0 || row.Less(rest[len(rest)-1].Span.Start, span.End) {
+		return rest
+	}
 	return rest[:sort.Search(len(rest), func(i int) bool { return !row.Less(rest[i].Span.Start, span.End) })]
 }
 

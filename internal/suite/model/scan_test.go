@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -32,6 +33,13 @@ type sparse struct {
 	t      *testing.T
 	random *rand.Rand
 	values [][]byte
+	key    func(i int) []byte
+}
+
+// pathKey has more in common with its neighbours than a merge compares at once, and
+// less with keys further off.
+func pathKey(i int) []byte {
+	return fmt.Appendf(nil, "tenants/%d/customers/of/long/standing/%d/orders/by/number/%d", i/100, i/10%10, i%10)
 }
 
 func (m *sparse) put(tx drey.Tx, i int) {
@@ -41,9 +49,9 @@ func (m *sparse) put(tx drey.Tx, i int) {
 	}
 	m.values[i] = storetest.Noise(m.random.IntN(1000), size)
 	if kind == 1 {
-		storetest.Must(m.t, tx.PutTTL(storetest.Numbered(i), m.values[i], time.Hour))
+		storetest.Must(m.t, tx.PutTTL(m.key(i), m.values[i], time.Hour))
 	} else {
-		storetest.Must(m.t, tx.Put(storetest.Numbered(i), m.values[i]))
+		storetest.Must(m.t, tx.Put(m.key(i), m.values[i]))
 	}
 }
 
@@ -51,11 +59,11 @@ func (m *sparse) change(tx drey.Tx, i int) {
 	switch i = min(max(i, 0), len(m.values)-1); m.random.IntN(4) {
 	case 0:
 		m.values[i] = nil
-		storetest.Must(m.t, tx.Delete(storetest.Numbered(i)))
+		storetest.Must(m.t, tx.Delete(m.key(i)))
 	case 1:
 		end := min(i+1+m.random.IntN(30), len(m.values))
 		clear(m.values[i:end])
-		storetest.Must(m.t, tx.DeleteRange(drey.Range{Start: storetest.Numbered(i), End: storetest.Numbered(end)}))
+		storetest.Must(m.t, tx.DeleteRange(drey.Range{Start: m.key(i), End: m.key(end)}))
 	default:
 		m.put(tx, i)
 	}
@@ -74,8 +82,8 @@ func (m *sparse) scan(tx drey.Tx, nested bool) {
 	at := m.random.IntN(len(m.values))
 	end := at + m.random.IntN(len(m.values)-at+1)
 	var lent, copies [][]byte
-	for key, value := range tx.Scan(drey.Range{Start: storetest.Numbered(at), End: storetest.Numbered(end)}) {
-		if at = m.next(at, end); at == end || !bytes.Equal(key, storetest.Numbered(at)) || !bytes.Equal(value, m.values[at]) {
+	for key, value := range tx.Scan(drey.Range{Start: m.key(at), End: m.key(end)}) {
+		if at = m.next(at, end); at == end || !bytes.Equal(key, m.key(at)) || !bytes.Equal(value, m.values[at]) {
 			m.t.Fatalf("got %s = %x, want row %d of those before %d", key, value, at, end)
 		}
 		storetest.WantEqual(m.t, "spare capacity", cap(key)+cap(value), len(key)+len(value))
@@ -94,12 +102,80 @@ func (m *sparse) scan(tx drey.Tx, nested bool) {
 	storetest.WantEqual(m.t, "lent bytes are unchanged", bytes.Equal(bytes.Join(lent, nil), bytes.Join(copies, nil)), true)
 }
 
+// ranges scans ranges that mostly follow one another, and mostly to their ends.
+func (m *sparse) ranges(tx drey.Tx) {
+	for start := 0; start < len(m.values); {
+		end := min(max(start-3+m.random.IntN(25), 0), len(m.values))
+		span, most := drey.Range{Start: m.key(start), End: m.key(end)}, m.random.IntN(100)
+		var got, want []string
+		for at := m.next(start, end); at < end; at = m.next(at+1, end) {
+			want = append(want, string(m.key(at))+string(m.values[at]))
+		}
+		walk := tx.Scan
+		if m.random.IntN(10) == 0 {
+			walk = tx.Backward
+			slices.Reverse(want)
+		}
+		for key, value := range walk(span) {
+			got = append(got, string(key)+string(value))
+			if len(got) > most {
+				break
+			}
+		}
+		if !slices.Equal(got, want[:min(most+1, len(want))]) {
+			m.t.Fatalf("rows %d to %d are %q, want %q", start, end, got, want)
+		}
+		if m.random.IntN(20) == 0 {
+			storetest.WantEqual(m.t, "count", storetest.Need(tx.Count(span))(m.t), int64(len(want)))
+		}
+		start = max(end+[...]int{0, 0, 0, 1, 7, -2}[m.random.IntN(6)], 0)
+	}
+}
+
+// seeks mostly looks at the one row that it lands on, and now and then steps from there.
+func (m *sparse) seeks(tx drey.Tx) {
+	const start, end = 50, 550
+	c := tx.Cursor(drey.Range{Start: m.key(start), End: m.key(end)})
+	for range 100 {
+		sought := m.random.IntN(len(m.values))
+		if m.random.IntN(10) > 0 {
+			sought = m.next(sought, len(m.values))
+		}
+		at, scanned := m.next(min(max(sought, start), end), end), m.next(sought, len(m.values))
+		onRow := c.Seek(m.key(sought))
+		switch m.random.IntN(16) {
+		case 0:
+			onRow, at = c.Next(), m.next(min(at+1, end), end)
+		case 1:
+			for at--; at >= start && m.values[at] == nil; {
+				at--
+			}
+			onRow = c.Prev()
+		}
+		if onRow != (start <= at && at < end) || onRow && (!bytes.Equal(c.Key(), m.key(at)) || !bytes.Equal(c.Value(), m.values[at])) {
+			m.t.Fatalf("from row %d the cursor is on %q, want row %d", sought, c.Key(), at)
+		}
+		for key, value := range tx.Scan(drey.Range{Start: m.key(sought)}) {
+			if !bytes.Equal(key, m.key(scanned)) || !bytes.Equal(value, m.values[scanned]) {
+				m.t.Fatalf("a scan from row %d gives %q, want row %d", sought, key, scanned)
+			}
+			if m.random.IntN(16) > 0 {
+				break
+			}
+			scanned = m.next(scanned+1, len(m.values))
+		}
+	}
+}
+
 func TestLongScansSeeSparseChanges(t *testing.T) {
 	t.Parallel()
 	for name, open := range waysToReadBlocks {
 		t.Run(name, func(t *testing.T) {
 			for seed := range uint64(storetest.Rounds(12)) {
-				s, m := open(t), sparse{t, rand.New(rand.NewPCG(seed, 0)), make([][]byte, 600)}
+				s, m := open(t), sparse{t, rand.New(rand.NewPCG(seed, 0)), make([][]byte, 600), storetest.Numbered}
+				if seed%2 == 0 {
+					m.key = pathKey
+				}
 				s.MustUpdate(func(tx drey.Tx) {
 					for i := range m.values {
 						m.put(tx, i)
@@ -108,6 +184,8 @@ func TestLongScansSeeSparseChanges(t *testing.T) {
 				s.MustCompact()
 				for range 20 {
 					s.MustUpdate(func(tx drey.Tx) { m.scan(tx, false) })
+					s.MustView(m.ranges)
+					s.MustView(m.seeks)
 					if m.random.IntN(2) == 0 {
 						storetest.Need(s.Step())(t) // a new run, or part of a merge
 					}
