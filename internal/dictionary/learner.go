@@ -43,6 +43,9 @@ type Task struct {
 	Bytes, FileBytes int64
 	// Known is a few dictionaries that are in use.
 	Known []*Dictionary
+	// Kept, if not nil, has packed nearly all of the strings already. Any other would
+	// have to pack them again, so it is taken untried if it is of the right kind and size.
+	Kept *Dictionary
 	// Crowded is set if more would not fit in the cache.
 	Crowded bool
 	// Guess quickly says what share of some bytes would be left after compression.
@@ -72,6 +75,10 @@ type candidate struct {
 
 // Choose returns the encoder to use, or nil if none would pay.
 func (l *Learner) Choose(task Task) *Encoder {
+	symbols := int(min(task.FileBytes/bytesPerSymbol, int64(l.symbols)))
+	if d := task.Kept; d != nil && l.suits(d, task.FileBytes) && 2*d.symbols() >= symbols {
+		return newEncoder(d)
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var probe [][]byte
@@ -87,7 +94,7 @@ func (l *Learner) Choose(task Task) *Encoder {
 	}
 	best := candidate{ratio: guess, cost: 1 - 1.0/16}
 	for _, d := range task.Known {
-		if (d.dense != nil) == l.dense && int64(Copies*len(d.stored)) < task.FileBytes/4 {
+		if l.suits(d, task.FileBytes) {
 			best = better(best, try(d, probe, task.FileBytes), 1)
 		}
 	}
@@ -99,13 +106,18 @@ func (l *Learner) Choose(task Task) *Encoder {
 	if task.Crowded && best.encoder != nil {
 		bar = worthCrowding
 	}
-	trained := train(task.Sample, int(min(task.FileBytes/bytesPerSymbol, int64(l.symbols))), l.dense)
+	trained := train(task.Sample, symbols, l.dense)
 	best = better(best, try(trained, probe, task.FileBytes), bar)
 	// Training for a small file is cheap, and says little of large ones.
 	if 4*task.FileBytes >= l.last.fileBytes {
 		l.last = verdict{id: best.id(), ratio: best.ratio, fileBytes: task.FileBytes}
 	}
 	return best.encoder
+}
+
+// suits reports whether d is of the learner's kind, and not too large for a file.
+func (l *Learner) suits(d *Dictionary, fileBytes int64) bool {
+	return (d.dense != nil) == l.dense && int64(Copies*len(d.stored)) < fileBytes/4
 }
 
 func (v verdict) stands(c candidate, fileBytes int64) bool {

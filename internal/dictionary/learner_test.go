@@ -56,6 +56,27 @@ func TestLearnerKeepsItsDictionaryUntilTheDataChanges(t *testing.T) {
 	})
 }
 
+func TestLearnerTakesAKeptDictionaryUntriedIfItSuits(t *testing.T) {
+	first, _ := choose(NewLearner(false, learnerBytes), language)
+	small := train(Sample(language.Texts(seeded(9))), 16, false)
+	for _, c := range []struct {
+		name        string
+		kept        *Dictionary
+		dense, want bool
+	}{
+		{"suitable", first.Dictionary, false, true},
+		{"of the other kind", first.Dictionary, true, false},
+		{"outgrown", small, false, false},
+	} {
+		task, drawn := taskFor(language.Texts(seeded(9)), c.kept)
+		task.Kept = c.kept
+		taken := NewLearner(c.dense, learnerBytes).Choose(task).ID == c.kept.ID
+		if taken != c.want || (*drawn == 0) != c.want {
+			t.Errorf("a dictionary that is %s: taken is %t, after a sample of %d bytes", c.name, taken, *drawn)
+		}
+	}
+}
+
 func TestLearnerTrainsAgainAfterMuchData(t *testing.T) {
 	l := NewLearner(false, learnerBytes)
 	first, _ := choose(l, language)

@@ -2,6 +2,7 @@ package tree
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/dreydb/drey/internal/compress"
@@ -45,7 +46,33 @@ func (c *Config) chooseEncoder(job *Rewrite) *dictionary.Encoder {
 		return nil
 	}
 	task.Known, task.Crowded = c.knownDictionaries(job)
+	for _, d := range task.Known {
+		if census.keeps(d.ID) {
+			task.Kept = d
+		}
+	}
 	return learner.Choose(task)
+}
+
+// keeps reports whether so few of a merge's rows are yet to be packed with a dictionary
+// that looking for a better one would take longer than the merge.
+//
+// Many such merges may still change all the data. So one of them looks all the same,
+// on average, for each quarter that is new. The newest run's number decides which, so
+// that a job's steps agree, and nothing has to be remembered from one Open to the next.
+func (c *census) keeps(id dictionary.ID) bool {
+	var others int64
+	for _, p := range c.parts {
+		if p.table == nil {
+			return false
+		}
+		if p.table.Dictionary != id {
+			others += p.totals.Bytes
+		}
+	}
+	share := float64(others) / float64(c.totals.Bytes)
+	_, lot := math.Modf(float64(c.rows.sources[0].origin.ID) * math.Phi)
+	return share < 1.0/16 && lot >= 4*share
 }
 
 // knownDictionaries returns the newest of the dictionaries in and beneath the
@@ -61,7 +88,9 @@ func (c *Config) knownDictionaries(job *Rewrite) (known []*dictionary.Dictionary
 	var memory int64
 	runs := slices.Clone(job.Older)
 	for _, s := range job.Rows.sources {
-		runs = append(runs, &s.run.run)
+		if s.origin != nil { // all of it, since the job's earlier steps lie outside the span
+			runs = append(runs, s.origin)
+		}
 	}
 	places := map[dictionary.ID]int{}
 	for s := range (&Tree{Runs: runs}).Slices() {
