@@ -16,6 +16,8 @@ type ValueLog struct {
 	mu     sync.Mutex
 	writer *blob.Writer // nil until a value needs it
 	file   *version.ValueFile
+	// own holds that file until it is finished, so that the last hold to go finds it so.
+	own version.Holds
 }
 
 // Append adds a value, and its file to a write set's holds. A file that reaches
@@ -33,6 +35,7 @@ func (l *ValueLog) Append(value []byte, fileBytes int64, by *version.Holds) (poi
 			return pointer, err
 		}
 		l.writer, l.file = writer, set.Values.Add(writer.File)
+		set.Values.Hold(l.file, &l.own)
 	}
 	set.Values.Hold(l.file, by)
 	// A fault on lent bytes must end the file too, like any failed write.
@@ -72,8 +75,8 @@ func (l *ValueLog) Finish() error {
 
 func (l *ValueLog) finish() error {
 	err := l.writer.Finish()
-	l.writer, l.file = nil, nil
-	l.journal.set.Values.Release(nil)
+	l.journal.set.Values.Release(l.own)
+	l.writer, l.file, l.own = nil, nil, nil
 	if err != nil {
 		return l.journal.fail(err) // records in the log may point at what was lost
 	}

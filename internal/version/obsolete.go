@@ -17,6 +17,7 @@ type obsoleteFiles struct {
 
 	mu    sync.Mutex
 	files []obsoleteFile
+	bytes int64 // of them all
 }
 
 type obsoleteFile struct {
@@ -30,7 +31,7 @@ type obsoleteFile struct {
 func (o *obsoleteFiles) add(file obsoleteFile) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.files = append(o.files, file)
+	o.files, o.bytes = append(o.files, file), o.bytes+file.bytes
 }
 
 // takeUnpinned asks for the pins only once it has the files, all of which were
@@ -46,7 +47,7 @@ func (o *obsoleteFiles) takeUnpinned(readers Readers) (free []obsoleteFile) {
 		if i, _ := slices.BinarySearch(pinned, file.born); i < len(pinned) && pinned[i] < file.died {
 			return false
 		}
-		free = append(free, file)
+		free, o.bytes = append(free, file), o.bytes-file.bytes
 		return true
 	})
 	return free
@@ -56,10 +57,7 @@ func (o *obsoleteFiles) takeUnpinned(readers Readers) (free []obsoleteFile) {
 func (s *Set) Obsolete() (count int, bytes int64) {
 	s.obsolete.mu.Lock()
 	defer s.obsolete.mu.Unlock()
-	for _, file := range s.obsolete.files {
-		bytes += file.bytes
-	}
-	return len(s.obsolete.files), bytes
+	return len(s.obsolete.files), s.obsolete.bytes
 }
 
 // Collect removes the obsolete files that no reader has pinned.

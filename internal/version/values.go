@@ -73,7 +73,8 @@ func (vs *ValueFiles) load(set *Set, listed []manifest.ValueFile) {
 	vs.Files.Add(loaded...)
 }
 
-// Add starts counting for a new file that is not yet finished.
+// Add starts counting for a new file that is not yet finished. It must be held
+// until it is, or else nothing would remove it.
 func (vs *ValueFiles) Add(file *blob.File) *ValueFile {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
@@ -105,29 +106,43 @@ func (vs *ValueFiles) HoldAll() Holds {
 	return slices.Clone(vs.all)
 }
 
-// Release gives up holds, if any, and sees to the files that nothing needs.
+// Release gives up holds, and sees to those of the files that nothing then needs.
+// Most commits of a large value come here, so it looks at no other file.
 func (vs *ValueFiles) Release(released Holds) {
 	var unlisted []*ValueFile
 	unused := false
 	vs.mu.Lock()
 	for _, file := range released {
 		file.holds--
+		if file.unused() {
+			unused = true
+			if !file.wanted {
+				unlisted = append(unlisted, file)
+			}
+		}
 	}
-	vs.all = slices.DeleteFunc(vs.all, func(file *ValueFile) bool {
-		if !file.unused() {
-			return false
-		}
-		unused = true
-		if !file.wanted {
-			unlisted = append(unlisted, file)
-		}
-		return !file.wanted
-	})
+	vs.forget(unlisted)
 	vs.mu.Unlock()
 	vs.retire(unlisted, 0)
 	if unused {
 		vs.set.readers.Changed()
 	}
+}
+
+// forget stops counting for files. It needs the lock.
+func (vs *ValueFiles) forget(dropped []*ValueFile) {
+	if len(dropped) > 0 {
+		isDropped := setOf(dropped)
+		vs.all = slices.DeleteFunc(vs.all, func(file *ValueFile) bool { return isDropped[file] })
+	}
+}
+
+func setOf(files []*ValueFile) map[*ValueFile]bool {
+	set := make(map[*ValueFile]bool, len(files))
+	for _, file := range files {
+		set[file] = true
+	}
+	return set
 }
 
 // retire makes files obsolete. No version from died on points into them.
@@ -211,10 +226,11 @@ func (vs *ValueFiles) plan(refs table.ValueRefs, added []*blob.File, released Ho
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
 	c := valuesChange{refs: refs, released: released, added: added}
+	isReleased := setOf(released)
 	for _, file := range vs.all {
 		after := *file
 		after.liveBytes += refs[file.Ref.Number]
-		if slices.Contains(released, file) {
+		if isReleased[file] {
 			after.holds--
 		}
 		switch {
@@ -248,7 +264,7 @@ func (vs *ValueFiles) install(c *valuesChange, born uint64) []*ValueFile {
 		file.listed = true
 		file.liveBytes += c.refs[file.Ref.Number]
 	}
-	vs.all = slices.DeleteFunc(vs.all, func(file *ValueFile) bool { return slices.Contains(c.dropped, file) })
+	vs.forget(c.dropped)
 	for _, file := range c.added {
 		vs.all = append(vs.all, &ValueFile{File: file, born: born, liveBytes: c.refs[file.Ref.Number], wanted: true, listed: true})
 	}
