@@ -2,10 +2,13 @@ package drey_test
 
 import (
 	"errors"
+	"path"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
@@ -51,4 +54,29 @@ func TestAnUnsyncedCommitDoesNotShowASyncedOneEarly(t *testing.T) {
 	close(proceed)
 	storetest.Must(t, errors.Join(storetest.Receive(t, synced), storetest.Receive(t, unsynced)))
 	s.WantRows("a=1 b=1 c=1")
+}
+
+func TestMostOfAnUnsyncedLogIsSyncedBeforeItsMemtableIsFull(t *testing.T) {
+	const memtableBytes, valueBytes = 1 << 20, 1000
+	disk := faulty.New(faulty.Options{})
+	s := storetest.On(t, disk, drey.Options{NoSync: true}, func(c *engine.Config) { c.MemtableBytes, c.FlushAge = memtableBytes, time.Hour })
+	storetest.Put(t, s, "first=1")
+	syncing, proceed := make(chan struct{}), make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(syncing) })
+	disk.SetHook(func(op faulty.Op) error {
+		if op.Kind == faulty.Sync && path.Ext(op.Path) == ".log" {
+			arrive()
+			<-proceed
+		}
+		return nil
+	})
+	defer close(proceed)
+	storetest.Must(t, storetest.Receive(t, storetest.InBackground(func() (err error) {
+		for i := 0; i < memtableBytes*3/4/valueBytes && err == nil; i++ {
+			err = s.Put(storetest.Numbered(i), make([]byte, valueBytes))
+		}
+		return err
+	})))
+	storetest.Receive(t, syncing) // which has held up no commit
+	storetest.WantEqual(t, "flushes", s.Stats().Flushes, 0)
 }

@@ -62,6 +62,7 @@ type heldMemtable struct {
 	// holds is the value files that it points into, and pointedBytes how much.
 	holds        version.Holds
 	pointedBytes int64
+	earlySyncs   int64 // that syncAhead has started
 
 	// These are set when it is frozen.
 	log *journal.Rotated
@@ -85,6 +86,7 @@ func (f *flusher) makeRoom(weight int64) error {
 		}
 	case !j.IsOpen(): // the active memtable has at most the carried rows, and needs only a log
 	case f.fits(weight):
+		f.syncAhead(weight)
 		return nil
 	default:
 		if err := f.freeze(true); err != nil {
@@ -105,6 +107,17 @@ func (f *flusher) fits(weight int64) bool {
 	g, config := &f.active, &f.engine.config
 	full := g.rows != nil && (g.rows.Bytes()+weight > config.MemtableBytes || g.pointedBytes >= config.PointedBytes)
 	return !full && !f.due.Load() && f.engine.journal.Fits(weight, config.MemtableBytes)
+}
+
+// syncAhead starts a sync of the log as a commit takes the memtable past five eighths
+// of its size, and again at seven. Freezing must wait for the log, and would otherwise
+// stall commits that skip their sync while all of it goes to the disk.
+func (f *flusher) syncAhead(weight int64) {
+	g, eighth := &f.active, f.engine.config.MemtableBytes/8
+	if g.rows != nil && g.earlySyncs < 2 && g.rows.Bytes()+weight > (5+2*g.earlySyncs)*eighth {
+		g.earlySyncs++
+		f.engine.journal.StartSync()
+	}
 }
 
 // apply adds a commit to the active memtable, and returns that as it then is. It

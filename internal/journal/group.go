@@ -91,7 +91,7 @@ func (j *Journal) sync(log *wal.Writer) error {
 }
 
 // StartSync syncs the open segment on another goroutine, so that the disk works
-// while a large commit enters the memtable. Whoever leads next finds nothing to do.
+// while writers go on. Whoever leads next finds only what has come since to do.
 func (j *Journal) StartSync() {
 	g, log := &j.group, j.active
 	g.mu.Lock()

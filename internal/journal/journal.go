@@ -36,7 +36,7 @@ type Commits interface {
 type Config struct {
 	// NoSync says that commits seldom wait for a sync, so none waits for company.
 	NoSync bool
-	// Overlap lets a goroutine sync a large record while its committer goes on.
+	// Overlap lets a goroutine sync the log while its writers go on.
 	Overlap bool
 	// OnFailure is told when a sync fails. It must not block.
 	OnFailure func(error)
