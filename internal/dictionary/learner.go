@@ -46,8 +46,8 @@ type Task struct {
 	// Kept, if not nil, has packed nearly all of the strings already. Any other would
 	// have to pack them again, so it is taken untried if it is of the right kind and size.
 	Kept *Dictionary
-	// Crowded is set if more would not fit in the cache.
-	Crowded bool
+	// Filled is the share of the cache that the dictionaries in use would take.
+	Filled float64
 	// Guess quickly says what share of some bytes would be left after compression.
 	Guess func([]byte) float64
 }
@@ -60,8 +60,6 @@ const (
 	bytesPerSymbol = 512
 	// A verdict stands for so many bytes, while they pack within so much of its ratio.
 	verdictBytes, verdictDrift = 256 << 20, 0.2
-	// A new dictionary must leave less than this share of what a known one would.
-	worthAnother, worthCrowding = 0.96, 0.8
 	// noiseGuess is the guess from which on nothing is tried.
 	noiseGuess = 0.93
 )
@@ -102,9 +100,9 @@ func (l *Learner) Choose(task Task) *Encoder {
 		l.last.since += task.Bytes
 		return best.encoder
 	}
-	bar := worthAnother
-	if task.Crowded && best.encoder != nil {
-		bar = worthCrowding
+	bar := barForAnother(0)
+	if best.encoder != nil {
+		bar = barForAnother(task.Filled)
 	}
 	trained := train(task.Sample, symbols, l.dense)
 	best = better(best, try(trained, probe, task.FileBytes), bar)
@@ -113,6 +111,18 @@ func (l *Learner) Choose(task Task) *Encoder {
 		l.last = verdict{id: best.id(), ratio: best.ratio, fileBytes: task.FileBytes}
 	}
 	return best.encoder
+}
+
+// barForAnother returns the share of what a known dictionary would leave that a new one
+// must get under. It falls as the cache fills, since one that finds no room is slow to read.
+func barForAnother(filled float64) float64 {
+	switch {
+	case filled > 0.75:
+		return 0.5
+	case filled > 0.5:
+		return 0.8
+	}
+	return 0.96
 }
 
 // suits reports whether d is of the learner's kind, and not too large for a file.

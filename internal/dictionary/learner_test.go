@@ -56,6 +56,33 @@ func TestLearnerKeepsItsDictionaryUntilTheDataChanges(t *testing.T) {
 	})
 }
 
+func TestAFullCacheTakesOnlyAMuchBetterDictionary(t *testing.T) {
+	first, _ := choose(NewLearner(false, learnerBytes), language)
+	other := texttest.New(3, 200)
+	for _, c := range []struct {
+		// One text in so many is in another language.
+		every  int
+		filled float64
+		want   bool
+	}{{3, 0.6, true}, {3, 0.9, false}, {1, 0.9, true}} {
+		task, _ := taskFor(func(yield func([]byte) bool) {
+			for i, random := 0, seeded(9); ; i++ {
+				words := language
+				if i%c.every == 0 {
+					words = other
+				}
+				if !yield(words.Text(random, 200)) {
+					return
+				}
+			}
+		}, first.Dictionary)
+		task.Filled = c.filled
+		if taken := NewLearner(false, learnerBytes).Choose(task).ID != first.ID; taken != c.want {
+			t.Errorf("%+v: a new dictionary is taken: %t", c, taken)
+		}
+	}
+}
+
 func TestLearnerTakesAKeptDictionaryUntriedIfItSuits(t *testing.T) {
 	first, _ := choose(NewLearner(false, learnerBytes), language)
 	small := train(Sample(language.Texts(seeded(9))), 16, false)

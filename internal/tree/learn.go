@@ -45,7 +45,7 @@ func (c *Config) chooseEncoder(job *Rewrite) *dictionary.Encoder {
 	if task.FileBytes < minBytes {
 		return nil
 	}
-	task.Known, task.Crowded = c.knownDictionaries(job)
+	task.Known, task.Filled = c.knownDictionaries(job)
 	for _, d := range task.Known {
 		if census.keeps(d.ID) {
 			task.Kept = d
@@ -76,9 +76,9 @@ func (c *census) keeps(id dictionary.ID) bool {
 }
 
 // knownDictionaries returns the newest of the dictionaries in and beneath the
-// rewrite, and those that the most data has. It says too whether all of them fill
-// much of the cache.
-func (c *Config) knownDictionaries(job *Rewrite) (known []*dictionary.Dictionary, crowded bool) {
+// rewrite, and those that the most data has. It also returns the share of the
+// cache that all of them fill.
+func (c *Config) knownDictionaries(job *Rewrite) (known []*dictionary.Dictionary, filled float64) {
 	const most = 3
 	type use struct {
 		newest *table.Table
@@ -119,7 +119,7 @@ func (c *Config) knownDictionaries(job *Rewrite) (known []*dictionary.Dictionary
 			return err
 		})
 	}
-	return known, memory > c.Dir.Dictionaries.LimitBytes/2
+	return known, float64(memory) / float64(max(c.Dir.Dictionaries.LimitBytes, 1))
 }
 
 // A textSampler finds what a table would pack: small values, and suffixes of keys.
