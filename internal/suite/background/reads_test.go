@@ -30,6 +30,7 @@ func overwriteAndPage(t *testing.T, s *storetest.Store, random *rand.Rand, write
 		c := tx.Cursor(storetest.All)
 		for range 30_000 {
 			c.Seek(storetest.Numbered(random.IntN(pagedKeys)))
+			c.Next() // a seek alone may be answered by a lookup
 		}
 	})
 	s.Settle()
