@@ -20,7 +20,8 @@ type group struct {
 	mu      sync.Mutex
 	ended   sync.Cond // signalled when a leader is done
 	leading bool
-	writers uint64 // in the last group, or waiting when it ended
+	started *wal.Writer // what the leader is syncing, if StartSync has made it one
+	writers uint64      // in the last group, or waiting when it ended
 }
 
 // Syncs returns how many groups have been synced.
@@ -99,12 +100,12 @@ func (j *Journal) StartSync() {
 	if g.leading || !j.config.Overlap {
 		return
 	}
-	g.leading = true
+	g.leading, g.started = true, log
 	go func() {
 		_ = j.sync(log) // the next leader finds any failure in Err
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.leading = false
+		g.leading, g.started = false, nil
 		g.ended.Broadcast()
 	}()
 }
@@ -132,7 +133,7 @@ func (j *Journal) forget(log *wal.Writer) {
 	g := &j.group
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for g.leading && j.newest.Load() == log {
+	for g.leading && (j.newest.Load() == log || g.started == log) {
 		g.ended.Wait()
 	}
 	j.newest.CompareAndSwap(log, nil)

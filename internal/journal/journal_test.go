@@ -42,7 +42,7 @@ func (o *order) BeginSync() uint64 {
 
 func newWriter(t *testing.T, s *parttest.Store) *writer {
 	w := &writer{t: t, store: s}
-	w.Journal = journal.New(s.Set, &w.order, journal.Config{OnFailure: func(error) {}})
+	w.Journal = journal.New(s.Set, &w.order, journal.Config{Overlap: true, OnFailure: func(error) {}})
 	t.Cleanup(w.Close)
 	return w
 }
@@ -158,6 +158,43 @@ func TestCommitsThatArriveDuringASyncShareTheNext(t *testing.T) {
 		parttest.Equal(t, "commits acknowledged before any sync ended", early, 0)
 		parttest.Equal(t, "syncs", w.Syncs(), 2)
 		w.wantDurable("a=5")
+	})
+}
+
+func TestASegmentOutlastsASyncThatNoCommitWaitsFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, gate := open(t), make(chan struct{})
+		parttest.Must(t, w.Append(journal.Record{Rows: parttest.Rows("a=1")})) // and it gets no number
+		var stalled atomic.Bool
+		w.store.Disk.SetHook(func(op faulty.Op) error {
+			if op.Kind == faulty.Sync && !stalled.Swap(true) {
+				<-gate
+			}
+			return nil
+		})
+		w.StartSync()
+		synctest.Wait()
+		rotated, retired := w.Rotate(), make(chan error, 1)
+		parttest.Must(t, w.Open())
+		go func() { retired <- w.Retire(rotated, w.store.Write(parttest.Rows("a=1")), true) }()
+		synctest.Wait()
+		early := len(retired)
+		close(gate)
+		parttest.Must(t, <-retired)
+		parttest.Equal(t, "segments retired during their sync", early, 0)
+	})
+}
+
+func TestAStartedSyncThatFailsRefusesLaterCommits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, broken := open(t), errors.New("the disk is broken")
+		parttest.Must(t, w.add(journal.Record{Rows: parttest.Rows("a=1")}))
+		w.store.Disk.SetHook(func(faulty.Op) error { return broken })
+		w.StartSync()
+		synctest.Wait()
+		w.store.Disk.SetHook(nil)
+		parttest.WantError(t, w.add(journal.Record{Rows: parttest.Rows("b=2")}), broken)
+		parttest.WantError(t, w.wait(), broken)
 	})
 }
 
