@@ -11,18 +11,25 @@ import (
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/dictionary"
+	"github.com/dreydb/drey/internal/enginetest"
+	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/texttest"
+	"github.com/dreydb/drey/internal/tree"
 	"github.com/dreydb/drey/internal/wire"
 )
 
 // unit is the place of a table's block, page or footer, checksum included.
 type unit struct{ start, end int }
 
-func unitsOf(file []byte, dictionaryBytes int) (units []unit) {
-	const pageBytes, sealedFooterBytes, otherBlocks = 4096, 40, 3
+func unitsOf(t *table.Table, file []byte) (units []unit) {
+	const pageBytes, otherBlocks = 4096, 3
+	dictionaryBytes, sealedFooterBytes := int(t.DictionaryBytes), 40
+	if t.Old {
+		sealedFooterBytes = 28
+	}
 	number := func(at int) int { return int(binary.LittleEndian.Uint32(file[at:])) }
 	footer := len(file) - sealedFooterBytes
 	blocks, pages := number(footer+8)+otherBlocks, number(footer+12)
@@ -44,6 +51,7 @@ type sampleTable struct {
 	file  []byte
 	units []unit
 	keys  [][]byte
+	seed  uint64
 }
 
 func newSampleTable(method compress.Method) sampleTable {
@@ -73,17 +81,37 @@ func newSampleTable(method compress.Method) sampleTable {
 	built, _, err := builder.Finish()
 	s.Table = must(built, err)
 	s.file = contents(dir, s.Name())
-	s.units = unitsOf(s.file, int(s.DictionaryBytes))
+	s.units = unitsOf(s.Table, s.file)
+	return s
+}
+
+// sampleOfVersion1 is the smallest table of a store that has several blocks.
+func sampleOfVersion1(store *enginetest.Version1) (s sampleTable) {
+	stored := store.Files[enginetest.Closed]
+	dir := folder(manifest.Name, stored[manifest.Name])
+	state := must((&manifest.File{Dir: dir}).Load())
+	listing, _ := tree.List(dir, state.Tree)
+	for slice := range listing.Tree().Slices() {
+		if t := slice.Table; t.RowBytes > 500 && (s.Table == nil || t.RowBytes < s.RowBytes) {
+			s = sampleTable{Table: t, file: stored[t.Name()], keys: [][]byte{slice.Span.Start, slice.Span.End}}
+		}
+	}
+	s.units, s.seed = unitsOf(s.Table, s.file), state.Seed
 	return s
 }
 
 // FuzzTable patches one unit (a data block, an index node, the value refs, a copy of
 // the dictionary, a directory or hash page, or the footer) of a plain, a packed or a
-// dense table, seals it again, and reads every way.
+// dense table, or one of version 1, seals it again, and reads every way.
 func FuzzTable(f *testing.F) {
 	samples := []sampleTable{newSampleTable(compress.None), newSampleTable(compress.S2), newSampleTable(compress.Zstd)}
+	for _, store := range enginetest.Version1Stores() {
+		if store.Key == nil {
+			samples = append(samples, sampleOfVersion1(store))
+		}
+	}
 	for form, s := range samples {
-		if (s.DictionaryBytes > 0) != (form > 0) {
+		if (s.DictionaryBytes > 0) != (form > 0 && !s.Old) {
 			f.Fatalf("table %d has a dictionary of %d bytes", form, s.DictionaryBytes)
 		}
 		for i := range s.units {
@@ -105,6 +133,7 @@ func FuzzTable(f *testing.F) {
 		var patched table.Table
 		d, dir := wire.NewDecoder(meta), folder(s.Name(), file)
 		defer dir.Close()
+		dir.Seed = s.seed
 		patched.Decode(dir, &d)
 		defer patched.Close()
 		guard(t, file, func() {
