@@ -33,8 +33,6 @@ type Cursor struct {
 	backward bool
 	// current is set while rows has every write of the transaction.
 	current bool
-	// openEnded is set if rows has the sources for all keys after span too.
-	openEnded bool
 	// lookedUp is set while row is from lookUp, and not from rows.
 	lookedUp bool
 	span     row.Span
@@ -42,6 +40,8 @@ type Cursor struct {
 	rows     tree.Merged
 	// runs is how many of the sources are runs of the store.
 	runs int
+	// reach is the key up to which they are complete, or nil until that is asked.
+	reach []byte
 }
 
 type place uint8
@@ -57,7 +57,7 @@ const (
 func (c *Cursor) Reset(t *Txn, span row.Span, prefix int) {
 	buf := append(append(c.buf[:0], span.Start...), span.End...)
 	c.txn, c.buf, c.row, c.rest, c.taken, c.place = t, buf, nil, nil, 0, unplaced
-	c.current, c.openEnded, c.lookedUp = false, false, false
+	c.current, c.lookedUp = false, false
 	c.sink = table.Sink{Prefix: prefix, Ends: &t.generation, EndsMark: t.Generation(), Edits: &t.edits.count}
 	c.span = row.Span{Start: buf[:len(span.Start)], End: buf[len(span.Start):]}
 }
@@ -217,9 +217,6 @@ func (c *Cursor) seek(backward bool, from []byte) bool {
 	if !backward && c.lookUp(from) {
 		return true
 	}
-	if c.txn.err != nil {
-		return c.stop()
-	}
 	if !c.current || c.sink.EditsMark != c.txn.edits.count {
 		c.gatherSources()
 	}
@@ -236,12 +233,8 @@ func (c *Cursor) seek(backward bool, from []byte) bool {
 }
 
 func (c *Cursor) gatherSources() {
-	sources, reach := c.txn.snapshot(), c.span
-	if c.openEnded {
-		reach.End = row.MaxKey
-	}
-	c.runs = sources.Rows(&c.rows, reach, table.Lazy)
-	c.rows.Bound(c.span)
+	sources := c.txn.snapshot()
+	c.runs, c.reach = sources.Rows(&c.rows, c.span, table.Lazy), nil
 	c.sink.EditsMark, c.current = c.txn.edits.count, true
 }
 

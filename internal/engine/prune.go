@@ -5,6 +5,7 @@ import (
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/table"
+	"github.com/dreydb/drey/internal/tree"
 )
 
 // Taking the first key of a queue would cost as much as all the keys taken
@@ -18,6 +19,8 @@ const (
 	pruneRows = 32
 	// maxPrunes bounds what a transaction that only reads may add to its batch.
 	maxPrunes = 64
+	// maxHintedRows bounds what one commit reads for the sake of other transactions.
+	maxHintedRows = 1024
 )
 
 // prune deletes a span in which a cursor has just found no live key. A read
@@ -71,13 +74,28 @@ func (t *Txn) checkPrunes() error {
 func (w *writeSet) onlyPrunes() bool { return w.putBytes+w.deletes == 0 }
 
 // pruneHinted looks where a reader found many dead rows, and so prunes those
-// that are still dead.
+// that are still dead. It takes so many at most, and leaves the rest to later commits.
 func (t *Txn) pruneHinted() {
-	if hint := &t.engine.pruneHint; hint.Load() != nil {
-		c := t.borrowCursor()
-		c.Reset(t, *hint.Swap(nil), 0)
-		c.First()
-		c.giveBack()
-		t.err = nil // the hint was another's, and so is any damage that it leads to
+	hint := &t.engine.pruneHint
+	if hint.Load() == nil {
+		return
 	}
+	span := *hint.Swap(nil)
+	_ = t.withRows(span, func(rows *tree.Merged) error {
+		r := rows.SeekGE(nil)
+		for passed := 0; r != nil && passed+rows.Passed < maxHintedRows; passed++ {
+			r = rows.Next()
+		}
+		if r != nil {
+			rest := row.Span{Start: r.Key, End: span.End}.Clone()
+			hint.CompareAndSwap(nil, &rest)
+			span.End = rest.Start
+		}
+		return rows.Err()
+	})
+	c := t.borrowCursor()
+	c.Reset(t, span, 0)
+	c.First()
+	c.giveBack()
+	t.err = nil // the hint was another's, and so is any damage that it leads to
 }

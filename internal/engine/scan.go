@@ -122,5 +122,5 @@ func (c *Cursor) giveBack() {
 // dropSources lets go of the view.
 func (c *Cursor) dropSources() {
 	c.rows.Reset(row.Span{})
-	c.row, c.rest, c.current = nil, nil, false
+	c.row, c.kept, c.rest, c.reach, c.current = nil, row.Row{}, nil, nil, false
 }

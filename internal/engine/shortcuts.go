@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 
+	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/row"
 )
 
@@ -11,18 +12,24 @@ import (
 // start makes the first move of a scan, with a cursor that may have made others.
 //
 // A program that walks buckets, or one range after another, begins each scan where the
-// one before has ended. So from the second such scan on, the cursor has the sources
-// for all that lies ahead, and they go on from where they stand.
+// one before has ended. Its sources then go on from where they stand, for as long as no
+// further table comes into play.
 func (c *Cursor) start(t *Txn, span row.Span, prefix int, step motion) bool {
-	follows := step == stepForward && c.endedBefore(span.Start)
-	resumes := follows && c.openEnded
+	resumes := step == stepForward && c.endedBefore(span.Start) && c.reaches(span.End)
 	c.Reset(t, span, prefix)
-	c.openEnded = follows
 	if !resumes {
 		return c.moveUnguarded(step, nil)
 	}
 	c.current = true
 	return c.moveToLive(c.rows.Resume(c.span), c.span.Start, false)
+}
+
+// reaches reports whether the cursor's sources have all that lies from its span up to end.
+func (c *Cursor) reaches(end []byte) bool {
+	if c.reach == nil {
+		c.reach = c.txn.view.tables.Tree().NextStart(c.span.End)
+	}
+	return !row.Less(c.reach, end)
 }
 
 // endedBefore reports whether the cursor has gone forward through its whole span, and
@@ -42,8 +49,14 @@ func (c *Cursor) lookUp(key []byte) bool {
 	if t.exactSeeks < exactSeeksBeforeLookUp || t.mode != Read || !c.span.Contains(key) {
 		return false
 	}
-	if ok, _ := t.find(key, &c.kept); !ok { // a failure sticks to the transaction
-		t.exactSeeks = 0
+	// A seek needs no hash index, so damage to one must not fail it.
+	var found bool
+	_ = fault.Guard(func() (err error) {
+		found, err = t.find(key, &c.kept)
+		return err
+	})
+	if !found {
+		t.exactSeeks, t.err = 0, nil
 		return false
 	}
 	c.kept.Key = t.values.Take(copy(t.values.Room(len(key)), key))

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/dreydb/drey/internal/catalog"
@@ -8,23 +9,38 @@ import (
 	"github.com/dreydb/drey/internal/row"
 )
 
-// readLetters returns a read transaction of a store whose keys are the letters.
-func readLetters(t *testing.T) *Txn {
-	e, err := Open(t.TempDir(), NewConfig(16<<20))
+// openNew returns an empty store that does no background work.
+func openNew(t *testing.T) *Engine {
+	config := NewConfig(16 << 20)
+	config.Manual = true
+	e, err := Open(t.TempDir(), config)
 	parttest.Must(t, err)
+	t.Cleanup(func() { parttest.Must(t, e.Close()) })
+	return e
+}
+
+// putAll commits keys with empty values.
+func putAll(t *testing.T, e *Engine, expiry int64, keys ...string) {
 	txn, err := e.Begin(Write)
 	parttest.Must(t, err)
-	for letter := byte('a'); letter <= 'z'; letter++ {
-		parttest.Must(t, txn.Put(txn.Key(catalog.Root, []byte{letter}), nil, row.Never))
+	for _, key := range keys {
+		parttest.Must(t, txn.Put(txn.Key(catalog.Root, []byte(key)), nil, expiry))
 	}
 	parttest.Must(t, txn.Commit())
-	txn, err = e.Begin(Read)
+}
+
+func beginRead(t *testing.T, e *Engine) *Txn {
+	txn, err := e.Begin(Read)
 	parttest.Must(t, err)
-	t.Cleanup(func() {
-		parttest.Must(t, txn.Rollback())
-		parttest.Must(t, e.Close())
-	})
+	t.Cleanup(func() { parttest.Must(t, txn.Rollback()) })
 	return txn
+}
+
+// readLetters returns a read transaction of a store whose keys are the letters.
+func readLetters(t *testing.T) *Txn {
+	e := openNew(t)
+	putAll(t, e, row.Never, strings.Split("abcdefghijklmnopqrstuvwxyz", "")...)
+	return beginRead(t, e)
 }
 
 func TestSeeksThatStopAtTheirKeyComeToLookItUp(t *testing.T) {
@@ -40,6 +56,15 @@ func TestSeeksThatStopAtTheirKeyComeToLookItUp(t *testing.T) {
 	}
 }
 
+func TestACursorKeepsNoRowThatItHasLookedUp(t *testing.T) {
+	txn := readLetters(t)
+	for range exactSeeksBeforeLookUp + 1 {
+		txn.Scan(txn.Keys(catalog.Root, []byte("m"), nil), 0, Forward, func(_, _ []byte) bool { return false })
+	}
+	parttest.Equal(t, "looked up", txn.cursor.lookedUp, true)
+	parttest.Equal(t, "kept", txn.cursor.kept.Key != nil || txn.cursor.kept.Payload != nil, false)
+}
+
 func TestScansThatFollowOneAnotherKeepTheirSources(t *testing.T) {
 	txn := readLetters(t)
 	for i, bounds := range []string{"ac", "cf", "gk", "km", "ac"} {
@@ -49,6 +74,6 @@ func TestScansThatFollowOneAnotherKeepTheirSources(t *testing.T) {
 			return true
 		})
 		parttest.Equal(t, "rows", rows, int(bounds[1]-bounds[0]))
-		parttest.Equal(t, "kept after "+bounds, txn.cursor.current && txn.cursor.openEnded, 0 < i && i < 4)
+		parttest.Equal(t, "resumed at "+bounds, txn.cursor.reach != nil, 0 < i && i < 4) // gathering sources clears it
 	}
 }

@@ -149,14 +149,11 @@ func (m *Merged) within(span row.Span) *Merged {
 	return part
 }
 
-// Bound changes the span to another within the one that the sources were added for.
-// The next move must be a seek.
-func (m *Merged) Bound(span row.Span) { m.span = span }
-
-// Resume is Bound and then a seek to the span's start, for an iterator that has gone
-// forward to the end of an earlier span. It searches only if a row lies between the two.
+// Resume moves to the first row of a later span, once the iterator has gone forward to
+// the end of its own. No slice or range delete may start between the two ends: see
+// Tree.NextStart. It searches only if a row lies between the spans.
 func (m *Merged) Resume(span row.Span) *row.Row {
-	m.Bound(span)
+	m.span = span
 	if len(m.order) > 0 && row.Less(m.order[0].row.Key, span.Start) {
 		return m.SeekGE(span.Start)
 	}

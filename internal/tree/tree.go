@@ -218,6 +218,21 @@ func (r *Run) Around(key []byte) (row.Span, bool) {
 	return gap, false
 }
 
+// NextStart returns the first key, from key on, at which a slice or a range delete
+// starts, or else row.MaxKey.
+func (t *Tree) NextStart(key []byte) []byte {
+	next := row.MaxKey
+	for _, run := range t.Runs {
+		if i := sort.Search(len(run.Slices), func(i int) bool { return !row.Less(run.Slices[i].Span.Start, key) }); i < len(run.Slices) {
+			next = row.Min(next, run.Slices[i].Span.Start)
+		}
+		if i := sort.Search(len(run.Deletes), func(i int) bool { return !row.Less(run.Deletes[i].Span.Start, key) }); i < len(run.Deletes) {
+			next = row.Min(next, run.Deletes[i].Span.Start)
+		}
+	}
+	return next
+}
+
 // holdsAny reports whether any slice of the runs overlaps span.
 func holdsAny(runs []*Run, span row.Span) bool {
 	for _, run := range runs {
