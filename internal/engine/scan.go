@@ -48,7 +48,11 @@ func (t *Txn) scan(span row.Span, prefix int, walk Walk, yield func(key, value [
 		if c.row.Kind != row.Inline && walk != KeysOnly && !c.resolveUnguarded(c.row) {
 			return
 		}
-		if c.sink.Give(c.row, yield) && len(c.rest) > 0 && !c.yieldRest(walk, yield) || c.sink.Yielding {
+		undisturbed := c.sink.Give(c.row, yield)
+		if undisturbed && len(c.rest) > 0 && !c.yieldRest(walk, yield) {
+			return
+		}
+		if c.sink.Yielding { // the body has ended the loop
 			return
 		}
 	}
