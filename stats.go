@@ -11,6 +11,14 @@ type Stats struct {
 	// transactions and watchers hold beyond that.
 	MemoryBytes, PinnedBytes int64
 	OpenTransactions         int
+	// OldestTransaction is the age of the oldest of those, or zero. It may be
+	// over by a tenth of a second.
+	OldestTransaction time.Duration
+	// EstimatedKeys counts the keys of all buckets, and a few for each bucket itself.
+	// It is within a tenth in a settled store that holds no lapsed key. In any other
+	// it is rough, and takes the last seconds' overwrites for new keys; [Bucket.Estimate]
+	// reads a sample and is closer. It is -1 while any table is of format version 1.
+	EstimatedKeys int64
 
 	// Runs is the number of sorted runs that a read may have to look in. It is
 	// 1 in a settled store.
@@ -27,6 +35,16 @@ type Stats struct {
 	BytesWritten int64
 	// WriteDelay is how long writers were held back for merges to catch up.
 	WriteDelay time.Duration
+
+	// CommitTime is how long Commits took in all, from the end of each transaction's
+	// work until its caller heard of it. SyncTime is how long Syncs took.
+	CommitTime, SyncTime time.Duration
+	// SlowestCommit and SlowestSync are the longest that ended in the last one to two minutes.
+	SlowestCommit, SlowestSync time.Duration
+	// CacheHits and CacheMisses count reads of blocks that need the cache: those that
+	// are encrypted or not mapped. So that readers share no counter, they go by a sample of
+	// one in 64.
+	CacheHits, CacheMisses int64
 
 	// BackgroundError is why the store refuses to write, or else why a flush or
 	// a merge has failed, until that same work succeeds.

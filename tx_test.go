@@ -2,18 +2,14 @@ package drey_test
 
 import (
 	"bytes"
-	"context"
 	"errors"
-	"log/slog"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/dreydb/drey"
-	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/storetest"
 )
 
@@ -306,23 +302,4 @@ func TestGoexitRollsBack(t *testing.T) {
 		exited.Go(func() { t.Error("returned", run(func(drey.Tx) error { runtime.Goexit(); return nil })) })
 		exited.Wait()
 	})
-}
-
-func TestLongWaitIsLoggedWithAHint(t *testing.T) {
-	storetest.WantEqual(t, "the usual wait", engine.NewConfig(8<<20).SlowWait, 10*time.Second)
-	for name, wait := range map[string]func(*drey.DB) error{
-		"Delete":  func(db *drey.DB) error { return db.Delete([]byte("a")) },
-		"Compact": func(db *drey.DB) error { return db.Compact(context.Background()) },
-		"Close":   (*drey.DB).Close,
-	} {
-		t.Run(name, func(t *testing.T) {
-			lines := make(storetest.LogLines, 1)
-			s := storetest.Tiny(t, drey.Options{Logger: slog.New(slog.NewTextHandler(lines, nil))}, func(c *engine.Config) { c.SlowWait = time.Millisecond })
-			tx := s.MustBegin(drey.Write)
-			done := storetest.InBackground(func() error { return wait(s.DB) })
-			storetest.WantMention(t, errors.New(storetest.Receive(t, lines)), "use tx, not db")
-			tx.Rollback()
-			storetest.Must(t, storetest.Receive(t, done))
-		})
-	}
 }

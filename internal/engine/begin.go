@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"context"
+
 	"github.com/dreydb/drey/internal/fault"
 )
 
@@ -30,21 +32,44 @@ func (e *Engine) beginWriting(mode Mode) (*Txn, error) {
 	if e.config.ReadOnly {
 		return nil, e.errReadOnly()
 	}
-	var t *Txn
 	if mode == Write {
 		e.writer.lock()
 		e.catchUp()
-		t = e.views.pin(&e.views.latest)
-		t.locked = true
-	} else {
-		// An optimistic transaction does not wait for the lock, whose holder has caught up.
-		if e.isBehind() && e.writer.TryLock() {
-			e.catchUp()
-			e.writer.Unlock()
-		}
-		t = e.conflicts.enter(&e.views)
+		return e.startWriting(e.views.pin(&e.views.latest), Write)
 	}
-	t.mode, t.unsynced = mode, e.config.NoSync
+	// An optimistic transaction does not wait for the lock, whose holder has caught up.
+	if e.isBehind() && e.writer.TryLock() {
+		e.catchUp()
+		e.writer.Unlock()
+	}
+	return e.startWriting(e.conflicts.enter(&e.views), mode)
+}
+
+// BeginWriteUntil starts a write transaction, unless ctx ends before it has its turn.
+func (e *Engine) BeginWriteUntil(ctx context.Context) (*Txn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if ctx.Done() == nil || e.config.ReadOnly || e.life.closing.Load() {
+		return e.Begin(Write) // which need not give up, or refuses at once
+	}
+	locked := e.writer.TryLock()
+	if locked && (e.merges.Throttle.Owed() || e.isBehind()) {
+		e.writer.Unlock()
+		locked = false
+	}
+	if !locked {
+		if err := e.writer.lockUntil(ctx, e.catchUp); err != nil {
+			return nil, err
+		}
+	}
+	return e.startWriting(e.views.pin(&e.views.latest), Write)
+}
+
+// startWriting readies a transaction that may write. One of mode Write takes over the
+// writer lock.
+func (e *Engine) startWriting(t *Txn, mode Mode) (*Txn, error) {
+	t.mode, t.unsynced, t.locked = mode, e.config.NoSync, mode == Write
 	if err := e.prepareToWrite(); err != nil {
 		t.abandon()
 		return nil, err

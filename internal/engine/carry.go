@@ -68,6 +68,7 @@ func (t *Txn) carry() (carried bool, err error) {
 		return false, nil
 	}
 	t.recordLastBucket()
+	start := vfs.Uptime()
 	err = e.files.Apply(version.Edit{Cause: version.Carry, Rows: t.writes.batch})
 	switch {
 	case errors.Is(err, manifest.ErrInDoubt):
@@ -80,6 +81,7 @@ func (t *Txn) carry() (carried bool, err error) {
 		return false, err
 	}
 	e.flusher.carries.Add(1)
+	e.journal.SyncTime.Since(start)
 	e.flusher.noteUnflushed()
 	return true, nil
 }

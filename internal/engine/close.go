@@ -28,7 +28,7 @@ func (e *Engine) Close() (err error) {
 
 // awaitTransactions polls, since ending a transaction signals nobody.
 func (e *Engine) awaitTransactions() {
-	defer e.writer.warnIfSlow("Close")()
+	defer e.writer.hints.start(waitToClose)()
 	for nap := 20 * time.Microsecond; e.views.slots.anyInUse(); nap = min(2*nap, 10*time.Millisecond) {
 		time.Sleep(nap)
 	}

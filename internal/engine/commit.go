@@ -11,6 +11,7 @@ import (
 	"github.com/dreydb/drey/internal/journal"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/tree"
+	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/watch"
 )
 
@@ -41,9 +42,10 @@ func (t *Txn) Commit() error {
 	if err := t.err; err != nil || t.writes == nil || t.mode == Optimistic && t.writes.onlyPrunes() {
 		return fault.Combine(err, t.Rollback())
 	}
+	e, start := t.engine, vfs.Uptime()
 	seq, err := t.putInOrder()
 	if err != nil {
-		if t.writes.onlyPrunes() && t.engine.journal.Err() == nil {
+		if t.writes.onlyPrunes() && e.journal.Err() == nil {
 			err = nil // its user wrote nothing, and so has lost nothing
 		}
 		return fault.Combine(err, t.Rollback())
@@ -51,6 +53,7 @@ func (t *Txn) Commit() error {
 	if err := t.finish(seq); err != nil {
 		return inDoubt(err)
 	}
+	e.commitTime.Since(start)
 	return nil
 }
 

@@ -37,6 +37,7 @@ import (
 	"github.com/dreydb/drey/internal/backup"
 	"github.com/dreydb/drey/internal/check"
 	"github.com/dreydb/drey/internal/journal"
+	"github.com/dreydb/drey/internal/latency"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/merge"
 	"github.com/dreydb/drey/internal/row"
@@ -75,6 +76,7 @@ type Engine struct {
 	tasks     []task
 	conflicts conflicts
 
+	commitTime latency.Meter
 	// lastVerified is when the folder was last looked at for its files.
 	lastVerified background.Moment
 
@@ -116,7 +118,7 @@ func (e *Engine) Compact(ctx context.Context) error {
 			return err
 		}
 		drain := func() error {
-			if err := e.writer.lockUntil(ctx); err != nil {
+			if err := e.writer.lockUntil(ctx, nil); err != nil {
 				return err
 			}
 			return e.flusher.drain(e.writer.Unlock)

@@ -46,8 +46,9 @@ func assemble(folder *version.Folder, config Config) (e *Engine, err error) {
 	e = &Engine{config: config, log: slog.New(slog.DiscardHandler)}
 	if config.Logger != nil {
 		e.log = config.Logger.With(slog.String("store", folder.Dir.Path))
-		e.writer.log, e.writer.slowWait = e.log, config.SlowWait
+		e.writer.hints = slowWaits{e.log, config.SlowWait}
 	}
+	e.writer.proxy = make(chan struct{}, 1)
 	e.conflicts.limitBytes = config.ConflictBytes
 	e.watchers = watch.NewHub(watchedStore{e}, watch.Limits{BacklogBytes: config.BacklogBytes, Patience: config.WatchPatience})
 	folder.Dir.OnStop = func(err error) {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unsafe"
 
 	"github.com/dreydb/drey/internal/lend"
@@ -26,6 +27,8 @@ type slots struct {
 	// spare has the Txns that were parked and have ended.
 	spare  sync.Pool
 	engine *Engine
+	// clock is apart, so that its timer keeps no closed store in memory.
+	clock *coarseClock
 }
 
 type slot struct {
@@ -37,8 +40,9 @@ type slot struct {
 	mu sync.Mutex
 	// parked counts the parked transactions by what they pin.
 	parked map[pin]int
+	byAge  parkedList
 
-	_ [32]byte // fills the cache line
+	_ [16]byte // fills the cache line
 }
 
 // A pin is what a transaction keeps from being freed. The views of all the commits
@@ -57,7 +61,7 @@ var parkedView = new(view)
 const slotTries = 8
 
 func (ss *slots) start(e *Engine) {
-	ss.engine = e
+	ss.engine, ss.clock = e, &coarseClock{origin: time.Now()}
 	ss.all = make([]slot, max(64, 1<<bits.Len(uint(slotTries*runtime.GOMAXPROCS(0)-1))))
 }
 
@@ -67,33 +71,38 @@ func (ss *slots) claim(v *view) *Txn {
 	// the slot that it used last free, and in its own cache.
 	var onStack byte
 	start := uint(uint64(uintptr(unsafe.Pointer(&onStack))>>11) * 0x9E3779B97F4A7C15 >> 48)
+	now := ss.clock.now()
 	for i := range uint(slotTries) {
 		s := ss.at(start + i)
 		t := s.txn.Load()
 		if t == nil {
-			return ss.take(s, v)
+			return ss.take(s, v, now)
 		}
-		if t.tryClaim(v) {
+		if t.tryClaim(v, now) {
 			return t
 		}
 	}
 	// The choice is random so that two busy goroutines do not go on parking each other.
-	return ss.take(ss.at(start+rand.UintN(slotTries)), v)
+	return ss.take(ss.at(start+rand.UintN(slotTries)), v, now)
 }
 
 func (ss *slots) at(i uint) *slot { return &ss.all[i&uint(len(ss.all)-1)] }
 
-func (t *Txn) tryClaim(v *view) bool {
-	return t.pinned.Load() == nil && t.pinned.CompareAndSwap(nil, v)
+func (t *Txn) tryClaim(v *view, now int64) bool {
+	if t.pinned.Load() != nil {
+		return false
+	}
+	t.stamp(now)
+	return t.pinned.CompareAndSwap(nil, v)
 }
 
 // take claims a slot for v, and parks whichever transaction has it.
-func (ss *slots) take(s *slot, v *view) *Txn {
+func (ss *slots) take(s *slot, v *view, now int64) *Txn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.txn.Load()
 	for old != nil && !s.tryPark(old) {
-		if old.tryClaim(v) {
+		if old.tryClaim(v, now) {
 			return old
 		}
 	}
@@ -105,6 +114,7 @@ func (ss *slots) take(s *slot, v *view) *Txn {
 		t = ss.newTxn()
 	}
 	t.slot, t.heldBytes.sum = s, &s.heldBytes
+	t.stamp(now)
 	t.pinned.Store(v)
 	s.txn.Store(t)
 	return t
@@ -125,6 +135,7 @@ func (s *slot) tryPark(t *Txn) bool {
 		return false
 	}
 	s.count(t, v)
+	s.byAge.add(t)
 	return true
 }
 
@@ -159,6 +170,7 @@ func (t *Txn) repinParked(v *view) {
 		return
 	}
 	t.parkedPin = pin{}
+	s.byAge.remove(t)
 	t.engine.views.slots.spare.Put(t)
 }
 

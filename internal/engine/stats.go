@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey/internal/memtable"
+	"github.com/dreydb/drey/internal/tree"
 )
 
 // Stats is documented where the public package repeats it.
@@ -12,6 +13,8 @@ type Stats struct {
 	DiskBytes, GarbageBytes  int64
 	MemoryBytes, PinnedBytes int64
 	OpenTransactions         int
+	OldestTransaction        time.Duration
+	EstimatedKeys            int64
 
 	Runs, Tables, ValueFiles int
 
@@ -19,6 +22,10 @@ type Stats struct {
 	Flushes, Merges           int64
 	BytesWritten              int64
 	WriteDelay                time.Duration
+
+	CommitTime, SyncTime       time.Duration
+	SlowestCommit, SlowestSync time.Duration
+	CacheHits, CacheMisses     int64
 
 	BackgroundError error
 }
@@ -36,8 +43,12 @@ func (e *Engine) Stats() Stats {
 		Conflicts: e.conflicts.found.Load(),
 		Flushes:   e.flusher.flushes.Load(), Merges: e.merges.Steps(),
 		BytesWritten: e.files.Dir.BytesWritten.Load(), WriteDelay: e.merges.Throttle.Waited(),
-		BackgroundError: cmp.Or(e.journal.Err(), e.files.Err()),
+		BackgroundError:   cmp.Or(e.journal.Err(), e.files.Err()),
+		OldestTransaction: e.views.slots.oldest(), EstimatedKeys: e.views.estimateKeys(survey),
+		CommitTime: e.commitTime.Total(), SlowestCommit: e.commitTime.Slowest(),
+		SyncTime: e.journal.SyncTime.Total(), SlowestSync: e.journal.SyncTime.Slowest(),
 	}
+	s.CacheHits, s.CacheMisses = e.files.Dir.CacheReads()
 	for _, t := range e.tasks {
 		if t.reported {
 			s.BackgroundError = cmp.Or(s.BackgroundError, t.worker.Err())
@@ -47,6 +58,21 @@ func (e *Engine) Stats() Stats {
 	s.MemoryBytes = e.files.Dir.MemoryBytes() + manifestBytes + heapPerFile*int64(s.Tables+s.ValueFiles)
 	e.views.countMemtables(&s)
 	return s
+}
+
+// estimateKeys takes each row of a memtable to add a key or to delete one, since
+// finding out would take a read of the tables.
+func (vs *views) estimateKeys(survey *tree.Survey) int64 {
+	keys, known := survey.KeyEstimate()
+	if !known {
+		return -1
+	}
+	v := vs.visible.Load()
+	for _, rows := range [...]memtable.Snapshot{v.frozen, v.active} {
+		totals := tree.MemtableTotals(rows)
+		keys = max(keys-totals.Tombstones, 0) + totals.Keys
+	}
+	return keys
 }
 
 // countMemtables counts each memtable once: as the store's while it is current,

@@ -31,11 +31,14 @@ type Txn struct {
 	generation atomic.Uint64
 	// internal is set while the engine has the slot, and not a user.
 	internal atomic.Bool
+	// began is when the transaction began, by the coarse clock.
+	began atomic.Int64
 
 	engine *Engine
-	// slot is where the Txn is, or is parked. Its lock guards parkedPin.
-	slot      *slot
-	parkedPin pin
+	// slot is where the Txn is, or is parked. Its lock guards the next three.
+	slot         *slot
+	parkedPin    pin
+	older, newer *Txn
 	// heldBytes is roughly the memory of the write set.
 	heldBytes summand
 	// loans is nil unless Config.CheckBytes is set.
@@ -147,7 +150,11 @@ func Run[Handle any](t *Txn, fn func(Handle) error, handle Handle) (err error) {
 		}
 	}(debug.SetPanicOnFault(true))
 
-	err = fn(handle)
+	if t.locked {
+		err = runAsWriter(fn, handle)
+	} else {
+		err = fn(handle)
+	}
 	switch {
 	case !t.Is(generation):
 		return fault.Combine(err, ErrTxDone)

@@ -2,35 +2,45 @@ package engine
 
 import (
 	"context"
-	"log/slog"
 	"sync"
-	"time"
 )
 
-// writerLock is a mutex that logs a hint when it is waited for too long, which
-// is mostly by the very goroutine that holds it.
+// writerLock is a mutex that logs a hint when it is waited for too long, and that a
+// waiter can give up on.
 type writerLock struct {
 	sync.Mutex
-	// log is nil if nobody would hear the hint.
-	log      *slog.Logger
-	slowWait time.Duration
+	hints slowWaits
+	// proxy is filled while a goroutine waits for the mutex on behalf of one who may
+	// give up. There is only one, so those who give up leave no crowd behind.
+	proxy chan struct{}
 }
 
 func (l *writerLock) lock() {
 	if !l.TryLock() {
-		defer l.warnIfSlow("a write")()
+		defer l.hints.start(waitToWrite)()
 		l.Lock()
 	}
 }
 
-// lockUntil takes the lock, unless ctx ends first.
-func (l *writerLock) lockUntil(ctx context.Context) error {
-	if l.TryLock() {
+// lockUntil takes the lock, unless ctx ends first. If there is slow work to do under
+// the lock, it waits for that too, and the work goes on after ctx has ended.
+func (l *writerLock) lockUntil(ctx context.Context, work func()) error {
+	if work == nil && l.TryLock() {
 		return nil
+	}
+	defer l.hints.start(waitToWrite)()
+	select {
+	case l.proxy <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 	locked := make(chan struct{})
 	go func() {
-		l.lock()
+		defer func() { <-l.proxy }()
+		l.Lock()
+		if work != nil {
+			work()
+		}
 		select {
 		case locked <- struct{}{}:
 		case <-ctx.Done():
@@ -43,15 +53,4 @@ func (l *writerLock) lockUntil(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// warnIfSlow logs the hint unless its result is called soon.
-func (l *writerLock) warnIfSlow(waiter string) (done func() bool) {
-	if l.log == nil {
-		return func() bool { return true }
-	}
-	return time.AfterFunc(l.slowWait, func() {
-		l.log.Warn("drey: "+waiter+" is still waiting for an open transaction; inside a transaction's function use tx, not db",
-			slog.Duration("waited", l.slowWait))
-	}).Stop
 }

@@ -100,6 +100,9 @@ type Dir struct {
 	cache                 cache
 	trust                 trust
 	stopped               atomic.Pointer[error]
+
+	// A miss is a unit that had to be decoded, and so was offered to the cache.
+	cacheHits, cacheMisses sampledCounter
 }
 
 // OpenDir opens an existing folder, with no key and no compression.

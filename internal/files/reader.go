@@ -173,12 +173,19 @@ func cold(mapped []byte) bool {
 }
 
 // Cached returns a unit that was given to Cache, if it is still there.
-func (r *Reader) Cached(unit int) []byte { return r.dir.cache.get(cacheKey{r.number, unit}) }
+func (r *Reader) Cached(unit int) []byte {
+	data := r.dir.cache.get(cacheKey{r.number, unit})
+	if data != nil {
+		r.dir.cacheHits.add()
+	}
+	return data
+}
 
 // Cache offers a decoded unit, which must be heap that never changes. Unless it is
 // sure to be read again, it is kept only from its second offer on.
 func (r *Reader) Cache(unit int, data []byte, sure bool) {
 	d := r.dir
+	d.cacheMisses.add()
 	free := d.Limits.CacheBytes - d.Dictionaries.Bytes()
 	if d.cache.put(cacheKey{r.number, unit}, data, sure, d.Limits.CacheBytes, free) {
 		d.startTimer()

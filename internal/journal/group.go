@@ -77,6 +77,7 @@ func (j *Journal) sync(log *wal.Writer) error {
 	if err := j.Err(); err != nil {
 		return err
 	}
+	defer j.SyncTime.Since(vfs.Uptime())
 	end, err := log.WriteBuffered()
 	if err == nil && j.pointing.Swap(false) {
 		log.StartWriteback()

@@ -17,6 +17,7 @@ import (
 	"cmp"
 	"sync/atomic"
 
+	"github.com/dreydb/drey/internal/latency"
 	"github.com/dreydb/drey/internal/version"
 	"github.com/dreydb/drey/internal/wal"
 )
@@ -45,6 +46,8 @@ type Config struct {
 // Journal is the log of one open store.
 type Journal struct {
 	Values ValueLog
+	// SyncTime measures the syncs that make commits durable.
+	SyncTime latency.Meter
 
 	config   Config
 	set      *version.Set

@@ -8,7 +8,7 @@ import (
 )
 
 // Throttle slows writers by degrees when merges fall behind, and never stops
-// them. Charge and Wait are for whoever holds the store's writer lock.
+// them. Charge, Owed and Wait are for whoever holds the store's writer lock.
 type Throttle struct {
 	delayPerMiB atomic.Int64 // in nanoseconds
 	waited      atomic.Int64
@@ -28,11 +28,17 @@ func (t *Throttle) Charge(bytes int64) {
 	}
 }
 
+// shortestNap is the least delay that is worth sleeping off.
+const shortestNap = time.Millisecond
+
+// Owed reports whether Wait may sleep.
+func (t *Throttle) Owed() bool { return t.owed >= shortestNap }
+
 // Wait sleeps off the delay in short naps. It forgives the rest once merges have
 // caught up, or ctx has ended.
 func (t *Throttle) Wait(ctx context.Context) {
-	const shortest, longest = time.Millisecond, 10 * time.Millisecond
-	for t.owed >= shortest {
+	const longest = 10 * time.Millisecond
+	for t.Owed() {
 		if t.delayPerMiB.Load() == 0 || ctx.Err() != nil {
 			t.owed = 0
 			return

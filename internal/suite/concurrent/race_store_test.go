@@ -17,8 +17,13 @@ var storeCalls = map[string]func(*racer) error{
 	"DB.View":       func(r *racer) error { return r.managed(drey.Read, r.View) },
 	"DB.Update":     func(r *racer) error { return r.managed(drey.Write, r.Update) },
 	"DB.Optimistic": func(r *racer) error { return r.managed(drey.Optimistic, r.Optimistic) },
-	"DB.Begin":      (*racer).unmanaged,
-	"DB.Get":        func(r *racer) error { return r.checkLedgerIn(r.DB) },
+	"DB.UpdateContext": func(r *racer) error {
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		return r.managed(drey.Write, func(fn func(drey.Tx) error) error { return r.UpdateContext(ctx, fn) })
+	},
+	"DB.Begin": (*racer).unmanaged,
+	"DB.Get":   func(r *racer) error { return r.checkLedgerIn(r.DB) },
 	"DB.Put": func(r *racer) error {
 		return r.settle(r.acknowledged+1, r.Put(r.ledgerKey(), ledgerValue(r.acknowledged+1)))
 	},

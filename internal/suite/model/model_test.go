@@ -114,6 +114,7 @@ func (m *machine) step() {
 	choose(m.random,
 		choice{40, m.transact},
 		choice{4, m.runQueue},
+		choice{2, m.updateOrGiveUp},
 		choice{6, m.readLatest},
 		choice{4, m.takeSnapshot},
 		choice{6, m.revisitSnapshots},
