@@ -44,13 +44,14 @@ func OpenTarget(at version.Location) (*Target, error) {
 func (t *Target) Close() { t.Dir.Close() }
 
 // Build has fill add files, and then makes the tree that it returns the store.
-// The identity says how that was written, and whose it is unless the folder already does.
+// The identity says how that was written and what its version is, and whose it is
+// unless the folder already does.
 func (t *Target) Build(identity *manifest.State, fill func() (*tree.Tree, error)) error {
 	if err := t.claim(identity); err != nil {
 		return err
 	}
 	state := *t.State
-	state.Compression = identity.Compression
+	state.Compression, state.Commits = identity.Compression, identity.Commits
 	err := fault.Guard(func() error {
 		built, err := fill()
 		if err != nil {

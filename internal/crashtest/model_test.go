@@ -102,6 +102,10 @@ type model struct {
 	// secrets is the encryption keys, of which one is in force.
 	secrets [][]byte
 	now     int64
+	// skew is what a state's version is greater than its number by. It is not known
+	// until a store of version 1 has counted its log.
+	skew        int
+	skewUnknown bool
 }
 
 func (m model) clone() model {
@@ -111,9 +115,12 @@ func (m model) clone() model {
 
 func (m *model) last() int { return len(m.states) - 1 }
 
-// propose adds the state after a commit, and returns its number.
+// propose adds the state after a commit, and returns its number. A commit that writes
+// nothing has no state of its own, as it has no version.
 func (m *model) propose(changes []change) int {
-	m.states = append(m.states, m.states[m.last()].with(changes))
+	if len(changes) > 0 {
+		m.states = append(m.states, m.states[m.last()].with(changes))
+	}
 	return m.last()
 }
 
@@ -141,6 +148,22 @@ func (m *model) identify(found *state) (int, error) {
 	key := want.difference(found, m.now)
 	return 0, fmt.Errorf("the store is as after no commit (%d to %d would do): key %d has %v, and after commit %d had %v",
 		m.acknowledged, m.last(), key, found[key], m.acknowledged, want[key].at(m.now))
+}
+
+// identifyVersion is identify for a store with a version, which must be that state's.
+func (m *model) identifyVersion(found *state, version uint64) (int, error) {
+	newest, err := m.identify(found)
+	if err != nil {
+		return 0, err
+	}
+	if m.skewUnknown {
+		m.skew, m.skewUnknown = int(version)-newest, false
+	}
+	number := int(version) - m.skew
+	if number < m.acknowledged || number > newest || m.states[number].difference(found, m.now) >= 0 {
+		return 0, fmt.Errorf("the store is as after commit %d, and has the version of commit %d", newest, number)
+	}
+	return number, nil
 }
 
 // contents reads everything by key, by scan and by Count, which must agree. The

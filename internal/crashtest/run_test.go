@@ -203,7 +203,7 @@ func (r *run) identifyStore(store *engine.Engine) (number int, err error) {
 	err = view(store, func(txn *engine.Txn) error {
 		found, err := contents(txn)
 		if err == nil {
-			r.locked(func() { number, err = r.identify(found) })
+			r.locked(func() { number, err = r.identifyVersion(found, txn.Version()) })
 		}
 		return err
 	})
@@ -308,6 +308,7 @@ func (r *run) finish(txn *engine.Txn, all, remaining []change) error {
 			r.acknowledge(number, !r.noSync)
 			r.secrets = [][]byte{r.secret}
 			r.unswept = false
+		case len(all) == 0:
 		case errors.Is(err, manifest.ErrInDoubt) && saysInDoubt(err):
 			r.inDoubt = number
 		case !saysInDoubt(err):

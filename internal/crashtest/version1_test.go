@@ -38,7 +38,10 @@ func (s scenario) fromVersion1(n uint64) scenario {
 // install puts the store on a disk, and returns what it holds.
 func (o origin) install(disk *faulty.Disk) model {
 	// The first state stands for a store that was never created.
-	return model{states: []*state{{}, o.copyTo(disk, storePath)}, durable: 1, acknowledged: 1, secrets: [][]byte{o.Key}, now: 1}
+	return model{
+		states: []*state{{}, o.copyTo(disk, storePath)}, durable: 1, acknowledged: 1, secrets: [][]byte{o.Key}, now: 1,
+		skewUnknown: o.folder == enginetest.Killed,
+	}
 }
 
 func (o origin) copyTo(disk *faulty.Disk, dir string) *state {

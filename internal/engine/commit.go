@@ -176,7 +176,7 @@ func (t *Txn) applyToMemtable() (seq uint64) {
 	if !t.unsynced && w.rowsInBatch() >= manyRows && e.journal.IsOpen() {
 		e.journal.StartSync() // so that the disk works while the rows are indexed
 	}
-	e.views.add(e.flusher.apply(w), t.unsynced)
+	e.views.add(e.flusher.apply(w), w.batch, t.unsynced)
 	if w.pruned {
 		e.flusher.distrustPrunes()
 	}

@@ -66,6 +66,8 @@ type heldMemtable struct {
 
 	// These are set when it is frozen.
 	log *journal.Rotated
+	// lastCommit is the version of its newest commit.
+	lastCommit uint64
 	// expectMore says that more commits are likely to follow soon.
 	expectMore bool
 }
@@ -164,7 +166,7 @@ func (f *flusher) freeze(expectMore bool) error {
 		}
 	}
 	frozen := f.active
-	frozen.log, frozen.expectMore = e.journal.Rotate(), expectMore
+	frozen.log, frozen.lastCommit, frozen.expectMore = e.journal.Rotate(), e.views.latest.Load().commit, expectMore
 	f.frozen, f.active = &frozen, heldMemtable{}
 	if expectMore && frozen.rows != nil {
 		f.active.expectedKeys = frozen.rows.Keys()
@@ -308,7 +310,7 @@ func (f *flusher) writeAndInstall() error {
 		return err
 	}
 	// One edit adds the run and drops the log, so the journal applies it.
-	edit := version.Edit{Cause: version.Flush, NewRuns: []*tree.Run{&out.Run}, NewValues: out.Values, Released: g.holds}
+	edit := version.Edit{Cause: version.Flush, NewRuns: []*tree.Run{&out.Run}, NewValues: out.Values, Released: g.holds, LastCommit: g.lastCommit}
 	if err := e.journal.Retire(g.log, edit, g.expectMore); err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ type conflicts struct {
 	mu sync.Mutex
 	// started has the last commit that each open transaction sees, in rising order.
 	started list.List
-	history history
+	recent  recentWrites
 }
 
 // readSet is what an optimistic transaction has read.
@@ -89,7 +89,7 @@ func (cs *conflicts) leave(t *Txn) {
 	cs.started.Remove(t.reads.start)
 	t.reads = nil
 	if cs.open.Add(-1) == 0 {
-		cs.history = history{}
+		cs.recent = recentWrites{}
 	}
 }
 
@@ -99,7 +99,7 @@ func (cs *conflicts) validate(t *Txn) bool {
 	defer cs.leave(t)
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if cs.history.wroteSince(t.reads.start.Value.(uint64), read) {
+	if cs.recent.wroteSince(t.reads.start.Value.(uint64), read) {
 		cs.found.Add(1)
 		return false
 	}
@@ -134,6 +134,6 @@ func (cs *conflicts) record(seq uint64, w *writeSet, spilled *tree.Tree) {
 	defer cs.mu.Unlock()
 	// A transaction that has yet to enter will see this commit.
 	if oldest := cs.started.Front(); oldest != nil {
-		cs.history.add(&wrote, seq, oldest.Value.(uint64), cs.limitBytes)
+		cs.recent.add(&wrote, seq, oldest.Value.(uint64), cs.limitBytes)
 	}
 }

@@ -20,8 +20,9 @@ func (f *flusher) recover() error {
 	if err != nil {
 		return err
 	}
-	f.frozen = &heldMemtable{rows: replayed, log: log, holds: e.files.Values.HoldAll()}
-	e.views.change(func(v *view) { v.frozen = replayed.Snapshot() })
+	last := e.files.Current().Commits.Plus(log.Changes).Last
+	f.frozen = &heldMemtable{rows: replayed, log: log, lastCommit: last, holds: e.files.Values.HoldAll()}
+	e.views.change(func(v *view) { v.frozen, v.commit = replayed.Snapshot(), last })
 	if e.config.ReadOnly {
 		return nil
 	}

@@ -33,7 +33,7 @@ func TestListingPinsDoesNotGrowWithOpenTransactions(t *testing.T) {
 		vs := newViews()
 		var txns []*Txn
 		for range open {
-			vs.add(vs.latest.Load().active, true)
+			vs.add(vs.latest.Load().active, nil, true)
 			txns = append(txns, vs.pin(&vs.visible), vs.pinInternal(&vs.visible))
 		}
 		counts, visited := pinCounts(vs)

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/catalog"
+	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/tree"
@@ -15,7 +17,9 @@ import (
 // A view is the whole store after one commit. It never changes.
 type view struct {
 	// seq is the view's last commit. Commits are counted from Open.
-	seq    uint64
+	seq uint64
+	// commit is the version of the last commit that has one, which lasts as long as the store.
+	commit uint64
 	active memtable.Snapshot
 	*immutable
 }
@@ -30,10 +34,18 @@ type immutable struct {
 	frozenSeq uint64
 }
 
+// commits returns how far the view's commits have got in their versions.
+func (v *view) commits() manifest.Commits {
+	return manifest.Commits{Last: v.commit, Floor: v.version.Commits.Floor}
+}
+
+// Version returns the version of the last commit that the transaction sees.
+func (t *Txn) Version() uint64 { return t.view.commit }
+
 func (v *view) expiring() bool { return v.active.Expiring || v.frozen.Expiring || v.tables.Expiring }
 
 func (v *view) snapshot(values *blob.Set, now int64) snapshot.Snapshot {
-	return snapshot.Snapshot{Active: v.active, Frozen: v.frozen, Runs: v.tables.Tree().Runs, Values: values, Now: now}
+	return snapshot.Snapshot{Active: v.active, Frozen: v.frozen, Runs: v.tables.Tree().Runs, Values: values, Now: now, Commits: v.commits()}
 }
 
 func (v *view) memtables() [2]*memtable.Table {
@@ -74,7 +86,7 @@ type views struct {
 }
 
 func (vs *views) start(e *Engine, first *version.Version) {
-	v := &view{immutable: &immutable{tables: first.Tables, version: first}}
+	v := &view{commit: first.Commits.Last, immutable: &immutable{tables: first.Tables, version: first}}
 	vs.slots.start(e)
 	vs.latest.Store(v)
 	vs.visible.Store(v)
@@ -117,12 +129,15 @@ func (t *Txn) unpinned(work func()) {
 func (vs *views) Last() uint64 { return vs.latest.Load().seq }
 
 // add makes a commit part of the latest view, and of the visible one too if it is
-// not to wait for the disk.
-func (vs *views) add(active memtable.Snapshot, visible bool) {
+// not to wait for the disk. The memtable has its batch already.
+func (vs *views) add(active memtable.Snapshot, batch []byte, visible bool) {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
 	old := vs.latest.Load()
-	v := &view{seq: old.seq + 1, active: active, immutable: old.immutable}
+	v := &view{seq: old.seq + 1, commit: old.commit, active: active, immutable: old.immutable}
+	if catalog.HasChange(batch) {
+		v.commit = old.commits().Next()
+	}
 	vs.latest.Store(v)
 	if visible {
 		vs.visible.Store(v)
@@ -146,7 +161,7 @@ func (vs *views) showSynced() {
 		return
 	}
 	if current := vs.latest.Load().immutable; v.immutable != current {
-		v = &view{seq: v.seq, active: v.active, immutable: current}
+		v = &view{seq: v.seq, commit: v.commit, active: v.active, immutable: current}
 	}
 	vs.visible.Store(v)
 }
@@ -174,6 +189,9 @@ func (vs *views) freeze() {
 func (vs *views) install(next *version.Version, cause version.Cause) {
 	vs.change(func(v *view) {
 		v.version, v.tables = next, next.Tables
+		if cause == version.Flush || cause == version.Commit {
+			v.commit = max(v.commit, next.Commits.Last)
+		}
 		switch cause {
 		case version.Flush: // which makes durable any commit whose sync has failed
 			v.frozen, v.seq = memtable.Snapshot{}, max(v.seq, v.frozenSeq)

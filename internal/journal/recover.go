@@ -3,6 +3,7 @@ package journal
 import (
 	"errors"
 
+	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/seal"
@@ -34,11 +35,15 @@ func (j *Journal) Replay(rotated *Rotated) (*memtable.Table, error) {
 	dir := j.set.Dir
 	replayed := memtable.New(dir.Seed, 0)
 	replayed.Apply(j.set.Current().Carried)
+	rotated.Changes = 0
 	apply := func(rows []byte) error {
 		if err := j.verifyRecord(rows); err != nil {
 			return err
 		}
 		replayed.Apply(row.WithoutPrunes(rows))
+		if catalog.HasChange(rows) {
+			rotated.Changes++
+		}
 		return nil
 	}
 	if rotated.writer == nil {

@@ -13,6 +13,9 @@ import (
 
 // Rotated is the part of the log that one memtable came from.
 type Rotated struct {
+	// Changes is how many of the commits that Replay has found have a version.
+	Changes int
+
 	segments []wal.Segment
 	// writer is the one segment's file, or nil if Recover found the segments.
 	writer *wal.Writer

@@ -32,6 +32,8 @@ type State struct {
 	// Compression is the setting that the store was last written with. It follows
 	// all that version 1 has, and that of each value file follows it.
 	Compression compress.Method
+	// Commits counts those in the tables and in Carried, and not those in the logs.
+	Commits Commits
 	// Carried is committed rows, encoded as a batch, that are newer than every table
 	// and older than every log. It comes last, and only if there are any.
 	Carried []byte
@@ -72,6 +74,8 @@ func (s *State) append(dst []byte) []byte {
 	for _, file := range s.Values {
 		e.Uint(uint64(file.Compression))
 	}
+	e.Uint(s.Commits.Last)
+	e.Uint(s.Commits.Floor)
 	if len(s.Carried) > 0 {
 		e.Bytes(s.Carried)
 	}
@@ -111,7 +115,12 @@ func decodeState(body []byte, version uint32) (*State, bool) {
 	for i := range s.Values {
 		s.Values[i].Compression = setting()
 	}
-	if version > 1 && !d.Done() {
+	if version == 1 {
+		s.Commits.Last = 1 // which stands for all that it holds, since 0 would say that it is empty
+		return s, d.Done()
+	}
+	s.Commits = Commits{Last: uint64(d.Size()), Floor: uint64(d.Size())}
+	if !d.Done() {
 		s.Carried = d.Bytes()
 		if len(s.Carried) == 0 || !CanCarry(s.Carried) {
 			return nil, false

@@ -68,6 +68,7 @@ func Run(ctx context.Context, config Config) ([]Damage, error) {
 		s.target.Dir.Packer = s.target.Dir.Packer.Resolve(setting)
 	}
 	identity.Compression = s.target.Dir.Packer.Method()
+	identity.Commits.Last = source.State.Commits.Branch() // since it may be as no commit left it
 	if err := s.target.Build(identity, func() (*tree.Tree, error) { return s.fill(ctx) }); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/catalog"
+	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
@@ -28,6 +29,8 @@ type Snapshot struct {
 	Values *blob.Set
 	// Now is when expiry is judged, in Unix milliseconds.
 	Now int64
+	// Commits has the version of its last commit.
+	Commits manifest.Commits
 }
 
 // Rows resets rows to a span of the snapshot. It returns how many of Runs have

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/seal"
@@ -54,6 +55,8 @@ type Edit struct {
 	Logs *[]wal.Segment
 	// Rows is the batch of a Carry, which the set copies.
 	Rows []byte
+	// LastCommit is the version of the newest commit that a Flush has.
+	LastCommit uint64
 }
 
 // Move replaces the runs of From with those of To. Newer runs stay on top.
@@ -131,12 +134,17 @@ func (s *Set) plan(c *change, edit Edit) (err error) {
 	c.state = manifest.State{
 		Store: s.ID, BackupOf: backupOf, DataKey: s.Dir.Key, Seed: s.Dir.Seed, LastNumber: s.Dir.LastNumber.Load(),
 		Closed: edit.Cause == Close, Logs: old.Logs, Values: c.values.listed, Tree: c.tree.Encode(), Compression: s.Dir.Packer.Method(),
-		Carried: old.Carried,
+		Carried: old.Carried, Commits: old.Commits,
 	}
 	switch edit.Cause {
 	case Flush:
-		c.state.Carried = nil
+		c.state.Carried, c.state.Commits.Last = nil, max(old.Commits.Last, edit.LastCommit)
+	case Commit:
+		c.state.Commits.Last = old.Commits.Next()
 	case Carry:
+		if catalog.HasChange(edit.Rows) {
+			c.state.Commits.Last = old.Commits.Next()
+		}
 		c.state.Carried, c.state.Closed = slices.Concat(old.Carried, edit.Rows), old.Closed && !s.inDoubt.Load()
 	}
 	if edit.Logs != nil {
@@ -182,6 +190,7 @@ func (s *Set) install(c *change, cause Cause) {
 	next := &Version{
 		Number: old.Number + 1, Tables: tree.Listed(c.tree), Values: c.state.Values, Logs: c.state.Logs,
 		Closed: c.state.Closed, ManifestBytes: s.folder.Manifest.Bytes, Compression: c.state.Compression, Carried: c.state.Carried,
+		Commits: c.state.Commits,
 	}
 	dropped := s.Values.install(&c.values, old.Number)
 	// Readers come first: a value file that is born in the current version must

@@ -35,6 +35,8 @@ type Version struct {
 	Logs   []wal.Segment // in order of use
 	// Carried is the committed rows that the manifest itself holds.
 	Carried []byte
+	// Commits counts those that are in the tables or carried.
+	Commits manifest.Commits
 	// Closed is set if the store was shut down in order, and has had no edit since
 	// but a Carry.
 	Closed        bool
@@ -111,7 +113,7 @@ func Load(folder *Folder, readers Readers, log *slog.Logger) (*Set, error) {
 	s.Values.load(s, state.Values)
 	s.current.Store(&Version{
 		Tables: tables, Values: state.Values, Logs: state.Logs, Carried: state.Carried, Closed: closed,
-		ManifestBytes: folder.Manifest.Bytes, Compression: state.Compression,
+		ManifestBytes: folder.Manifest.Bytes, Compression: state.Compression, Commits: state.Commits,
 	})
 	if s.Dir.Packer.Method() == compress.AsBefore {
 		setting, err := tables.Tree().LastCompression(state.Compression, &s.Values.Files)

@@ -56,6 +56,7 @@ type (
 var txCalls = map[string]txCall{
 	"Err":      func(t *turn) error { return t.tx.Err() },
 	"SkipSync": func(t *turn) error { t.tx.SkipSync(); return nil },
+	"Version":  func(t *turn) error { t.tx.Version(); return nil },
 	"Root":     func(t *turn) error { return t.checkLedgerIn(t.tx.Root()) },
 	"WriteTo":  func(t *turn) error { return storetest.ErrorOf(t.tx.WriteTo(io.Discard)) },
 	"Restore": func(t *turn) error {

@@ -7,9 +7,9 @@ import (
 	"github.com/dreydb/drey/internal/row"
 )
 
-// history is what recent commits wrote, in bounded memory. It keeps them in a few
+// recentWrites is what recent commits wrote, in bounded memory. It keeps them in a few
 // sorted epochs, so that asking about a read set does not visit each commit.
-type history struct {
+type recentWrites struct {
 	// epochs is in order, with the oldest first.
 	epochs []epoch
 	// searches counts the work of wroteSince.
@@ -67,29 +67,29 @@ func (e *epoch) under(newer *epoch, seen uint64) epoch {
 
 // add records commit seq. Nobody will ask about the commits up to seen. The newest
 // commits stay exact until they fill most of limitBytes.
-func (h *history) add(wrote *spanSet, seq, seen uint64, limitBytes int) {
+func (rw *recentWrites) add(wrote *spanSet, seq, seen uint64, limitBytes int) {
 	// An epoch is several times the size of the next, until it is a share of the limit.
 	const growth, shares = 4, 8
-	h.epochs = slices.DeleteFunc(h.epochs, func(e epoch) bool { return e.last <= seen })
+	rw.epochs = slices.DeleteFunc(rw.epochs, func(e epoch) bool { return e.last <= seen })
 	added := newEpoch(wrote, seq)
-	for len(h.epochs) > 0 {
-		older := &h.epochs[len(h.epochs)-1]
+	for len(rw.epochs) > 0 {
+		older := &rw.epochs[len(rw.epochs)-1]
 		if older.bytes > growth*added.bytes || older.bytes+added.bytes > limitBytes/shares {
 			break
 		}
 		added = older.under(&added, seen)
-		*older, h.epochs = epoch{}, h.epochs[:len(h.epochs)-1]
+		*older, rw.epochs = epoch{}, rw.epochs[:len(rw.epochs)-1]
 	}
 	if added.bytes > 0 {
-		h.epochs = append(h.epochs, added)
+		rw.epochs = append(rw.epochs, added)
 	}
-	if h.bytes() > 2*limitBytes {
-		h.blur(limitBytes)
+	if rw.bytes() > 2*limitBytes {
+		rw.blur(limitBytes)
 	}
 }
 
-func (h *history) bytes() (bytes int) {
-	for _, e := range h.epochs {
+func (rw *recentWrites) bytes() (bytes int) {
+	for _, e := range rw.epochs {
 		bytes += e.bytes
 	}
 	return bytes
@@ -97,33 +97,33 @@ func (h *history) bytes() (bytes int) {
 
 // blur keeps the newest epochs that fit in limitBytes. It makes one commit with wider
 // spans of the rest, which only a slow transaction has not seen.
-func (h *history) blur(limitBytes int) {
+func (rw *recentWrites) blur(limitBytes int) {
 	kept := 0
-	for i, e := range slices.Backward(h.epochs) {
+	for i, e := range slices.Backward(rw.epochs) {
 		kept += e.bytes
 		if kept <= limitBytes {
 			continue
 		}
 		joined := spanSet{limit: limitBytes / 2}
-		for _, old := range h.epochs[:i+1] {
+		for _, old := range rw.epochs[:i+1] {
 			for _, w := range old.wrote {
 				joined.add(w.Span)
 			}
 		}
-		h.epochs = slices.Replace(h.epochs, 0, i+1, newEpoch(&joined, e.last))
+		rw.epochs = slices.Replace(rw.epochs, 0, i+1, newEpoch(&joined, e.last))
 		return
 	}
 }
 
 // wroteSince reports whether a commit after seq may have written in a list that
 // Union returned.
-func (h *history) wroteSince(seq uint64, read row.Spans) bool {
-	for _, e := range slices.Backward(h.epochs) {
+func (rw *recentWrites) wroteSince(seq uint64, read row.Spans) bool {
+	for _, e := range slices.Backward(rw.epochs) {
 		if e.last <= seq {
 			break
 		}
 		// Each list leaps to the other's next span, so the shorter one sets the cost.
-		for wrote, read := e.wrote, read; len(wrote) > 0 && len(read) > 0; h.searches++ {
+		for wrote, read := e.wrote, read; len(wrote) > 0 && len(read) > 0; rw.searches++ {
 			switch w, r := wrote[0], read[0]; {
 			case !row.Less(r.Start, w.End):
 				wrote = wrote[sort.Search(len(wrote), func(i int) bool { return row.Less(r.Start, wrote[i].End) }):]

@@ -13,7 +13,7 @@ func numberedSpan(start, width int) row.Span {
 	return row.Span{Start: fmt.Appendf(nil, "%09d", start), End: fmt.Appendf(nil, "%09d", start+width)}
 }
 
-func TestAHistoryMatchesAListOfCommits(t *testing.T) {
+func TestRecentWritesMatchAListOfCommits(t *testing.T) {
 	const roomy, tight = 1 << 20, 8 << 10
 	for _, limit := range []int{roomy, tight} {
 		random := rand.New(rand.NewPCG(1, 2))
@@ -23,7 +23,7 @@ func TestAHistoryMatchesAListOfCommits(t *testing.T) {
 			}
 			return spans
 		}
-		var h history
+		var h recentWrites
 		var commits []row.Spans
 		seen := 0
 		for range 2000 {
@@ -33,7 +33,7 @@ func TestAHistoryMatchesAListOfCommits(t *testing.T) {
 			commits = append(commits, someSpans())
 			h.add(&spanSet{spans: slices.Clone(commits[len(commits)-1])}, uint64(len(commits)), uint64(seen), limit)
 			if h.bytes() > 2*limit {
-				t.Fatalf("the history takes %d bytes, with a limit of %d", h.bytes(), limit)
+				t.Fatalf("the epochs take %d bytes, with a limit of %d", h.bytes(), limit)
 			}
 			for range 5 {
 				since, read := max(seen, len(commits)-random.IntN(1<<random.IntN(11))), someSpans().Union()
@@ -52,7 +52,7 @@ func TestValidationDoesNotGrowWithTheCommitsSince(t *testing.T) {
 	// The number of epochs rises and falls, so this adds up over the later half.
 	meanSearches := func(commits int) float64 {
 		random := rand.New(rand.NewPCG(1, 2))
-		var h history
+		var h recentWrites
 		for seq := 1; seq <= commits; seq++ {
 			h.add(&spanSet{spans: row.Spans{numberedSpan(4*random.IntN(1e6), 1)}}, uint64(seq), 0, 8<<20)
 			if seq > commits/2 && h.wroteSince(0, row.Spans{numberedSpan(4*random.IntN(1e6)+2, 1)}) {

@@ -1,0 +1,31 @@
+package manifest
+
+// Commits is how far a store has got in giving versions to its commits.
+//
+// The log holds no versions. Each of its records that catalog.HasChange accepts has
+// the next one, counted from the manifest's.
+type Commits struct {
+	// Last is the version of the newest commit, or 0 if the store has had none.
+	Last uint64
+	// Floor is the least version that a later commit may have.
+	Floor uint64
+}
+
+// Next returns the version of the commit that follows.
+func (c Commits) Next() uint64 { return max(c.Last+1, c.Floor) }
+
+// Plus returns c after n more commits.
+func (c Commits) Plus(n int) Commits {
+	if n > 0 {
+		c.Last = c.Next() + uint64(n-1)
+	}
+	return c
+}
+
+// Branch returns a Floor for a copy of the store. The original may have gone on
+// to commits that the copy knows nothing of, so the copy leaves those a billion
+// versions or more.
+func (c Commits) Branch() uint64 {
+	const billion = 1_000_000_000
+	return (c.Next()/billion + 2) * billion
+}

@@ -1,0 +1,3 @@
+// Package history tests versions, history, the feed and going back, through the
+// public API.
+package history
