@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/dreydb/drey"
 )
 
 type exportFlags struct {
@@ -18,11 +20,15 @@ type exportFlags struct {
 type exportCommand struct {
 	*app
 	bucket bucketPath
+	prefix prefixFlag
+	data   codec
+	// keys is the range that --prefix gives.
+	keys drey.Range
 	exportFlags
 }
 
 func newExportCommand(a *app) *cobra.Command {
-	c := &exportCommand{app: a}
+	c := &exportCommand{app: a, data: codec{console: &a.console}}
 	cmd := &cobra.Command{
 		Use:   "export STORE TARGET",
 		Short: "Write each key as a file in a folder, or everything as JSON Lines",
@@ -35,7 +41,9 @@ gives them back exactly. The file appears only once it is whole.
 A folder gets each key of one bucket as a file. Every key is checked first. If
 one is not a plain relative path, or its file exists already, nothing is
 written, unless a flag says what to do. No symbolic link inside the folder is
-followed, and a file appears only once it is whole.`,
+followed, and a file appears only once it is whole.
+
+With --prefix, either gets only those keys of one bucket, under their whole names.`,
 		Example: "  drey export app.drey photos/\n  drey export app.drey app.jsonl\n  drey export app.drey - | gzip > app.jsonl.gz",
 		Args:    argumentsInUse,
 		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
@@ -44,11 +52,17 @@ followed, and a file appears only once it is whole.`,
 	cmd.Flags().BoolVar(&c.overwrite, "overwrite", false, "replace files that exist")
 	cmd.Flags().BoolVar(&c.skipExisting, "skip-existing", false, "keep files that exist")
 	cmd.Flags().BoolVar(&c.skipInvalid, "skip-invalid", false, "skip keys that cannot be files in this folder")
+	cmd.Flags().VarP(&c.prefix, "prefix", "p", "only keys that begin with these bytes, and no buckets inside")
+	cmd.Flags().BoolVarP(&c.data.hex, "hex", "x", false, "--prefix is in hex")
 	addBucketFlag(cmd, &c.bucket)
 	return cmd
 }
 
-func (c *exportCommand) run(ctx context.Context, dir, target string) error {
+func (c *exportCommand) run(ctx context.Context, dir, target string) (err error) {
+	c.keys, err = c.prefix.keyRange(&c.data)
+	if err != nil {
+		return err
+	}
 	switch format, err := formatOf(target, c.format); {
 	case err != nil:
 		return err

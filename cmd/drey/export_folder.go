@@ -31,7 +31,7 @@ func (c *exportCommand) exportFolder(ctx context.Context, dir, folder string) er
 		if err != nil {
 			return fmt.Errorf("%w; nothing was exported", err)
 		}
-		if bucket.Buckets().First() {
+		if c.prefix == "" && bucket.Buckets().First() {
 			c.tell("buckets inside this one are left out: 'drey buckets' lists them, and --bucket exports one")
 		}
 		err = c.withProgress(task{title: "exporting", total: plan.files}, func(done *atomic.Int64) error {
@@ -70,7 +70,7 @@ func (p *exportPlan) carryOut(ctx context.Context, folder string, done *atomic.I
 	files := fileWriter{root: root, temporary: ".drey-" + rand.Text() + ".tmp"}
 	defer files.leaveFolder()
 
-	for key, value := range p.bucket.Scan(drey.Range{}) {
+	for key, value := range p.bucket.Scan(p.keys) {
 		if err := ctx.Err(); err != nil {
 			return written, err
 		}

@@ -27,7 +27,11 @@ func (c *exportCommand) exportLines(ctx context.Context, dir, file string) error
 		return c.withProgress(exporting, func(done *atomic.Int64) error {
 			write := func(to io.Writer) (err error) {
 				out := bufio.NewWriterSize(meteredWriter{ctx, to, done}, outputChunkBytes)
-				totals, err = jsonl.Export(out, tx, bucket)
+				if c.prefix == "" {
+					totals, err = jsonl.Export(out, tx, bucket)
+				} else {
+					totals, err = jsonl.ExportKeys(out, tx, bucket, c.keys)
+				}
 				if err != nil {
 					_ = jsonl.MarkFailed(out, err) // out keeps the error
 				}

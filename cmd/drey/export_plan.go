@@ -25,6 +25,7 @@ const maxListedRefusals = 20
 type exportPlan struct {
 	exportFlags
 	bucket drey.Bucket
+	keys   drey.Range
 
 	// Used only while planning.
 	root    *os.Root // nil if the folder does not exist yet
@@ -41,6 +42,7 @@ func (c *exportCommand) planExport(ctx context.Context, tx drey.Tx, bucket drey.
 	p := &exportPlan{
 		exportFlags: c.exportFlags,
 		bucket:      bucket,
+		keys:        c.keys,
 		folders:     map[string]error{".": nil},
 		skip:        map[string]bool{},
 		replace:     map[string]fs.FileInfo{},
@@ -60,7 +62,7 @@ func (c *exportCommand) planExport(ctx context.Context, tx drey.Tx, bucket drey.
 		return nil, fmt.Errorf("cannot open the folder %s: %w", folder, withoutPath(err))
 	}
 	err = c.withProgress(task{title: "checking keys"}, func(*atomic.Int64) error {
-		for key := range bucket.Keys(drey.Range{}) {
+		for key := range bucket.Keys(p.keys) {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
@@ -152,7 +154,7 @@ func (p *exportPlan) checkFolder(name string) error {
 func (p *exportPlan) checkLastFolder(name string) error {
 	if isKey, err := p.bucket.Has([]byte(name)); err != nil {
 		return err
-	} else if isKey {
+	} else if isKey && name >= string(p.keys.Start) { // A folder sorts before its keys, so it may lie before the range.
 		return fmt.Errorf("%s is a key too, and cannot be both a file and a folder", escape.Quote(name))
 	}
 	info, err := p.occupant(name)

@@ -15,6 +15,14 @@ func Export(out *bufio.Writer, tx drey.Tx, top drey.Bucket) (Totals, error) {
 	return e.totals, err
 }
 
+// ExportKeys writes a range of one bucket's keys, and neither its sequence nor the
+// buckets inside it. It does not flush out.
+func ExportKeys(out *bufio.Writer, tx drey.Tx, bucket drey.Bucket, keys drey.Range) (Totals, error) {
+	e := exporter{out: out, tx: tx}
+	err := e.keys(bucket, nil, keys)
+	return e.totals, err
+}
+
 type exporter struct {
 	out    *bufio.Writer
 	tx     drey.Tx
@@ -25,16 +33,8 @@ func (e *exporter) bucket(bucket drey.Bucket, path [][]byte) error {
 	if err := e.heading(bucket, path); err != nil {
 		return err
 	}
-	for key, value := range bucket.Scan(drey.Range{}) {
-		expiry, err := bucket.Expiry(key)
-		if err != nil {
-			return err
-		}
-		if err := Begin(e.out, false).path(path).Bytes("key", key).Bytes("value", value).Expiry(expiry).End(); err != nil {
-			return err
-		}
-		e.totals.Keys++
-		e.totals.ValueBytes += int64(len(value))
+	if err := e.keys(bucket, path, drey.Range{}); err != nil {
+		return err
 	}
 	for names := bucket.Buckets(); names.Next(); {
 		child, err := bucket.Bucket(string(names.Key()))
@@ -44,6 +44,21 @@ func (e *exporter) bucket(bucket drey.Bucket, path [][]byte) error {
 		if err := e.bucket(child, append(path, names.Key())); err != nil {
 			return err
 		}
+	}
+	return e.tx.Err()
+}
+
+func (e *exporter) keys(bucket drey.Bucket, path [][]byte, keys drey.Range) error {
+	for key, value := range bucket.Scan(keys) {
+		expiry, err := bucket.Expiry(key)
+		if err != nil {
+			return err
+		}
+		if err := Begin(e.out, false).path(path).Bytes("key", key).Bytes("value", value).Expiry(expiry).End(); err != nil {
+			return err
+		}
+		e.totals.Keys++
+		e.totals.ValueBytes += int64(len(value))
 	}
 	return e.tx.Err()
 }
