@@ -27,9 +27,9 @@ var settings = map[string]setting{
 
 // impliedImports are those that code may use without showing them.
 var impliedImports = []string{
-	"bytes", "context", "encoding/json", "errors", "fmt", "log", "os", "time",
-	library, library + "/bolt", library + "/collections", library + "/server/client", library + "/server/raftstore",
-	"github.com/hashicorp/raft", library + "/guard/testdata/nutsdb",
+	"bytes", "context", "encoding/json", "errors", "expvar", "fmt", "log", "os", "time",
+	library, library + "/bolt", library + "/collections", library + "/server/client", library + "/server/collector", library + "/server/raftstore",
+	"github.com/hashicorp/raft", "github.com/prometheus/client_golang/prometheus", library + "/guard/testdata/nutsdb",
 }
 
 // complete makes a file of a block, which is a whole file, declarations, or the
