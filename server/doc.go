@@ -1,6 +1,7 @@
 // Package server holds no code. Its module serves a Drey store over gRPC, alone
 // or replicated: cmd/dreyd is the server, client its Go client, proto its API,
-// and raftstore a log store for hashicorp/raft.
+// raftstore a log store for hashicorp/raft, and collector a store's metrics for
+// Prometheus.
 //
 // After a change to a .proto file, run "go generate" here.
 package server

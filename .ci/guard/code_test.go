@@ -21,7 +21,7 @@ var usualSetting = setting{".", "ctx context.Context; db *drey.DB; tx drey.Tx"}
 
 var settings = map[string]setting{
 	"docs/migrating.md": {module: ".ci/guard"},
-	"docs/server.md": {"server", `ctx context.Context
+	"docs/server.md": {"server", `ctx context.Context; db *drey.DB
 		config *raft.Config; fsm raft.FSM; snapshots raft.SnapshotStore; transport raft.Transport`},
 }
 

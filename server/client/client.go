@@ -14,6 +14,7 @@
 //
 // The errors of package drey, such as [drey.ErrNotFound], and those of a
 // context work with [errors.Is], and the server's code with gRPC's status.Code.
+// A call that the servers are too old for gives [errors.ErrUnsupported].
 // The caller owns all bytes that are returned.
 package client
 

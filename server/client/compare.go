@@ -37,10 +37,10 @@ type MemberHash struct {
 // [errors.ErrUnsupported] if every server is too old.
 func (c *Client) CompareMembers(ctx context.Context) (Comparison, error) {
 	var response *dreyv1.CompareResponse
-	err := c.pool.retry(ctx, false, func(ctx context.Context, first *server) (err error) {
-		response, err = c.pool.compareAtAny(ctx, first)
+	err := c.pool.retry(ctx, false, c.pool.atAny(func(ctx context.Context, s *server) (err error) {
+		response, err = dreyv1.NewReplicasClient(s.conn).Compare(ctx, new(dreyv1.CompareRequest))
 		return err
-	})
+	}))
 	if status.Code(err) == codes.Unimplemented {
 		return Comparison{}, failure{status.New(codes.Unimplemented, "no server is new enough to compare; upgrade one"), []error{errors.ErrUnsupported}}
 	}
@@ -55,31 +55,4 @@ func (c *Client) CompareMembers(ctx context.Context) (Comparison, error) {
 		comparison.Members = append(comparison.Members, member)
 	}
 	return comparison, c.pool.explain(err)
-}
-
-// compareAtAny goes on to the other servers if the first lacks the call, as it may
-// while a cluster is being upgraded.
-func (p *pool) compareAtAny(ctx context.Context, first *server) (*dreyv1.CompareResponse, error) {
-	response, err := dreyv1.NewReplicasClient(first.conn).Compare(ctx, new(dreyv1.CompareRequest))
-	if status.Code(err) != codes.Unimplemented {
-		return response, err
-	}
-	var others []*server
-	select {
-	case others = <-p.roster:
-	case <-p.open.Done():
-	case <-ctx.Done():
-		return nil, status.FromContextError(ctx.Err()).Err()
-	}
-	for _, other := range others {
-		response, otherErr := dreyv1.NewReplicasClient(other.conn).Compare(ctx, new(dreyv1.CompareRequest))
-		switch status.Code(otherErr) {
-		case codes.Unimplemented:
-		case codes.Unavailable:
-			err = otherErr
-		default:
-			return response, otherErr
-		}
-	}
-	return nil, err
 }

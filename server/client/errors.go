@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/collections"
 	"github.com/dreydb/drey/server/internal/fault"
 	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
 )
@@ -36,6 +37,7 @@ var (
 		codes.Canceled:         {context.Canceled},
 		codes.DeadlineExceeded: {context.DeadlineExceeded},
 		codes.DataLoss:         {drey.ErrCorrupt},
+		codes.Unimplemented:    {errors.ErrUnsupported},
 	}
 	reasonErrors = map[dreyv1.Reason][]error{
 		dreyv1.Reason_REASON_BUCKET_NOT_FOUND: {drey.ErrBucketNotFound, drey.ErrNotFound},
@@ -43,6 +45,9 @@ var (
 		dreyv1.Reason_REASON_NO_SPACE:         {drey.ErrNoSpace},
 		dreyv1.Reason_REASON_KEY_SIZE:         {drey.ErrKeySize},
 		dreyv1.Reason_REASON_VALUE_SIZE:       {drey.ErrValueSize},
+		dreyv1.Reason_REASON_NOT_INTEGER:      {collections.ErrNotInteger},
+		dreyv1.Reason_REASON_OVERFLOW:         {collections.ErrOverflow},
+		dreyv1.Reason_REASON_NOT_UPGRADED:     {errors.ErrUnsupported},
 	}
 )
 

@@ -46,6 +46,7 @@ type server struct {
 	member  string // the name that it must answer to, if it was learned
 	conn    *grpc.ClientConn
 	store   dreyv1.StoreClient
+	data    dreyv1.DataClient
 	cluster dreyv1.ClusterClient
 }
 
@@ -102,7 +103,7 @@ func (p *pool) add(address, member string) error {
 	}
 	conn, err := grpc.NewClient("passthrough:///"+address, options...)
 	if err == nil {
-		p.servers = append(p.servers, &server{address, member, conn, dreyv1.NewStoreClient(conn), dreyv1.NewClusterClient(conn)})
+		p.servers = append(p.servers, &server{address, member, conn, dreyv1.NewStoreClient(conn), dreyv1.NewDataClient(conn), dreyv1.NewClusterClient(conn)})
 	}
 	return err
 }

@@ -28,9 +28,39 @@ var (
 	errTooLate   = status.Error(codes.Aborted, "it is too late to repeat it safely")
 )
 
-// retry makes attempts until one is not UNAVAILABLE. Each must return once its
-// context ends.
-func (p *pool) retry(ctx context.Context, stale bool, attempt func(context.Context, *server) error) error {
+// An attempt makes a call at one server. It must return once its context ends.
+type attempt func(context.Context, *server) error
+
+// atAny makes an attempt go on to the other servers if the first lacks the call, as it
+// may while a cluster is being upgraded. It is for calls that change nothing.
+func (p *pool) atAny(call attempt) attempt {
+	return func(ctx context.Context, first *server) error {
+		err := call(ctx, first)
+		if status.Code(err) != codes.Unimplemented {
+			return err
+		}
+		var others []*server
+		select {
+		case others = <-p.roster:
+		case <-p.open.Done():
+		case <-ctx.Done():
+			return status.FromContextError(ctx.Err()).Err()
+		}
+		for _, other := range others {
+			switch otherErr := call(ctx, other); status.Code(otherErr) {
+			case codes.Unimplemented:
+			case codes.Unavailable:
+				err = otherErr
+			default:
+				return otherErr
+			}
+		}
+		return err
+	}
+}
+
+// retry makes attempts until one is not UNAVAILABLE.
+func (p *pool) retry(ctx context.Context, stale bool, attempt attempt) error {
 	p.calls.Add(1)
 	defer p.calls.Add(-1)
 	p.used.Store(true)
@@ -67,7 +97,7 @@ func (p *pool) retry(ctx context.Context, stale bool, attempt func(context.Conte
 	}
 }
 
-func (p *pool) try(ctx context.Context, r *route, attempt func(context.Context, *server) error) error {
+func (p *pool) try(ctx context.Context, r *route, attempt attempt) error {
 	if err := ctx.Err(); err != nil {
 		return status.FromContextError(err).Err()
 	}
@@ -150,7 +180,7 @@ func messages[T any](ctx context.Context, p *pool, stale bool, open func(context
 		var message *T
 		end := func() {}
 		defer func() { end() }()
-		err := p.retry(ctx, stale, func(trying context.Context, s *server) (err error) {
+		err := p.retry(ctx, stale, p.atAny(func(trying context.Context, s *server) (err error) {
 			end()
 			streaming, cancel := context.WithCancel(ctx)
 			end = cancel
@@ -168,7 +198,7 @@ func messages[T any](ctx context.Context, p *pool, stale bool, open func(context
 				return errAbandoned
 			}
 			return err
-		})
+		}))
 		for ; err == nil; message, err = stream.Recv() {
 			if !yield(message, nil) {
 				return

@@ -34,6 +34,7 @@ func TestAPI(t *testing.T) {
 			for name, check := range map[string]func(*testing.T, *client.Client){
 				"keys": checkKeys, "txn": checkTxn, "expiry": checkExpiry, "snapshot": checkScanSnapshot,
 				"watch": checkWatch, "large": checkLarge, "refusals": checkRefusals,
+				"many": checkGetMany, "buckets": checkBuckets, "count": checkCount, "increment": checkIncrement,
 			} {
 				t.Run(name, func(t *testing.T) { check(t, root.Bucket(name)) })
 			}
@@ -242,6 +243,15 @@ func checkReserved(t *testing.T, root *client.Client) {
 	_, err = root.Bucket(data.Private).Watch(ctx, drey.Range{})
 	wantCode(t, err, codes.InvalidArgument, "reserved")
 	wantCode(t, root.DeleteBucket(ctx, data.Private), codes.InvalidArgument, "reserved")
+	_, err = root.GetMany(ctx, client.Get([]byte("at")).In(data.Private))
+	wantCode(t, err, codes.InvalidArgument, "reserved")
+	_, err = root.Bucket(data.Private).Count(ctx, drey.Range{})
+	wantCode(t, err, codes.InvalidArgument, "reserved")
+	_, err = root.Bucket(data.Private).Increment(ctx, []byte("n"), 1)
+	wantCode(t, err, codes.InvalidArgument, "reserved")
+	if names := bucketsOf(t, root); len(names) != 1 {
+		t.Errorf("the root's buckets are %q", names)
+	}
 }
 
 // checkBackup expects the very stream that the library makes of the same writes.

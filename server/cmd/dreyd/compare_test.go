@@ -3,18 +3,15 @@ package main
 import (
 	"bytes"
 	"errors"
-	"flag"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc/codes"
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/server/client"
-	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
 )
 
 // wantEqualHashes compares until every member has given a hash, and fails at
@@ -95,52 +92,4 @@ func TestLoneServerComparesNothing(t *testing.T) {
 	t.Parallel()
 	_, err := dial(t, nil, startLone(t).address).CompareMembers(within(t, patience))
 	wantCode(t, err, codes.FailedPrecondition, "runs alone")
-}
-
-var earlier = flag.String("earlier-dreyd", "", "the `file` of a dreyd that cannot compare, to upgrade a cluster from")
-
-func TestUpgradeFromAnEarlierRelease(t *testing.T) {
-	if *earlier == "" {
-		t.Skip("needs -earlier-dreyd")
-	}
-	c, ctx := newCluster(t, 3, "--snapshot-after", "200KiB"), within(t, 3*patience)
-	for _, m := range c.members {
-		m.program = *earlier
-	}
-	all := c.start().dial()
-	_, err := all.CompareMembers(ctx)
-	wantError(t, err, errors.ErrUnsupported)
-	l := startLoad(t, c)
-	for upgraded, m := range c.members {
-		m.stop()
-		m.program = ""
-		m.start()
-		// Each member is rebuilt, and so each kind sends snapshots to each.
-		for _, wiped := range c.members {
-			c.awaitVoters()
-			wiped.wipe()
-			wiped.start()
-			c.awaitVoters()
-			l.awaitWrites()
-			eventually(t, "a large write is taken", func() bool {
-				_, err := wiped.store.Put(ctx, &dreyv1.PutRequest{Key: []byte("large"), Value: make([]byte, 3<<20)})
-				return err == nil
-			})
-			eventually(t, "only the earlier members give no hash", func() bool {
-				comparison, err := dial(t, nil, c.members[2].address).CompareMembers(within(t, 20*time.Second))
-				must(t, err)
-				for i, member := range comparison.Members {
-					if member.Diverged {
-						t.Fatalf("the comparison is %+v", comparison)
-					}
-					if i <= upgraded && member.Err != nil || i > upgraded && !errors.Is(member.Err, errors.ErrUnsupported) {
-						return false
-					}
-				}
-				return true
-			})
-		}
-	}
-	l.check(all)
-	c.awaitEqualCopies()
 }

@@ -67,6 +67,14 @@ func TestNoReadShowsAKeyPastItsTime(t *testing.T) {
 			_, err := c.Get(ctx, key)
 			return err != drey.ErrNotFound //nolint:errorlint // It is never wrapped.
 		},
+		"GetMany": func(ctx context.Context) bool {
+			values, err := c.GetMany(ctx, client.Get(key))
+			return err != nil || values[0] != nil
+		},
+		"Count": func(ctx context.Context) bool {
+			count, err := c.Count(ctx, drey.Range{})
+			return err != nil || count > 0
+		},
 		"Scan": func(ctx context.Context) bool {
 			for range c.Scan(ctx, drey.Range{}) {
 				return true

@@ -150,8 +150,6 @@ func (f *flags) checkMember(set *pflag.FlagSet) (err error) {
 		return errors.New("--election-timeout must be from 50ms to 1h")
 	case m.SnapshotBytes == 0:
 		return errors.New("--snapshot-after must be above zero")
-	case m.Store.EncryptionKey != nil:
-		return errors.New("a member cannot take an encryption key, since its snapshots would be plain; encrypt its disk instead")
 	}
 	if err := security.CheckAddress(cmp.Or(m.ClientAddress, f.listen)); err != nil {
 		return fmt.Errorf("--advertise: %w", err)

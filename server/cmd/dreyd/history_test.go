@@ -77,7 +77,9 @@ type load struct {
 	writes  atomic.Int64
 	mu      sync.Mutex
 	history []porcupine.Operation
-	ledger  []string // keys that were each written once, and acknowledged
+	ledger  []string     // keys that were each written once, and acknowledged
+	sums    []int64      // that increments of one key gave
+	refused atomic.Int64 // increments, since some member was too old
 }
 
 func startLoad(t *testing.T, c *testCluster) *load {
@@ -99,6 +101,7 @@ func startLoad(t *testing.T, c *testCluster) *load {
 		put(t, failingOver, "warm", "up")
 		worker(3*i, func(random *rand.Rand, unique string) { l.mix(failingOver, random, unique) })
 		worker(3*i+1, func(_ *rand.Rand, unique string) { l.enter(failingOver, unique) })
+		worker(100+i, func(*rand.Rand, string) { l.count(failingOver) })
 		worker(3*i+2, func(random *rand.Rand, _ string) { l.readFrom(m, random) })
 	}
 	return l
@@ -175,6 +178,30 @@ func (l *load) enter(c *client.Client, unique string) {
 	l.ledger = append(l.ledger, unique)
 }
 
+// count increments a key. A second application would leave a gap in the sums.
+func (l *load) count(c *client.Client) {
+	time.Sleep(10 * time.Millisecond)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	sum, err := c.Increment(ctx, []byte("counter"), 1)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case err == nil:
+		l.sums = append(l.sums, sum)
+	case errors.Is(err, errors.ErrUnsupported):
+		l.refused.Add(1)
+	default:
+		l.t.Errorf("an increment failed: %v", err)
+	}
+}
+
+func (l *load) counted() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.sums)
+}
+
 func (l *load) awaitWrites() {
 	l.t.Helper()
 	want := l.writes.Load() + 50
@@ -192,10 +219,17 @@ func (l *load) check(c *client.Client) {
 	if slices.Sort(l.ledger); !slices.Equal(kept, l.ledger) {
 		l.t.Errorf("the ledger has %d keys, which are not the %d that were acknowledged", len(kept), len(l.ledger))
 	}
+	slices.Sort(l.sums)
+	for i, sum := range l.sums {
+		if sum != int64(i+1) {
+			l.t.Fatalf("increment %d gave %d", i+1, sum)
+		}
+	}
+	wantValue(l.t, c, "counter", fmt.Sprint(len(l.sums)))
 	if !porcupine.CheckOperations(registers, l.history) {
 		l.t.Error("the history is not linearizable")
 	}
-	l.t.Logf("checked %d calls on registers and %d ledger entries", len(l.history), len(l.ledger))
+	l.t.Logf("checked %d calls on registers, %d ledger entries and %d increments", len(l.history), len(l.ledger), len(l.sums))
 }
 
 var faults = []struct {

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc/codes"
 
+	"github.com/dreydb/drey/server/collector"
 	"github.com/dreydb/drey/server/internal/cluster"
 	"github.com/dreydb/drey/server/internal/connlimit"
 	"github.com/dreydb/drey/server/internal/guard"
@@ -55,17 +56,7 @@ func (m *metrics) watch(server *guard.Server, store store) {
 	m.gauge("streams_in_flight", "Streams under way.", func() int64 { return server.Usage().Streams })
 	m.gauge("bytes_in_flight", "Bytes of messages being received, handled or sent.", func() int64 { return server.Usage().Bytes })
 
-	m.gauge("store_disk_bytes", "The size of the store's files.", func() int64 { return store.Stats().DiskBytes })
-	m.gauge("store_garbage_bytes", "The part of that which waits to be reclaimed.", func() int64 { return store.Stats().GarbageBytes })
-	m.gauge("store_memory_bytes", "The store's own memory.", func() int64 { return store.Stats().MemoryBytes })
-	m.gauge("store_pinned_bytes", "Memory held by snapshots and watches.", func() int64 { return store.Stats().PinnedBytes })
-	m.gauge("store_open_transactions", "Open transactions.", func() int64 { return int64(store.Stats().OpenTransactions) })
-	m.gauge("store_failing", "1 while the store reports a failure.", func() int64 { return one(store.Stats().BackgroundError != nil) })
-	m.registry.MustRegister(
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "dreyd_store_commits_total", Help: "Commits that wrote."},
-			func() float64 { return float64(store.Stats().Commits) }),
-		prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "dreyd_store_write_delay_seconds_total", Help: "How long writers waited for merges."},
-			func() float64 { return store.Stats().WriteDelay.Seconds() }))
+	m.registry.MustRegister(collector.New("dreyd", store))
 
 	if node, ok := store.(*cluster.Node); ok {
 		m.gauge("raft_healthy", "1 while this member has a vote and knows of a leader.", func() int64 { return one(node.Healthy()) })

@@ -40,12 +40,22 @@ func openDisk(running context.Context, config *Config, fail func(error)) (*disk,
 		return nil, err
 	}
 	logDir := filepath.Join(dir, "log")
+	dataDir := filepath.Join(dir, "data")
+	if err := checkKey(config.Store, logDir, dataDir); err != nil {
+		return nil, err
+	}
 	log, err := raftstore.Open(logDir, &config.Store)
 	if err != nil {
 		return nil, err
 	}
-	d := &disk{dataDir: filepath.Join(dir, "data"), log: raftLog{log, running, fail}, logger: newRaftLogger(config.Logger)}
-	d.snapshots, err = snapshots.Open(running, dir, logDir, config.Logger)
+	d := &disk{dataDir: dataDir, log: raftLog{log, running, fail}, logger: newRaftLogger(config.Logger)}
+	var key []byte
+	if config.Store.EncryptionKey != nil {
+		key, err = d.snapshotKey()
+	}
+	if err == nil {
+		d.snapshots, err = snapshots.Open(running, dir, logDir, key, config.Logger)
+	}
 	if err != nil {
 		return nil, errors.Join(err, log.Close())
 	}

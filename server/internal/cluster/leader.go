@@ -48,6 +48,15 @@ func (l *leader) write(ctx context.Context, r *raftNode, txn *dreyv1.TxnRequest)
 	return outcome.Succeeded, outcome.Err
 }
 
+// increment is write for an increment.
+func (l *leader) increment(ctx context.Context, r *raftNode, request *dreyv1.IncrementRequest) (int64, error) {
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	outcome := r.apply(&peerpb.Entry{Kind: &peerpb.Entry_Increment{Increment: request}})
+	return outcome.Value, outcome.Err
+}
+
 // readIndex returns an index that covers every acknowledged write.
 func (l *leader) readIndex(ctx context.Context, r *raftNode) (uint64, error) {
 	// A new leader knows what is committed only once an entry of its own is. From

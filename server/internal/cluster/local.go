@@ -24,7 +24,7 @@ type localMember struct {
 
 // card describes this member to the others.
 func (m *localMember) card() *peerpb.Card {
-	card := &peerpb.Card{Name: m.config.Name, ClientAddress: m.config.ClientAddress, Peers: m.config.Peers.clusterName(), Run: m.run}
+	card := &peerpb.Card{Name: m.config.Name, ClientAddress: m.config.ClientAddress, Peers: m.config.Peers.clusterName(), Run: m.run, Level: replica.Level}
 	if r := m.raft.Load(); r != nil {
 		card.Cluster, card.Founders, card.Term = r.cluster, r.founders, r.CurrentTerm()
 		card.AppliedIndex, card.Verdict = m.replica.State().Index, m.alarm.latest()

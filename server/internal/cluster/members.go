@@ -10,6 +10,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/dreydb/drey/server/internal/fault"
+	"github.com/dreydb/drey/server/internal/peerpb"
+	"github.com/dreydb/drey/server/internal/replica"
 	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
 )
 
@@ -79,10 +81,21 @@ func (m *membership) promote(r *raftNode, name string) error {
 	return nil
 }
 
-// admit takes the vote from a member that has lost its log.
-func (m *membership) admit(r *raftNode, name string) error {
+// admit takes the vote from a member that has lost its log. It refuses one that could
+// not apply the log.
+func (m *membership) admit(ctx context.Context, r *raftNode, card *peerpb.Card) error {
 	m.changing.Lock()
 	defer m.changing.Unlock()
+	name := card.GetName()
+	if card.GetLevel() < replica.Level {
+		// A new leader may not have applied the entry that raised the level.
+		if _, err := m.leader.readIndex(ctx, r); err != nil {
+			return fault.Status(err)
+		}
+		if card.GetLevel() < m.local.replica.State().Level {
+			return status.Errorf(codes.FailedPrecondition, "the cluster has been upgraded, and the dreyd of %s is too old for it; upgrade that", name)
+		}
+	}
 	member, ok := r.member(name)
 	if !ok {
 		return status.Errorf(codes.FailedPrecondition, "%s is not a member; add it with 'dreyd member add'", name)

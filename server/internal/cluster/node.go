@@ -16,6 +16,7 @@
 //	router       getting a call to the leader
 //	leader       writes, reads and the log's time, on the leader
 //	membership   changes of members, on the leader
+//	upgrader     when new kinds of write may enter the log
 //	comparer     comparisons of the members' data, which set the alarm
 package cluster
 
@@ -45,6 +46,7 @@ type Node struct {
 	watch      *leaderWatch
 	leader     *leader
 	membership *membership
+	upgrader   *upgrader
 	server     *grpc.Server // It serves a peerService.
 
 	stop context.CancelCauseFunc
@@ -70,11 +72,12 @@ func Start(config Config) (*Node, error) {
 
 func (n *Node) open() error {
 	if err := n.openStores(); err != nil {
-		return err
+		return explainKey(err)
 	}
 	n.leader = newLeader(n.local, n.watch)
 	n.membership = &membership{local: n.local, peers: n.peers, leader: n.leader}
-	n.router = &router{local: n.local, peers: n.peers, watch: n.watch, leader: n.leader, membership: n.membership}
+	n.upgrader = &upgrader{local: n.local, peers: n.peers, membership: n.membership}
+	n.router = &router{local: n.local, peers: n.peers, watch: n.watch, leader: n.leader, membership: n.membership, upgrader: n.upgrader}
 	n.comparer = &comparer{local: n.local, peers: n.peers, router: n.router}
 	joiner := &joiner{local: n.local, peers: n.peers, disk: n.disk}
 
@@ -142,6 +145,7 @@ func (n *Node) startRaft(id identity) error {
 	n.every(100*time.Millisecond, func() { n.leader.moveTime(r) })
 	n.every(100*time.Millisecond, func() { snapshotIfDue(r, n.local, n.disk) })
 	n.every(50*time.Millisecond, func() { n.membership.promoteJoiners(r) })
+	n.every(50*time.Millisecond, func() { n.upgrader.raiseLevel(r) })
 	n.every(250*time.Millisecond, func() { n.peers.refresh(r.names()) })
 	return nil
 }

@@ -49,8 +49,8 @@ func (p *peerService) Hello(_ context.Context, card *peerpb.Card) (*peerpb.Card,
 	return p.local.card(), nil
 }
 
-func (p *peerService) Admit(_ context.Context, card *peerpb.Card) (*peerpb.Card, error) {
-	err := p.local.asLeader(func(r *raftNode) error { return p.membership.admit(r, card.GetName()) })
+func (p *peerService) Admit(ctx context.Context, card *peerpb.Card) (*peerpb.Card, error) {
+	err := p.local.asLeader(func(r *raftNode) error { return p.membership.admit(ctx, r, card) })
 	return p.local.card(), err
 }
 
@@ -66,20 +66,35 @@ func (p *peerService) Write(ctx context.Context, txn *dreyv1.TxnRequest) (*dreyv
 	if err := data.CheckTxn(txn); err != nil {
 		return nil, err
 	}
-	// The sender stops charging for a write when its client gives up, but it
-	// stays here until it is applied.
+	response := new(dreyv1.TxnResponse)
+	return response, p.takeWrite(txn, func(r *raftNode) (err error) {
+		response.Succeeded, err = p.leader.write(ctx, r, txn)
+		return err
+	})
+}
+
+func (p *peerService) Increment(ctx context.Context, request *dreyv1.IncrementRequest) (*dreyv1.IncrementResponse, error) {
+	if err := data.CheckIncrement(request); err != nil {
+		return nil, err
+	}
+	response := new(dreyv1.IncrementResponse)
+	return response, p.takeWrite(request, func(r *raftNode) (err error) {
+		response.Value, err = p.leader.increment(ctx, r, request)
+		return err
+	})
+}
+
+// takeWrite makes a write that was passed on, and charges for it meanwhile. The sender
+// stops charging when its client gives up, but the write stays here until it is applied.
+func (p *peerService) takeWrite(request proto.Message, write func(*raftNode) error) error {
 	const callBytes = 8 << 10
-	bytes := int64(proto.Size(txn)) + callBytes
+	bytes := int64(proto.Size(request)) + callBytes
 	defer p.forwardedBytes.Add(-bytes)
 	if limit := p.local.config.ForwardedBytes; p.forwardedBytes.Add(bytes)-bytes >= limit {
-		return nil, status.Errorf(codes.ResourceExhausted,
+		return status.Errorf(codes.ResourceExhausted,
 			"the leader is at its limit of %d bytes in flight from other members; try again later, or raise --max-bytes", limit)
 	}
-	response := new(dreyv1.TxnResponse)
-	return response, p.local.asLeader(func(r *raftNode) (err error) {
-		response.Succeeded, err = p.leader.write(ctx, r, txn)
-		return fault.Status(err)
-	})
+	return fault.Status(p.local.asLeader(write))
 }
 
 func (p *peerService) AddMember(ctx context.Context, request *dreyv1.AddMemberRequest) (*dreyv1.AddMemberResponse, error) {

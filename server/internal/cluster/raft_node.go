@@ -87,15 +87,18 @@ func (r *raftNode) propose(entry *peerpb.Entry) (raft.ApplyFuture, error) {
 }
 
 // commit proposes an entry that changes no key, and waits until it is applied.
-func (r *raftNode) commit(entry *peerpb.Entry) error {
+func (r *raftNode) commit(entry *peerpb.Entry) error { return r.apply(entry).Err }
+
+// apply proposes an entry, and waits for its outcome.
+func (r *raftNode) apply(entry *peerpb.Entry) replica.Outcome {
 	future, err := r.propose(entry)
 	if err == nil {
 		err = r.await(future)
 	}
 	if err != nil {
-		return err
+		return replica.Outcome{Err: err}
 	}
-	return future.Response().(replica.Outcome).Err
+	return future.Response().(replica.Outcome)
 }
 
 // members returns the latest configuration in the log, committed or not.

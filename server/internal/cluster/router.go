@@ -31,6 +31,7 @@ type router struct {
 	watch      *leaderWatch
 	leader     *leader
 	membership *membership
+	upgrader   *upgrader
 }
 
 // leaderCall is a call that only the leader can do, in its two forms.
@@ -107,6 +108,38 @@ func (rt *router) Write(ctx context.Context, txn *dreyv1.TxnRequest) (succeeded 
 		},
 	})
 	return succeeded, err
+}
+
+// Increment commits a checked increment, and returns the new number.
+func (rt *router) Increment(ctx context.Context, request *dreyv1.IncrementRequest) (value int64, err error) {
+	if err := rt.needLevel(ctx, 1); err != nil {
+		return 0, err
+	}
+	err = rt.route(ctx, leaderCall{
+		bulk: proto.Size(request) >= bulkBytes,
+		local: func(ctx context.Context, r *raftNode) (err error) {
+			value, err = rt.leader.increment(ctx, r, request)
+			return err
+		},
+		remote: func(ctx context.Context, leader peerpb.PeerClient, option grpc.CallOption) error {
+			response, err := leader.Increment(ctx, request, option)
+			value = response.GetValue()
+			return err
+		},
+	})
+	return value, err
+}
+
+// needLevel fails unless the log may have entries of a level. A level never falls, so
+// what this member has applied holds for any later leader.
+func (rt *router) needLevel(ctx context.Context, level uint32) error {
+	if rt.local.replica.State().Level >= level {
+		return nil
+	}
+	if _, err := rt.CatchUp(ctx, false); err != nil {
+		return err
+	}
+	return rt.upgrader.await(ctx, level)
 }
 
 // CatchUp waits until reads see every write that was acknowledged before the

@@ -36,15 +36,10 @@ func Apply(tx drey.Tx, txn *dreyv1.TxnRequest, at Moment) (succeeded bool, err e
 }
 
 func holds(tx drey.Tx, condition *dreyv1.Condition, at Moment) (bool, error) {
-	var expiry time.Time
-	bucket, err := Find(tx, condition.GetBucket())
-	if err == nil {
-		expiry, err = bucket.Expiry(condition.GetKey())
-	}
-	if err != nil && !errors.Is(err, drey.ErrBucketNotFound) && !errors.Is(err, drey.ErrNotFound) {
+	bucket, exists, err := lookUp(tx, condition.GetBucket(), condition.GetKey(), at)
+	if err != nil {
 		return false, err
 	}
-	exists := err == nil && (expiry.IsZero() || expiry.After(at.Time))
 	if _, compares := condition.GetTest().(*dreyv1.Condition_Equals); !compares {
 		return exists == condition.GetExists(), nil
 	}
@@ -53,6 +48,24 @@ func holds(tx drey.Tx, condition *dreyv1.Condition, at Moment) (bool, error) {
 	}
 	value, err := bucket.Get(condition.GetKey())
 	return bytes.Equal(value, condition.GetEquals()), err
+}
+
+// lookUp reports whether a key has a value at a moment, and if so returns its bucket.
+func lookUp(tx drey.Tx, path [][]byte, key []byte, at Moment) (bucket drey.Bucket, exists bool, err error) {
+	var expiry time.Time
+	bucket, err = Find(tx, path)
+	if err == nil {
+		expiry, err = bucket.Expiry(key)
+	}
+	if IsMissing(err) {
+		return bucket, false, nil
+	}
+	return bucket, err == nil && (expiry.IsZero() || expiry.After(at.Time)), err
+}
+
+// IsMissing reports whether err says that a key or its bucket does not exist.
+func IsMissing(err error) bool {
+	return errors.Is(err, drey.ErrBucketNotFound) || errors.Is(err, drey.ErrNotFound)
 }
 
 // applyWrite returns [drey.ErrBucketNotFound] if there was nothing to delete.

@@ -3,6 +3,7 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -33,8 +34,8 @@ const (
 // CheckTxn refuses all that the store would. So a transaction that passes can
 // fail only for a reason that lies in the machine, such as its disk.
 func CheckTxn(txn *dreyv1.TxnRequest) error {
-	if id := txn.GetId(); id != nil && len(id.GetLane()) != LaneBytes {
-		return invalid("the lane of an id must be %d bytes, and this one is %d", LaneBytes, len(id.GetLane()))
+	if err := checkID(txn.GetId()); err != nil {
+		return err
 	}
 	for _, condition := range txn.GetConditions() {
 		if condition.GetTest() == nil {
@@ -48,6 +49,21 @@ func CheckTxn(txn *dreyv1.TxnRequest) error {
 		if err := checkWrite(write); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// CheckIncrement is [CheckTxn] for an increment.
+func CheckIncrement(request *dreyv1.IncrementRequest) error {
+	if ttl := request.GetTtl(); ttl != nil && (!ttl.IsValid() || ttl.AsDuration() <= 0 || ttl.AsDuration() > maxTTL) {
+		return invalid("the ttl of an increment must be above zero and at most 100 years; leave it out to keep the key for ever")
+	}
+	return cmp.Or(checkID(request.GetId()), CheckKey(request.GetBucket(), request.GetKey()))
+}
+
+func checkID(id *dreyv1.WriteId) error {
+	if id != nil && len(id.GetLane()) != LaneBytes {
+		return invalid("the lane of an id must be %d bytes, and this one is %d", LaneBytes, len(id.GetLane()))
 	}
 	return nil
 }

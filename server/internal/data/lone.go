@@ -28,14 +28,23 @@ func (l Lone) Write(ctx context.Context, txn *dreyv1.TxnRequest) (succeeded bool
 	if txn.GetId().GetRepeat() {
 		return false, errCannotTell
 	}
-	err = l.Update(func(tx drey.Tx) (err error) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
+	err = l.UpdateContext(ctx, func(tx drey.Tx) (err error) {
 		succeeded, err = Apply(tx, txn, Moment{})
 		return err
 	})
 	return succeeded, err
+}
+
+// Increment commits a checked increment.
+func (l Lone) Increment(ctx context.Context, request *dreyv1.IncrementRequest) (value int64, err error) {
+	if request.GetId().GetRepeat() {
+		return 0, errCannotTell
+	}
+	err = l.UpdateContext(ctx, func(tx drey.Tx) (err error) {
+		value, _, err = Increment(tx, request, Moment{})
+		return err
+	})
+	return value, err
 }
 
 // CatchUp returns at once: the only copy is never behind.

@@ -56,6 +56,8 @@ func Status(err error) error {
 		return New(codes.Aborted, dreyv1.Reason_REASON_LAGGED, err.Error())
 	case errors.Is(err, drey.ErrNoSpace):
 		return New(codes.ResourceExhausted, dreyv1.Reason_REASON_NO_SPACE, err.Error())
+	case errors.Is(err, drey.ErrValueSize):
+		return New(codes.ResourceExhausted, dreyv1.Reason_REASON_VALUE_SIZE, err.Error())
 	case errors.Is(err, drey.ErrCorrupt):
 		return status.Error(codes.DataLoss, err.Error())
 	case errors.Is(err, drey.ErrClosed), shortage.Is(err):

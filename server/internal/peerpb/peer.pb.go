@@ -174,7 +174,9 @@ type Card struct {
 	Term         uint64   `protobuf:"varint,7,opt,name=term,proto3" json:"term,omitempty"`
 	AppliedIndex uint64   `protobuf:"varint,8,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
 	// The latest that it knows of.
-	Verdict       *Verdict `protobuf:"bytes,9,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Verdict *Verdict `protobuf:"bytes,9,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	// The highest level of the log that it can apply.
+	Level         uint32 `protobuf:"varint,10,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -270,6 +272,13 @@ func (x *Card) GetVerdict() *Verdict {
 		return x.Verdict
 	}
 	return nil
+}
+
+func (x *Card) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
 }
 
 // Verdict is what is known after a comparison of the members' data.
@@ -533,6 +542,8 @@ type Entry struct {
 	//	*Entry_Txn
 	//	*Entry_Piece
 	//	*Entry_Generation
+	//	*Entry_Level
+	//	*Entry_Increment
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -609,6 +620,24 @@ func (x *Entry) GetGeneration() uint64 {
 	return 0
 }
 
+func (x *Entry) GetLevel() uint32 {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Level); ok {
+			return x.Level
+		}
+	}
+	return 0
+}
+
+func (x *Entry) GetIncrement() *v1.IncrementRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_Increment); ok {
+			return x.Increment
+		}
+	}
+	return nil
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -627,11 +656,25 @@ type Entry_Generation struct {
 	Generation uint64 `protobuf:"varint,4,opt,name=generation,proto3,oneof"`
 }
 
+type Entry_Level struct {
+	// Says that every member can apply this level of the log. The kinds from here
+	// on are of level 1.
+	Level uint32 `protobuf:"varint,5,opt,name=level,proto3,oneof"`
+}
+
+type Entry_Increment struct {
+	Increment *v1.IncrementRequest `protobuf:"bytes,6,opt,name=increment,proto3,oneof"`
+}
+
 func (*Entry_Txn) isEntry_Kind() {}
 
 func (*Entry_Piece) isEntry_Kind() {}
 
 func (*Entry_Generation) isEntry_Kind() {}
+
+func (*Entry_Level) isEntry_Kind() {}
+
+func (*Entry_Increment) isEntry_Kind() {}
 
 // Piece is a part of an encoded transaction that is too large for one entry.
 type Piece struct {
@@ -711,6 +754,7 @@ type Progress struct {
 	// The latest time in the log so far, in Unix nanoseconds.
 	Time          int64  `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
 	Generation    uint64 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
+	Level         uint32 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -773,6 +817,13 @@ func (x *Progress) GetGeneration() uint64 {
 	return 0
 }
 
+func (x *Progress) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
 var File_drey_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_drey_peer_v1_peer_proto_rawDesc = "" +
@@ -783,7 +834,7 @@ const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12\x18\n" +
 	"\acluster\x18\x03 \x01(\tR\acluster\x12\x14\n" +
 	"\x05token\x18\x04 \x01(\tR\x05token\x12\x16\n" +
-	"\x06framed\x18\x05 \x01(\bR\x06framed\"\x89\x02\n" +
+	"\x06framed\x18\x05 \x01(\bR\x06framed\"\x9f\x02\n" +
 	"\x04Card\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x0eclient_address\x18\x02 \x01(\tR\rclientAddress\x12\x18\n" +
@@ -793,7 +844,9 @@ const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"\bfounders\x18\x06 \x03(\tR\bfounders\x12\x12\n" +
 	"\x04term\x18\a \x01(\x04R\x04term\x12#\n" +
 	"\rapplied_index\x18\b \x01(\x04R\fappliedIndex\x12/\n" +
-	"\averdict\x18\t \x01(\v2\x15.drey.peer.v1.VerdictR\averdict\";\n" +
+	"\averdict\x18\t \x01(\v2\x15.drey.peer.v1.VerdictR\averdict\x12\x14\n" +
+	"\x05level\x18\n" +
+	" \x01(\rR\x05level\";\n" +
 	"\aVerdict\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1a\n" +
 	"\bdiverged\x18\x02 \x03(\tR\bdiverged\"!\n" +
@@ -810,32 +863,36 @@ const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"\fEXPIRY_AWAIT\x10\x02\"=\n" +
 	"\x11ReadIndexResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"\x86\x01\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\xd9\x01\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
 	"\x03txn\x18\x02 \x01(\fH\x00R\x03txn\x12+\n" +
 	"\x05piece\x18\x03 \x01(\v2\x13.drey.peer.v1.PieceH\x00R\x05piece\x12 \n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x04H\x00R\n" +
-	"generationB\x06\n" +
+	"generation\x12\x16\n" +
+	"\x05level\x18\x05 \x01(\rH\x00R\x05level\x129\n" +
+	"\tincrement\x18\x06 \x01(\v2\x19.drey.v1.IncrementRequestH\x00R\tincrementB\x06\n" +
 	"\x04kind\"_\n" +
 	"\x05Piece\x12\x16\n" +
 	"\x06upload\x18\x01 \x01(\x04R\x06upload\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\x12\x12\n" +
 	"\x04last\x18\x03 \x01(\bR\x04last\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"h\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"~\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04time\x18\x03 \x01(\x03R\x04time\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x04R\n" +
-	"generation2\xbc\x03\n" +
+	"generation\x12\x14\n" +
+	"\x05level\x18\x05 \x01(\rR\x05level2\x80\x04\n" +
 	"\x04Peer\x12/\n" +
 	"\x05Hello\x12\x12.drey.peer.v1.Card\x1a\x12.drey.peer.v1.Card\x12/\n" +
 	"\x05Admit\x12\x12.drey.peer.v1.Card\x1a\x12.drey.peer.v1.Card\x12L\n" +
 	"\tReadIndex\x12\x1e.drey.peer.v1.ReadIndexRequest\x1a\x1f.drey.peer.v1.ReadIndexResponse\x122\n" +
 	"\x05Write\x12\x13.drey.v1.TxnRequest\x1a\x14.drey.v1.TxnResponse\x12B\n" +
+	"\tIncrement\x12\x19.drey.v1.IncrementRequest\x1a\x1a.drey.v1.IncrementResponse\x12B\n" +
 	"\tAddMember\x12\x19.drey.v1.AddMemberRequest\x1a\x1a.drey.v1.AddMemberResponse\x12K\n" +
 	"\fRemoveMember\x12\x1c.drey.v1.RemoveMemberRequest\x1a\x1d.drey.v1.RemoveMemberResponse\x12?\n" +
 	"\x04Hash\x12\x19.drey.peer.v1.HashRequest\x1a\x1a.drey.peer.v1.HashResponse0\x01B/Z-github.com/dreydb/drey/server/internal/peerpbb\x06proto3"
@@ -866,36 +923,41 @@ var file_drey_peer_v1_peer_proto_goTypes = []any{
 	(*Entry)(nil),                   // 8: drey.peer.v1.Entry
 	(*Piece)(nil),                   // 9: drey.peer.v1.Piece
 	(*Progress)(nil),                // 10: drey.peer.v1.Progress
-	(*v1.TxnRequest)(nil),           // 11: drey.v1.TxnRequest
-	(*v1.AddMemberRequest)(nil),     // 12: drey.v1.AddMemberRequest
-	(*v1.RemoveMemberRequest)(nil),  // 13: drey.v1.RemoveMemberRequest
-	(*v1.TxnResponse)(nil),          // 14: drey.v1.TxnResponse
-	(*v1.AddMemberResponse)(nil),    // 15: drey.v1.AddMemberResponse
-	(*v1.RemoveMemberResponse)(nil), // 16: drey.v1.RemoveMemberResponse
+	(*v1.IncrementRequest)(nil),     // 11: drey.v1.IncrementRequest
+	(*v1.TxnRequest)(nil),           // 12: drey.v1.TxnRequest
+	(*v1.AddMemberRequest)(nil),     // 13: drey.v1.AddMemberRequest
+	(*v1.RemoveMemberRequest)(nil),  // 14: drey.v1.RemoveMemberRequest
+	(*v1.TxnResponse)(nil),          // 15: drey.v1.TxnResponse
+	(*v1.IncrementResponse)(nil),    // 16: drey.v1.IncrementResponse
+	(*v1.AddMemberResponse)(nil),    // 17: drey.v1.AddMemberResponse
+	(*v1.RemoveMemberResponse)(nil), // 18: drey.v1.RemoveMemberResponse
 }
 var file_drey_peer_v1_peer_proto_depIdxs = []int32{
 	3,  // 0: drey.peer.v1.Card.verdict:type_name -> drey.peer.v1.Verdict
 	0,  // 1: drey.peer.v1.ReadIndexRequest.expiry:type_name -> drey.peer.v1.ReadIndexRequest.Expiry
 	9,  // 2: drey.peer.v1.Entry.piece:type_name -> drey.peer.v1.Piece
-	2,  // 3: drey.peer.v1.Peer.Hello:input_type -> drey.peer.v1.Card
-	2,  // 4: drey.peer.v1.Peer.Admit:input_type -> drey.peer.v1.Card
-	6,  // 5: drey.peer.v1.Peer.ReadIndex:input_type -> drey.peer.v1.ReadIndexRequest
-	11, // 6: drey.peer.v1.Peer.Write:input_type -> drey.v1.TxnRequest
-	12, // 7: drey.peer.v1.Peer.AddMember:input_type -> drey.v1.AddMemberRequest
-	13, // 8: drey.peer.v1.Peer.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
-	4,  // 9: drey.peer.v1.Peer.Hash:input_type -> drey.peer.v1.HashRequest
-	2,  // 10: drey.peer.v1.Peer.Hello:output_type -> drey.peer.v1.Card
-	2,  // 11: drey.peer.v1.Peer.Admit:output_type -> drey.peer.v1.Card
-	7,  // 12: drey.peer.v1.Peer.ReadIndex:output_type -> drey.peer.v1.ReadIndexResponse
-	14, // 13: drey.peer.v1.Peer.Write:output_type -> drey.v1.TxnResponse
-	15, // 14: drey.peer.v1.Peer.AddMember:output_type -> drey.v1.AddMemberResponse
-	16, // 15: drey.peer.v1.Peer.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
-	5,  // 16: drey.peer.v1.Peer.Hash:output_type -> drey.peer.v1.HashResponse
-	10, // [10:17] is the sub-list for method output_type
-	3,  // [3:10] is the sub-list for method input_type
-	3,  // [3:3] is the sub-list for extension type_name
-	3,  // [3:3] is the sub-list for extension extendee
-	0,  // [0:3] is the sub-list for field type_name
+	11, // 3: drey.peer.v1.Entry.increment:type_name -> drey.v1.IncrementRequest
+	2,  // 4: drey.peer.v1.Peer.Hello:input_type -> drey.peer.v1.Card
+	2,  // 5: drey.peer.v1.Peer.Admit:input_type -> drey.peer.v1.Card
+	6,  // 6: drey.peer.v1.Peer.ReadIndex:input_type -> drey.peer.v1.ReadIndexRequest
+	12, // 7: drey.peer.v1.Peer.Write:input_type -> drey.v1.TxnRequest
+	11, // 8: drey.peer.v1.Peer.Increment:input_type -> drey.v1.IncrementRequest
+	13, // 9: drey.peer.v1.Peer.AddMember:input_type -> drey.v1.AddMemberRequest
+	14, // 10: drey.peer.v1.Peer.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
+	4,  // 11: drey.peer.v1.Peer.Hash:input_type -> drey.peer.v1.HashRequest
+	2,  // 12: drey.peer.v1.Peer.Hello:output_type -> drey.peer.v1.Card
+	2,  // 13: drey.peer.v1.Peer.Admit:output_type -> drey.peer.v1.Card
+	7,  // 14: drey.peer.v1.Peer.ReadIndex:output_type -> drey.peer.v1.ReadIndexResponse
+	15, // 15: drey.peer.v1.Peer.Write:output_type -> drey.v1.TxnResponse
+	16, // 16: drey.peer.v1.Peer.Increment:output_type -> drey.v1.IncrementResponse
+	17, // 17: drey.peer.v1.Peer.AddMember:output_type -> drey.v1.AddMemberResponse
+	18, // 18: drey.peer.v1.Peer.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
+	5,  // 19: drey.peer.v1.Peer.Hash:output_type -> drey.peer.v1.HashResponse
+	12, // [12:20] is the sub-list for method output_type
+	4,  // [4:12] is the sub-list for method input_type
+	4,  // [4:4] is the sub-list for extension type_name
+	4,  // [4:4] is the sub-list for extension extendee
+	0,  // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_drey_peer_v1_peer_proto_init() }
@@ -907,6 +969,8 @@ func file_drey_peer_v1_peer_proto_init() {
 		(*Entry_Txn)(nil),
 		(*Entry_Piece)(nil),
 		(*Entry_Generation)(nil),
+		(*Entry_Level)(nil),
+		(*Entry_Increment)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -27,6 +27,7 @@ const (
 	Peer_Admit_FullMethodName        = "/drey.peer.v1.Peer/Admit"
 	Peer_ReadIndex_FullMethodName    = "/drey.peer.v1.Peer/ReadIndex"
 	Peer_Write_FullMethodName        = "/drey.peer.v1.Peer/Write"
+	Peer_Increment_FullMethodName    = "/drey.peer.v1.Peer/Increment"
 	Peer_AddMember_FullMethodName    = "/drey.peer.v1.Peer/AddMember"
 	Peer_RemoveMember_FullMethodName = "/drey.peer.v1.Peer/RemoveMember"
 	Peer_Hash_FullMethodName         = "/drey.peer.v1.Peer/Hash"
@@ -45,6 +46,7 @@ type PeerClient interface {
 	// ReadIndex returns how far a member must have applied the log to read.
 	ReadIndex(ctx context.Context, in *ReadIndexRequest, opts ...grpc.CallOption) (*ReadIndexResponse, error)
 	Write(ctx context.Context, in *v1.TxnRequest, opts ...grpc.CallOption) (*v1.TxnResponse, error)
+	Increment(ctx context.Context, in *v1.IncrementRequest, opts ...grpc.CallOption) (*v1.IncrementResponse, error)
 	AddMember(ctx context.Context, in *v1.AddMemberRequest, opts ...grpc.CallOption) (*v1.AddMemberResponse, error)
 	RemoveMember(ctx context.Context, in *v1.RemoveMemberRequest, opts ...grpc.CallOption) (*v1.RemoveMemberResponse, error)
 	// Hash hashes the member's store as it is just after the next write in a lane.
@@ -93,6 +95,16 @@ func (c *peerClient) Write(ctx context.Context, in *v1.TxnRequest, opts ...grpc.
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(v1.TxnResponse)
 	err := c.cc.Invoke(ctx, Peer_Write_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerClient) Increment(ctx context.Context, in *v1.IncrementRequest, opts ...grpc.CallOption) (*v1.IncrementResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v1.IncrementResponse)
+	err := c.cc.Invoke(ctx, Peer_Increment_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -151,6 +163,7 @@ type PeerServer interface {
 	// ReadIndex returns how far a member must have applied the log to read.
 	ReadIndex(context.Context, *ReadIndexRequest) (*ReadIndexResponse, error)
 	Write(context.Context, *v1.TxnRequest) (*v1.TxnResponse, error)
+	Increment(context.Context, *v1.IncrementRequest) (*v1.IncrementResponse, error)
 	AddMember(context.Context, *v1.AddMemberRequest) (*v1.AddMemberResponse, error)
 	RemoveMember(context.Context, *v1.RemoveMemberRequest) (*v1.RemoveMemberResponse, error)
 	// Hash hashes the member's store as it is just after the next write in a lane.
@@ -176,6 +189,9 @@ func (UnimplementedPeerServer) ReadIndex(context.Context, *ReadIndexRequest) (*R
 }
 func (UnimplementedPeerServer) Write(context.Context, *v1.TxnRequest) (*v1.TxnResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Write not implemented")
+}
+func (UnimplementedPeerServer) Increment(context.Context, *v1.IncrementRequest) (*v1.IncrementResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Increment not implemented")
 }
 func (UnimplementedPeerServer) AddMember(context.Context, *v1.AddMemberRequest) (*v1.AddMemberResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AddMember not implemented")
@@ -279,6 +295,24 @@ func _Peer_Write_Handler(srv interface{}, ctx context.Context, dec func(interfac
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Peer_Increment_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(v1.IncrementRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).Increment(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_Increment_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).Increment(ctx, req.(*v1.IncrementRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Peer_AddMember_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(v1.AddMemberRequest)
 	if err := dec(in); err != nil {
@@ -348,6 +382,10 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Write",
 			Handler:    _Peer_Write_Handler,
+		},
+		{
+			MethodName: "Increment",
+			Handler:    _Peer_Increment_Handler,
 		},
 		{
 			MethodName: "AddMember",

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"encoding/binary"
 	"errors"
 	"time"
 
@@ -21,7 +20,6 @@ var (
 	// ErrFailed says nothing of a write's outcome: the other members may apply it.
 	ErrFailed = status.Error(codes.Unavailable, "this member's store has failed, and it is stopping")
 
-	errSuperseded = status.Error(codes.Aborted, "a later write has used this id's lane; a lane carries one write at a time")
 	errIncomplete = fault.NotApplied("the leader changed in the middle of a large write")
 	errUnknown    = errors.New("a newer dreyd wrote it; upgrade this one")
 )
@@ -83,6 +81,13 @@ func (b *batch) apply(log *raft.Log) (Outcome, error) {
 		return b.applyPiece(kind.Piece)
 	case *peerpb.Entry_Generation:
 		return Outcome{}, b.startGeneration(kind.Generation)
+	case *peerpb.Entry_Level:
+		if kind.Level > Level {
+			return Outcome{}, errUnknown
+		}
+		b.Level = max(b.Level, kind.Level)
+	case *peerpb.Entry_Increment:
+		return b.once(kind.Increment.GetId(), func() (Outcome, error) { return b.increment(kind.Increment) })
 	}
 	return Outcome{}, nil
 }
@@ -114,64 +119,37 @@ func (b *batch) applyPiece(piece *peerpb.Piece) (Outcome, error) {
 	return b.applyTxn(append(whole, piece.GetData()...))
 }
 
-func (b *batch) applyTxn(encoded []byte) (outcome Outcome, err error) {
+func (b *batch) applyTxn(encoded []byte) (Outcome, error) {
 	var txn dreyv1.TxnRequest
 	if err := proto.Unmarshal(encoded, &txn); err != nil {
 		return Outcome{}, err
 	}
-	id := txn.GetId()
-	b.lane = id.GetLane()
-	if id != nil {
-		if outcome, found, err := b.receipt(id); found || err != nil {
-			return outcome, err
-		}
-	}
-	now := time.Unix(0, b.time)
-	outcome.Succeeded, err = data.Apply(b.tx, &txn, data.Moment{Time: now, Ahead: time.Duration(b.time - b.started)})
+	return b.once(txn.GetId(), func() (Outcome, error) { return b.write(&txn) })
+}
+
+func (b *batch) moment() data.Moment {
+	return data.Moment{Time: b.Time(), Ahead: time.Duration(b.time - b.started)}
+}
+
+func (b *batch) write(txn *dreyv1.TxnRequest) (outcome Outcome, err error) {
+	outcome.Succeeded, err = data.Apply(b.tx, txn, b.moment())
 	for _, write := range txn.GetWrites() {
 		if ttl := write.GetPut().GetTtl().AsDuration(); ttl > 0 && outcome.Succeeded && err == nil {
-			err = b.noteExpiry(now.Add(ttl))
+			err = b.noteExpiry(b.Time().Add(ttl))
 		}
 	}
-	if id == nil || err != nil {
-		return outcome, err
-	}
-	receipt := append(binary.BigEndian.AppendUint64(nil, id.GetSequence()), 0)
-	if outcome.Succeeded {
-		receipt[8] = 1
-	}
-	return outcome, b.private.Put(receiptKey(b.generation, id), receipt)
+	return outcome, err
 }
 
-func receiptKey(generation uint64, id *dreyv1.WriteId) []byte {
-	return append(rowKey(receiptRow, generation), id.GetLane()...)
-}
-
-// receipt returns the outcome of a write that is not new.
-func (b *batch) receipt(id *dreyv1.WriteId) (outcome Outcome, found bool, err error) {
-	receipt, err := b.private.Get(receiptKey(b.generation, id))
-	if errors.Is(err, drey.ErrNotFound) && b.generation > 0 {
-		receipt, err = b.private.Get(receiptKey(b.generation-1, id))
+func (b *batch) increment(request *dreyv1.IncrementRequest) (Outcome, error) {
+	value, created, err := data.Increment(b.tx, request, b.moment())
+	if errors.Is(err, data.ErrNotInteger) || errors.Is(err, data.ErrOverflow) {
+		return Outcome{Err: err}, nil
 	}
-	if errors.Is(err, drey.ErrNotFound) {
-		return Outcome{}, false, nil
+	if ttl := request.GetTtl().AsDuration(); ttl > 0 && created && err == nil {
+		err = b.noteExpiry(b.Time().Add(ttl))
 	}
-	if err != nil {
-		return Outcome{}, false, err
-	}
-	sequence := binary.BigEndian.Uint64(receipt)
-	if id.GetSequence() < sequence {
-		return Outcome{Err: errSuperseded}, true, nil
-	}
-	return Outcome{Succeeded: receipt[8] == 1}, id.GetSequence() == sequence, nil
-}
-
-func (b *batch) startGeneration(generation uint64) error {
-	if generation != b.generation+1 {
-		return nil // it was proposed twice
-	}
-	b.generation, b.generationSince = generation, time.Now()
-	return b.drop(drey.Range{Start: rowKey(receiptRow), End: rowKey(receiptRow, generation-1)})
+	return Outcome{Succeeded: true, Value: value}, err
 }
 
 // noteExpiry records that the log's time must be moved on at an expiry.

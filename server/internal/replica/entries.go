@@ -7,6 +7,11 @@ import (
 	"github.com/dreydb/drey/server/internal/peerpb"
 )
 
+// Level is the highest level of the log that this dreyd can apply. A release that adds
+// a kind of entry, or changes what one does, raises it. Such an entry may be proposed
+// only once [State.Level] has reached its level.
+const Level = 1
+
 // PieceBytes is the most of a transaction that one entry holds. Raft batches
 // entries by number, so this is what bounds its messages and its memory.
 const PieceBytes = 1 << 20

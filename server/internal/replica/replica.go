@@ -133,6 +133,7 @@ func (r *Replica) Watch(keys drey.Range, bucket ...string) (*drey.Watcher, error
 // Outcome is what Raft hands back for an applied entry.
 type Outcome struct {
 	Succeeded bool
+	Value     int64 // of an increment
 	Err       error // a status
 }
 

@@ -3,6 +3,7 @@ package replica
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 //	"at"                       a Progress
 //	'e' second u64             nothing: some key may lapse in that Unix second
 //	'p' upload u64, number u64 a piece of a transaction
-//	'r' generation u64, lane   a receipt: sequence u64, and 1 if it succeeded
+//	'r' generation u64, lane   a receipt (receipts.go)
 const (
 	progressKey = "at"
 	expiryRow   = 'e'
@@ -44,6 +45,8 @@ const never = math.MaxInt64
 type State struct {
 	// Index and Term are those of the last entry applied.
 	Index, Term uint64
+	// Level is the level of the log that every member can apply.
+	Level uint32
 
 	time       int64 // in Unix nanoseconds
 	nextExpiry int64 // the first Unix second in which a key may yet lapse, or never
@@ -84,12 +87,15 @@ func (s *State) load(tx drey.Tx) error {
 		return err
 	}
 	s.Index, s.Term, s.time, s.generation = progress.GetIndex(), progress.GetTerm(), progress.GetTime(), progress.GetGeneration()
-	s.nextExpiry = firstExpiry(private, 0)
+	s.Level, s.nextExpiry = progress.GetLevel(), firstExpiry(private, 0)
+	if s.Level > Level {
+		return fmt.Errorf("cannot use the member's data: %w", errUnknown)
+	}
 	return nil
 }
 
 func (s *State) save(private drey.Bucket) error {
-	stored, err := proto.Marshal(&peerpb.Progress{Index: s.Index, Term: s.Term, Time: s.time, Generation: s.generation})
+	stored, err := proto.Marshal(&peerpb.Progress{Index: s.Index, Term: s.Term, Time: s.time, Generation: s.generation, Level: s.Level})
 	if err != nil {
 		return err
 	}

@@ -1,55 +1,22 @@
 package service
 
 import (
-	"bytes"
 	"context"
-	"iter"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/server/internal/data"
 	"github.com/dreydb/drey/server/internal/fault"
-	"github.com/dreydb/drey/server/internal/guard"
 	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
 )
 
+// store is the services Store and Data.
 type store struct {
 	dreyv1.UnimplementedStoreServer
+	dreyv1.UnimplementedDataServer
 	backend Backend
 	serving context.Context
-}
-
-func (s *store) Get(ctx context.Context, request *dreyv1.GetRequest) (*dreyv1.GetResponse, error) {
-	if err := data.CheckKey(request.GetBucket(), request.GetKey()); err != nil {
-		return nil, err
-	}
-	response := new(dreyv1.GetResponse)
-	key := func(drey.Bucket) iter.Seq[[]byte] { return func(yield func([]byte) bool) { yield(request.GetKey()) } }
-	get := func(bucket drey.Bucket) error {
-		if request.GetWithExpiry() || request.GetOmitValue() {
-			expiry, err := bucket.Expiry(request.GetKey())
-			if request.GetWithExpiry() {
-				response.Expiry = timestamp(expiry)
-			}
-			if err != nil || request.GetOmitValue() {
-				return err
-			}
-		}
-		value, err := bucket.Get(request.GetKey())
-		if err == nil {
-			err = checkReadable(request.GetKey(), value)
-		}
-		if err == nil {
-			err = guard.Reserve(ctx, len(value))
-		}
-		if err == nil {
-			response.Value = bytes.Clone(value)
-		}
-		return err
-	}
-	return response, s.view(ctx, reading{path: request.GetBucket(), stale: request.GetStale(), keys: key, run: get})
 }
 
 // timestamp returns nil for never. A program that embeds the store may have set
@@ -99,4 +66,12 @@ func (s *store) DeleteRange(ctx context.Context, request *dreyv1.DeleteRangeRequ
 func (s *store) DeleteBucket(ctx context.Context, request *dreyv1.DeleteBucketRequest) (*dreyv1.DeleteBucketResponse, error) {
 	write := &dreyv1.Write{Kind: &dreyv1.Write_DeleteBucket{DeleteBucket: request}}
 	return new(dreyv1.DeleteBucketResponse), s.writeOne(ctx, &request.Id, write)
+}
+
+func (s *store) Increment(ctx context.Context, request *dreyv1.IncrementRequest) (*dreyv1.IncrementResponse, error) {
+	if err := data.CheckIncrement(request); err != nil {
+		return nil, err
+	}
+	value, err := s.backend.Increment(ctx, request)
+	return &dreyv1.IncrementResponse{Value: value}, fault.Status(err)
 }

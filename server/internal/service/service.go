@@ -20,6 +20,8 @@ import (
 type Backend interface {
 	// Write commits a checked transaction, and reports whether its conditions held.
 	Write(context.Context, *dreyv1.TxnRequest) (succeeded bool, err error)
+	// Increment commits a checked increment, and returns the new number.
+	Increment(context.Context, *dreyv1.IncrementRequest) (int64, error)
 	// CatchUp waits until reads see every write that was acknowledged before the
 	// call or, if stale, only checks that there is a copy to read. If reads may
 	// still see keys whose time has come, it returns the time by which to tell
@@ -45,7 +47,9 @@ type Backend interface {
 // Register gives server all of dreyd's services. When serving ends, so do the
 // watches, and the health service says that the server is going.
 func Register(serving context.Context, server *guard.Server, backend Backend) {
-	dreyv1.RegisterStoreServer(server, &store{backend: backend, serving: serving})
+	keys := &store{backend: backend, serving: serving}
+	dreyv1.RegisterStoreServer(server, keys)
+	dreyv1.RegisterDataServer(server, keys)
 	dreyv1.RegisterClusterServer(server, &members{backend: backend})
 	dreyv1.RegisterReplicasServer(server, &replicas{backend: backend})
 	reflection.Register(server)
@@ -70,8 +74,10 @@ func reportHealth(report *health.Server, backend Backend) {
 	if backend.Healthy() {
 		state = grpc_health_v1.HealthCheckResponse_SERVING
 	}
-	for _, service := range []string{"", dreyv1.Store_ServiceDesc.ServiceName, dreyv1.Cluster_ServiceDesc.ServiceName, dreyv1.Replicas_ServiceDesc.ServiceName} {
-		report.SetServingStatus(service, state)
+	report.SetServingStatus("", state)
+	services := dreyv1.File_drey_v1_drey_proto.Services()
+	for i := range services.Len() {
+		report.SetServingStatus(string(services.Get(i).FullName()), state)
 	}
 }
 

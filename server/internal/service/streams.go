@@ -36,8 +36,8 @@ func (s *store) Scan(request *dreyv1.ScanRequest, stream grpc.ServerStreamingSer
 	if err := data.CheckRange(request.GetBucket(), request.GetRange()); err != nil {
 		return err
 	}
-	return s.view(stream.Context(), reading{
-		path: request.GetBucket(), stale: request.GetStale(),
+	return s.view(stream.Context(), request.GetStale(), bucketReading{
+		path: request.GetBucket(),
 		keys: func(bucket drey.Bucket) iter.Seq[[]byte] {
 			return func(yield func([]byte) bool) {
 				for cursor := range rows(bucket, request) {

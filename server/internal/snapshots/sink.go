@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"io"
 	"os"
 	"path"
 	"runtime"
@@ -14,19 +15,27 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/server/internal/shortage"
 )
 
 // Create starts a snapshot, which the caller must close or cancel.
 func (s *Store) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, _ raft.Transport) (raft.SnapshotSink, error) {
 	id := fmt.Sprintf("%d-%d-%d", term, index, time.Now().UnixMilli())
-	k := &sink{store: s, folder: id + unfinishedSuffix, crc: newCRC()}
+	k := &sink{store: s, folder: id + unfinishedSuffix}
 	k.meta.SnapshotMeta = raft.SnapshotMeta{Version: version, ID: id, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex}
 	state, err := k.create(stateName)
 	if err != nil {
 		return nil, errors.Join(err, s.root.RemoveAll(k.folder))
 	}
-	k.state, k.buffer = state, bufio.NewWriterSize(state, bufferBytes)
+	k.state = state
+	if s.key != nil {
+		k.meta.Seal = new(seal.NewID())
+		k.buffer = newSealer(state, s.key, &k.meta)
+	} else {
+		k.crc = newCRC()
+		k.buffer = bufio.NewWriterSize(io.MultiWriter(state, k.crc), bufferBytes)
+	}
 	return k, nil
 }
 
@@ -36,9 +45,15 @@ type sink struct {
 	folder string
 	meta   meta
 	state  *os.File
-	buffer *bufio.Writer
-	crc    hash.Hash
+	buffer flushWriter
+	crc    hash.Hash // It is nil if the state is encrypted.
 	ended  bool
+}
+
+// A flushWriter holds bytes back until its Flush, which ends the state.
+type flushWriter interface {
+	io.Writer
+	Flush() error
 }
 
 func (k *sink) create(name string) (*os.File, error) {
@@ -57,7 +72,6 @@ func (k *sink) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := k.buffer.Write(p)
-	k.crc.Write(p[:n])
 	k.meta.Size += int64(n)
 	return n, err
 }
@@ -99,7 +113,9 @@ func (k *sink) writeMeta() error {
 	if err != nil {
 		return err
 	}
-	k.meta.CRC = k.crc.Sum(nil)
+	if k.crc != nil {
+		k.meta.CRC = k.crc.Sum(nil)
+	}
 	return errors.Join(json.NewEncoder(file).Encode(&k.meta), file.Sync(), file.Close())
 }
 

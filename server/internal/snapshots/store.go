@@ -3,7 +3,8 @@
 // whatever happens to the path, and it waits out a shortage of descriptors or memory.
 //
 // A snapshot is a folder named TERM-INDEX-MILLISECONDS, with the suffix ".tmp" until
-// it is durable. In it, meta.json describes state.bin and holds its CRC-64.
+// it is durable. In it, meta.json describes state.bin and holds its CRC-64. With a key,
+// state.bin is encrypted (sealed.go).
 package snapshots
 
 import (
@@ -29,6 +30,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/dreydb/drey/internal/hostfs"
+	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/server/internal/shortage"
 )
 
@@ -44,6 +46,7 @@ const (
 type Store struct {
 	root    *os.Root
 	model   model
+	key     []byte
 	running context.Context
 	logger  *slog.Logger
 }
@@ -52,6 +55,8 @@ type Store struct {
 type meta struct {
 	raft.SnapshotMeta
 	CRC []byte
+	// Seal takes the place of CRC if the state is encrypted.
+	Seal *seal.ID `json:",omitempty"`
 }
 
 func newCRC() hash.Hash { return crc64.New(crc64.MakeTable(crc64.ECMA)) }
@@ -59,13 +64,13 @@ func newCRC() hash.Hash { return crc64.New(crc64.MakeTable(crc64.ECMA)) }
 // Open opens or creates the folder "snapshots" in dir, and removes what a crash
 // left unfinished. What it creates takes the owner, group and mode of the store in
 // modelDir. Once running has ended, no call waits and no snapshot can be written,
-// so that a stopping member is not held up.
-func Open(running context.Context, dir, modelDir string, logger *slog.Logger) (*Store, error) {
+// so that a stopping member is not held up. With a key, every snapshot is encrypted.
+func Open(running context.Context, dir, modelDir string, key []byte, logger *slog.Logger) (*Store, error) {
 	modelRoot, err := os.OpenRoot(modelDir)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{model: model{modelRoot}, running: running, logger: logger}
+	s := &Store{model: model{modelRoot}, key: key, running: running, logger: logger}
 	s.root, err = openFolder(dir, s.model)
 	if err != nil {
 		return nil, errors.Join(err, modelRoot.Close())
@@ -163,13 +168,28 @@ func (s *Store) Open(id string) (described *raft.SnapshotMeta, state io.ReadClos
 		if err != nil {
 			return err
 		}
-		if err := verify(file, m); err != nil {
+		plain, err := s.plainState(file, m)
+		if err != nil {
 			return errors.Join(err, file.Close())
 		}
-		described, state = &m.SnapshotMeta, bufferedFile{bufio.NewReaderSize(file, bufferBytes), file}
+		described, state = &m.SnapshotMeta, bufferedFile{plain, file}
 		return nil
 	})
 	return described, state, err
+}
+
+// plainState verifies the whole file, and returns a reader of the state in it.
+func (s *Store) plainState(file *os.File, m *meta) (io.Reader, error) {
+	if (m.Seal != nil) != (s.key != nil) {
+		return nil, fmt.Errorf("snapshot %s is not this member's: only one of the two is encrypted", m.ID)
+	}
+	if s.key == nil {
+		return bufio.NewReaderSize(file, bufferBytes), verify(file, m)
+	}
+	if _, err := io.Copy(io.Discard, newUnsealer(io.NewSectionReader(file, 0, math.MaxInt64), s.key, m)); err != nil {
+		return nil, err
+	}
+	return newUnsealer(file, s.key, m), nil
 }
 
 type bufferedFile struct {
@@ -183,9 +203,13 @@ func verify(state io.ReaderAt, m *meta) error {
 		return err
 	}
 	if !bytes.Equal(crc.Sum(nil), m.CRC) {
-		return fmt.Errorf("snapshot %s: its %s is damaged", m.ID, stateName)
+		return m.errDamaged()
 	}
 	return nil
+}
+
+func (m *meta) errDamaged() error {
+	return fmt.Errorf("snapshot %s: its %s is damaged", m.ID, stateName)
 }
 
 // removeEarlier leaves only the latest snapshot.

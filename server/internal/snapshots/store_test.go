@@ -22,10 +22,12 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T, dir string) *Store {
+func open(t *testing.T, dir string) *Store { return openWith(t, dir, nil) }
+
+func openWith(t *testing.T, dir string, key []byte) *Store {
 	model := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(model, manifest.Name), nil, 0o600))
-	s, err := Open(t.Context(), dir, model, slog.New(slog.DiscardHandler))
+	s, err := Open(t.Context(), dir, model, key, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s

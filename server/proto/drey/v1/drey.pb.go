@@ -48,19 +48,28 @@ const (
 	Reason_REASON_KEY_SIZE Reason = 6
 	// With RESOURCE_EXHAUSTED.
 	Reason_REASON_VALUE_SIZE Reason = 7
+	// With FAILED_PRECONDITION: the key to increment holds no decimal 64-bit integer.
+	Reason_REASON_NOT_INTEGER Reason = 8
+	// With FAILED_PRECONDITION: the sum would not fit in 64 bits.
+	Reason_REASON_OVERFLOW Reason = 9
+	// With FAILED_PRECONDITION: not every member is known to be new enough for the call.
+	Reason_REASON_NOT_UPGRADED Reason = 10
 )
 
 // Enum value maps for Reason.
 var (
 	Reason_name = map[int32]string{
-		0: "REASON_UNSPECIFIED",
-		1: "REASON_NOT_APPLIED",
-		2: "REASON_CANNOT_TELL",
-		3: "REASON_BUCKET_NOT_FOUND",
-		4: "REASON_LAGGED",
-		5: "REASON_NO_SPACE",
-		6: "REASON_KEY_SIZE",
-		7: "REASON_VALUE_SIZE",
+		0:  "REASON_UNSPECIFIED",
+		1:  "REASON_NOT_APPLIED",
+		2:  "REASON_CANNOT_TELL",
+		3:  "REASON_BUCKET_NOT_FOUND",
+		4:  "REASON_LAGGED",
+		5:  "REASON_NO_SPACE",
+		6:  "REASON_KEY_SIZE",
+		7:  "REASON_VALUE_SIZE",
+		8:  "REASON_NOT_INTEGER",
+		9:  "REASON_OVERFLOW",
+		10: "REASON_NOT_UPGRADED",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":      0,
@@ -71,6 +80,9 @@ var (
 		"REASON_NO_SPACE":         5,
 		"REASON_KEY_SIZE":         6,
 		"REASON_VALUE_SIZE":       7,
+		"REASON_NOT_INTEGER":      8,
+		"REASON_OVERFLOW":         9,
+		"REASON_NOT_UPGRADED":     10,
 	}
 )
 
@@ -153,7 +165,7 @@ func (x Change_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Change_Kind.Descriptor instead.
 func (Change_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{20, 0}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{30, 0}
 }
 
 // Range is the keys with start <= key < end. An empty side is open.
@@ -405,6 +417,234 @@ func (x *GetResponse) GetExpiry() *timestamppb.Timestamp {
 	return nil
 }
 
+// Lookup names a key.
+type Lookup struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bucket        [][]byte               `protobuf:"bytes,1,rep,name=bucket,proto3" json:"bucket,omitempty"`
+	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lookup) Reset() {
+	*x = Lookup{}
+	mi := &file_drey_v1_drey_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lookup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lookup) ProtoMessage() {}
+
+func (x *Lookup) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lookup.ProtoReflect.Descriptor instead.
+func (*Lookup) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Lookup) GetBucket() [][]byte {
+	if x != nil {
+		return x.Bucket
+	}
+	return nil
+}
+
+func (x *Lookup) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+type GetManyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lookups       []*Lookup              `protobuf:"bytes,1,rep,name=lookups,proto3" json:"lookups,omitempty"`
+	Stale         bool                   `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
+	OmitValues    bool                   `protobuf:"varint,3,opt,name=omit_values,json=omitValues,proto3" json:"omit_values,omitempty"`
+	WithExpiry    bool                   `protobuf:"varint,4,opt,name=with_expiry,json=withExpiry,proto3" json:"with_expiry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetManyRequest) Reset() {
+	*x = GetManyRequest{}
+	mi := &file_drey_v1_drey_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetManyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetManyRequest) ProtoMessage() {}
+
+func (x *GetManyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetManyRequest.ProtoReflect.Descriptor instead.
+func (*GetManyRequest) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GetManyRequest) GetLookups() []*Lookup {
+	if x != nil {
+		return x.Lookups
+	}
+	return nil
+}
+
+func (x *GetManyRequest) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+func (x *GetManyRequest) GetOmitValues() bool {
+	if x != nil {
+		return x.OmitValues
+	}
+	return false
+}
+
+func (x *GetManyRequest) GetWithExpiry() bool {
+	if x != nil {
+		return x.WithExpiry
+	}
+	return false
+}
+
+type GetManyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each lookup, in order. Together they must fit in a message.
+	Results       []*LookupResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetManyResponse) Reset() {
+	*x = GetManyResponse{}
+	mi := &file_drey_v1_drey_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetManyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetManyResponse) ProtoMessage() {}
+
+func (x *GetManyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetManyResponse.ProtoReflect.Descriptor instead.
+func (*GetManyResponse) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *GetManyResponse) GetResults() []*LookupResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+type LookupResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False if the key or its bucket is missing.
+	Found bool   `protobuf:"varint,1,opt,name=found,proto3" json:"found,omitempty"`
+	Value []byte `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// Absent if the key never lapses, or without with_expiry.
+	Expiry        *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=expiry,proto3" json:"expiry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupResult) Reset() {
+	*x = LookupResult{}
+	mi := &file_drey_v1_drey_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupResult) ProtoMessage() {}
+
+func (x *LookupResult) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupResult.ProtoReflect.Descriptor instead.
+func (*LookupResult) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *LookupResult) GetFound() bool {
+	if x != nil {
+		return x.Found
+	}
+	return false
+}
+
+func (x *LookupResult) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *LookupResult) GetExpiry() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expiry
+	}
+	return nil
+}
+
 type PutRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Bucket [][]byte               `protobuf:"bytes,1,rep,name=bucket,proto3" json:"bucket,omitempty"`
@@ -419,7 +659,7 @@ type PutRequest struct {
 
 func (x *PutRequest) Reset() {
 	*x = PutRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[4]
+	mi := &file_drey_v1_drey_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +671,7 @@ func (x *PutRequest) String() string {
 func (*PutRequest) ProtoMessage() {}
 
 func (x *PutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[4]
+	mi := &file_drey_v1_drey_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +684,7 @@ func (x *PutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutRequest.ProtoReflect.Descriptor instead.
 func (*PutRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{4}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PutRequest) GetBucket() [][]byte {
@@ -490,7 +730,7 @@ type PutResponse struct {
 
 func (x *PutResponse) Reset() {
 	*x = PutResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[5]
+	mi := &file_drey_v1_drey_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +742,7 @@ func (x *PutResponse) String() string {
 func (*PutResponse) ProtoMessage() {}
 
 func (x *PutResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[5]
+	mi := &file_drey_v1_drey_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +755,7 @@ func (x *PutResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutResponse.ProtoReflect.Descriptor instead.
 func (*PutResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{5}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{9}
 }
 
 type DeleteRequest struct {
@@ -529,7 +769,7 @@ type DeleteRequest struct {
 
 func (x *DeleteRequest) Reset() {
 	*x = DeleteRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[6]
+	mi := &file_drey_v1_drey_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +781,7 @@ func (x *DeleteRequest) String() string {
 func (*DeleteRequest) ProtoMessage() {}
 
 func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[6]
+	mi := &file_drey_v1_drey_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +794,7 @@ func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{6}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeleteRequest) GetBucket() [][]byte {
@@ -586,7 +826,7 @@ type DeleteResponse struct {
 
 func (x *DeleteResponse) Reset() {
 	*x = DeleteResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[7]
+	mi := &file_drey_v1_drey_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +838,7 @@ func (x *DeleteResponse) String() string {
 func (*DeleteResponse) ProtoMessage() {}
 
 func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[7]
+	mi := &file_drey_v1_drey_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +851,7 @@ func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
 func (*DeleteResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{7}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{11}
 }
 
 type DeleteRangeRequest struct {
@@ -627,7 +867,7 @@ type DeleteRangeRequest struct {
 
 func (x *DeleteRangeRequest) Reset() {
 	*x = DeleteRangeRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[8]
+	mi := &file_drey_v1_drey_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -639,7 +879,7 @@ func (x *DeleteRangeRequest) String() string {
 func (*DeleteRangeRequest) ProtoMessage() {}
 
 func (x *DeleteRangeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[8]
+	mi := &file_drey_v1_drey_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,7 +892,7 @@ func (x *DeleteRangeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRangeRequest.ProtoReflect.Descriptor instead.
 func (*DeleteRangeRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{8}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteRangeRequest) GetBucket() [][]byte {
@@ -691,7 +931,7 @@ type DeleteRangeResponse struct {
 
 func (x *DeleteRangeResponse) Reset() {
 	*x = DeleteRangeResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[9]
+	mi := &file_drey_v1_drey_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +943,7 @@ func (x *DeleteRangeResponse) String() string {
 func (*DeleteRangeResponse) ProtoMessage() {}
 
 func (x *DeleteRangeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[9]
+	mi := &file_drey_v1_drey_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +956,7 @@ func (x *DeleteRangeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRangeResponse.ProtoReflect.Descriptor instead.
 func (*DeleteRangeResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{9}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{13}
 }
 
 type DeleteBucketRequest struct {
@@ -729,7 +969,7 @@ type DeleteBucketRequest struct {
 
 func (x *DeleteBucketRequest) Reset() {
 	*x = DeleteBucketRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[10]
+	mi := &file_drey_v1_drey_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +981,7 @@ func (x *DeleteBucketRequest) String() string {
 func (*DeleteBucketRequest) ProtoMessage() {}
 
 func (x *DeleteBucketRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[10]
+	mi := &file_drey_v1_drey_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +994,7 @@ func (x *DeleteBucketRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteBucketRequest.ProtoReflect.Descriptor instead.
 func (*DeleteBucketRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{10}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DeleteBucketRequest) GetBucket() [][]byte {
@@ -779,7 +1019,7 @@ type DeleteBucketResponse struct {
 
 func (x *DeleteBucketResponse) Reset() {
 	*x = DeleteBucketResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[11]
+	mi := &file_drey_v1_drey_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +1031,7 @@ func (x *DeleteBucketResponse) String() string {
 func (*DeleteBucketResponse) ProtoMessage() {}
 
 func (x *DeleteBucketResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[11]
+	mi := &file_drey_v1_drey_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +1044,7 @@ func (x *DeleteBucketResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteBucketResponse.ProtoReflect.Descriptor instead.
 func (*DeleteBucketResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{11}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{15}
 }
 
 // Condition tests one key. A key in a missing bucket does not exist.
@@ -823,7 +1063,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_drey_v1_drey_proto_msgTypes[12]
+	mi := &file_drey_v1_drey_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +1075,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[12]
+	mi := &file_drey_v1_drey_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +1088,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{12}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Condition) GetBucket() [][]byte {
@@ -924,7 +1164,7 @@ type Write struct {
 
 func (x *Write) Reset() {
 	*x = Write{}
-	mi := &file_drey_v1_drey_proto_msgTypes[13]
+	mi := &file_drey_v1_drey_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1176,7 @@ func (x *Write) String() string {
 func (*Write) ProtoMessage() {}
 
 func (x *Write) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[13]
+	mi := &file_drey_v1_drey_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1189,7 @@ func (x *Write) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Write.ProtoReflect.Descriptor instead.
 func (*Write) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{13}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Write) GetKind() isWrite_Kind {
@@ -1034,7 +1274,7 @@ type TxnRequest struct {
 
 func (x *TxnRequest) Reset() {
 	*x = TxnRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[14]
+	mi := &file_drey_v1_drey_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1286,7 @@ func (x *TxnRequest) String() string {
 func (*TxnRequest) ProtoMessage() {}
 
 func (x *TxnRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[14]
+	mi := &file_drey_v1_drey_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1299,7 @@ func (x *TxnRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxnRequest.ProtoReflect.Descriptor instead.
 func (*TxnRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{14}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *TxnRequest) GetConditions() []*Condition {
@@ -1093,7 +1333,7 @@ type TxnResponse struct {
 
 func (x *TxnResponse) Reset() {
 	*x = TxnResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[15]
+	mi := &file_drey_v1_drey_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1345,7 @@ func (x *TxnResponse) String() string {
 func (*TxnResponse) ProtoMessage() {}
 
 func (x *TxnResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[15]
+	mi := &file_drey_v1_drey_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1358,7 @@ func (x *TxnResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TxnResponse.ProtoReflect.Descriptor instead.
 func (*TxnResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{15}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *TxnResponse) GetSucceeded() bool {
@@ -1126,6 +1366,350 @@ func (x *TxnResponse) GetSucceeded() bool {
 		return x.Succeeded
 	}
 	return false
+}
+
+// IncrementRequest is for a key that holds a 64-bit integer as decimal text. A
+// missing key counts as zero.
+type IncrementRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Bucket [][]byte               `protobuf:"bytes,1,rep,name=bucket,proto3" json:"bucket,omitempty"`
+	Key    []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Delta  int64                  `protobuf:"zigzag64,3,opt,name=delta,proto3" json:"delta,omitempty"`
+	// Applies only if the key was missing; one that exists keeps its expiry. Absent
+	// means for ever. It must be above zero, and at most 100 years.
+	Ttl           *durationpb.Duration `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Id            *WriteId             `protobuf:"bytes,15,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IncrementRequest) Reset() {
+	*x = IncrementRequest{}
+	mi := &file_drey_v1_drey_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IncrementRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IncrementRequest) ProtoMessage() {}
+
+func (x *IncrementRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IncrementRequest.ProtoReflect.Descriptor instead.
+func (*IncrementRequest) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *IncrementRequest) GetBucket() [][]byte {
+	if x != nil {
+		return x.Bucket
+	}
+	return nil
+}
+
+func (x *IncrementRequest) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *IncrementRequest) GetDelta() int64 {
+	if x != nil {
+		return x.Delta
+	}
+	return 0
+}
+
+func (x *IncrementRequest) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+func (x *IncrementRequest) GetId() *WriteId {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+type IncrementResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number after this increment.
+	Value         int64 `protobuf:"zigzag64,1,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IncrementResponse) Reset() {
+	*x = IncrementResponse{}
+	mi := &file_drey_v1_drey_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IncrementResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IncrementResponse) ProtoMessage() {}
+
+func (x *IncrementResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IncrementResponse.ProtoReflect.Descriptor instead.
+func (*IncrementResponse) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *IncrementResponse) GetValue() int64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
+type CountRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Bucket [][]byte               `protobuf:"bytes,1,rep,name=bucket,proto3" json:"bucket,omitempty"`
+	Range  *Range                 `protobuf:"bytes,2,opt,name=range,proto3" json:"range,omitempty"`
+	Stale  bool                   `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
+	// Gives about how many keys there are, and their bytes, in a time that does not
+	// grow with them.
+	Estimate      bool `protobuf:"varint,4,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountRequest) Reset() {
+	*x = CountRequest{}
+	mi := &file_drey_v1_drey_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountRequest) ProtoMessage() {}
+
+func (x *CountRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountRequest.ProtoReflect.Descriptor instead.
+func (*CountRequest) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *CountRequest) GetBucket() [][]byte {
+	if x != nil {
+		return x.Bucket
+	}
+	return nil
+}
+
+func (x *CountRequest) GetRange() *Range {
+	if x != nil {
+		return x.Range
+	}
+	return nil
+}
+
+func (x *CountRequest) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+func (x *CountRequest) GetEstimate() bool {
+	if x != nil {
+		return x.Estimate
+	}
+	return false
+}
+
+type CountResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Keys  int64                  `protobuf:"varint,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	// Of keys and values before compression. Zero without estimate.
+	Bytes         int64 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountResponse) Reset() {
+	*x = CountResponse{}
+	mi := &file_drey_v1_drey_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountResponse) ProtoMessage() {}
+
+func (x *CountResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountResponse.ProtoReflect.Descriptor instead.
+func (*CountResponse) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *CountResponse) GetKeys() int64 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+func (x *CountResponse) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+type ListBucketsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bucket        [][]byte               `protobuf:"bytes,1,rep,name=bucket,proto3" json:"bucket,omitempty"`
+	Stale         bool                   `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBucketsRequest) Reset() {
+	*x = ListBucketsRequest{}
+	mi := &file_drey_v1_drey_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBucketsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBucketsRequest) ProtoMessage() {}
+
+func (x *ListBucketsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBucketsRequest.ProtoReflect.Descriptor instead.
+func (*ListBucketsRequest) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ListBucketsRequest) GetBucket() [][]byte {
+	if x != nil {
+		return x.Bucket
+	}
+	return nil
+}
+
+func (x *ListBucketsRequest) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+type ListBucketsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         [][]byte               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListBucketsResponse) Reset() {
+	*x = ListBucketsResponse{}
+	mi := &file_drey_v1_drey_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListBucketsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListBucketsResponse) ProtoMessage() {}
+
+func (x *ListBucketsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListBucketsResponse.ProtoReflect.Descriptor instead.
+func (*ListBucketsResponse) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ListBucketsResponse) GetNames() [][]byte {
+	if x != nil {
+		return x.Names
+	}
+	return nil
 }
 
 type ScanRequest struct {
@@ -1143,7 +1727,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[16]
+	mi := &file_drey_v1_drey_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1739,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[16]
+	mi := &file_drey_v1_drey_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1752,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{16}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ScanRequest) GetBucket() [][]byte {
@@ -1223,7 +1807,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_drey_v1_drey_proto_msgTypes[17]
+	mi := &file_drey_v1_drey_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1819,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[17]
+	mi := &file_drey_v1_drey_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1832,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{17}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Row) GetKey() []byte {
@@ -1274,7 +1858,7 @@ type ScanResponse struct {
 
 func (x *ScanResponse) Reset() {
 	*x = ScanResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[18]
+	mi := &file_drey_v1_drey_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1870,7 @@ func (x *ScanResponse) String() string {
 func (*ScanResponse) ProtoMessage() {}
 
 func (x *ScanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[18]
+	mi := &file_drey_v1_drey_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1883,7 @@ func (x *ScanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanResponse.ProtoReflect.Descriptor instead.
 func (*ScanResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{18}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ScanResponse) GetRows() []*Row {
@@ -1319,7 +1903,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[19]
+	mi := &file_drey_v1_drey_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1331,7 +1915,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[19]
+	mi := &file_drey_v1_drey_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1344,7 +1928,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{19}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *WatchRequest) GetBucket() [][]byte {
@@ -1376,7 +1960,7 @@ type Change struct {
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_drey_v1_drey_proto_msgTypes[20]
+	mi := &file_drey_v1_drey_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1972,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[20]
+	mi := &file_drey_v1_drey_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1985,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{20}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Change) GetKind() Change_Kind {
@@ -1455,7 +2039,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[21]
+	mi := &file_drey_v1_drey_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +2051,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[21]
+	mi := &file_drey_v1_drey_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +2064,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{21}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *WatchResponse) GetChanges() []*Change {
@@ -1499,7 +2083,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[22]
+	mi := &file_drey_v1_drey_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +2095,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[22]
+	mi := &file_drey_v1_drey_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +2108,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{22}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *BackupRequest) GetStale() bool {
@@ -1543,7 +2127,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[23]
+	mi := &file_drey_v1_drey_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +2139,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[23]
+	mi := &file_drey_v1_drey_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +2152,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{23}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -1598,7 +2182,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_drey_v1_drey_proto_msgTypes[24]
+	mi := &file_drey_v1_drey_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1610,7 +2194,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[24]
+	mi := &file_drey_v1_drey_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1623,7 +2207,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{24}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Member) GetName() string {
@@ -1685,7 +2269,7 @@ type ListMembersRequest struct {
 
 func (x *ListMembersRequest) Reset() {
 	*x = ListMembersRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[25]
+	mi := &file_drey_v1_drey_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1697,7 +2281,7 @@ func (x *ListMembersRequest) String() string {
 func (*ListMembersRequest) ProtoMessage() {}
 
 func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[25]
+	mi := &file_drey_v1_drey_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1710,7 +2294,7 @@ func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMembersRequest.ProtoReflect.Descriptor instead.
 func (*ListMembersRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{25}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListMembersRequest) GetStale() bool {
@@ -1735,7 +2319,7 @@ type ListMembersResponse struct {
 
 func (x *ListMembersResponse) Reset() {
 	*x = ListMembersResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[26]
+	mi := &file_drey_v1_drey_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +2331,7 @@ func (x *ListMembersResponse) String() string {
 func (*ListMembersResponse) ProtoMessage() {}
 
 func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[26]
+	mi := &file_drey_v1_drey_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +2344,7 @@ func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMembersResponse.ProtoReflect.Descriptor instead.
 func (*ListMembersResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{26}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListMembersResponse) GetMembers() []*Member {
@@ -1801,7 +2385,7 @@ type AddMemberRequest struct {
 
 func (x *AddMemberRequest) Reset() {
 	*x = AddMemberRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[27]
+	mi := &file_drey_v1_drey_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1813,7 +2397,7 @@ func (x *AddMemberRequest) String() string {
 func (*AddMemberRequest) ProtoMessage() {}
 
 func (x *AddMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[27]
+	mi := &file_drey_v1_drey_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1826,7 +2410,7 @@ func (x *AddMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMemberRequest.ProtoReflect.Descriptor instead.
 func (*AddMemberRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{27}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *AddMemberRequest) GetName() string {
@@ -1851,7 +2435,7 @@ type AddMemberResponse struct {
 
 func (x *AddMemberResponse) Reset() {
 	*x = AddMemberResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[28]
+	mi := &file_drey_v1_drey_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1863,7 +2447,7 @@ func (x *AddMemberResponse) String() string {
 func (*AddMemberResponse) ProtoMessage() {}
 
 func (x *AddMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[28]
+	mi := &file_drey_v1_drey_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1876,7 +2460,7 @@ func (x *AddMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMemberResponse.ProtoReflect.Descriptor instead.
 func (*AddMemberResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{28}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{38}
 }
 
 type RemoveMemberRequest struct {
@@ -1888,7 +2472,7 @@ type RemoveMemberRequest struct {
 
 func (x *RemoveMemberRequest) Reset() {
 	*x = RemoveMemberRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[29]
+	mi := &file_drey_v1_drey_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1900,7 +2484,7 @@ func (x *RemoveMemberRequest) String() string {
 func (*RemoveMemberRequest) ProtoMessage() {}
 
 func (x *RemoveMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[29]
+	mi := &file_drey_v1_drey_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1913,7 +2497,7 @@ func (x *RemoveMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMemberRequest.ProtoReflect.Descriptor instead.
 func (*RemoveMemberRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{29}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *RemoveMemberRequest) GetName() string {
@@ -1931,7 +2515,7 @@ type RemoveMemberResponse struct {
 
 func (x *RemoveMemberResponse) Reset() {
 	*x = RemoveMemberResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[30]
+	mi := &file_drey_v1_drey_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1943,7 +2527,7 @@ func (x *RemoveMemberResponse) String() string {
 func (*RemoveMemberResponse) ProtoMessage() {}
 
 func (x *RemoveMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[30]
+	mi := &file_drey_v1_drey_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1956,7 +2540,7 @@ func (x *RemoveMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMemberResponse.ProtoReflect.Descriptor instead.
 func (*RemoveMemberResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{30}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{40}
 }
 
 type CompareRequest struct {
@@ -1967,7 +2551,7 @@ type CompareRequest struct {
 
 func (x *CompareRequest) Reset() {
 	*x = CompareRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[31]
+	mi := &file_drey_v1_drey_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2563,7 @@ func (x *CompareRequest) String() string {
 func (*CompareRequest) ProtoMessage() {}
 
 func (x *CompareRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[31]
+	mi := &file_drey_v1_drey_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1992,7 +2576,7 @@ func (x *CompareRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompareRequest.ProtoReflect.Descriptor instead.
 func (*CompareRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{31}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{41}
 }
 
 type CompareResponse struct {
@@ -2005,7 +2589,7 @@ type CompareResponse struct {
 
 func (x *CompareResponse) Reset() {
 	*x = CompareResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[32]
+	mi := &file_drey_v1_drey_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2601,7 @@ func (x *CompareResponse) String() string {
 func (*CompareResponse) ProtoMessage() {}
 
 func (x *CompareResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[32]
+	mi := &file_drey_v1_drey_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2614,7 @@ func (x *CompareResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompareResponse.ProtoReflect.Descriptor instead.
 func (*CompareResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{32}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *CompareResponse) GetIndex() uint64 {
@@ -2064,7 +2648,7 @@ type MemberHash struct {
 
 func (x *MemberHash) Reset() {
 	*x = MemberHash{}
-	mi := &file_drey_v1_drey_proto_msgTypes[33]
+	mi := &file_drey_v1_drey_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2076,7 +2660,7 @@ func (x *MemberHash) String() string {
 func (*MemberHash) ProtoMessage() {}
 
 func (x *MemberHash) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[33]
+	mi := &file_drey_v1_drey_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2089,7 +2673,7 @@ func (x *MemberHash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberHash.ProtoReflect.Descriptor instead.
 func (*MemberHash) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{33}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *MemberHash) GetName() string {
@@ -2137,7 +2721,7 @@ type ErrorDetail struct {
 
 func (x *ErrorDetail) Reset() {
 	*x = ErrorDetail{}
-	mi := &file_drey_v1_drey_proto_msgTypes[34]
+	mi := &file_drey_v1_drey_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2149,7 +2733,7 @@ func (x *ErrorDetail) String() string {
 func (*ErrorDetail) ProtoMessage() {}
 
 func (x *ErrorDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[34]
+	mi := &file_drey_v1_drey_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2162,7 +2746,7 @@ func (x *ErrorDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ErrorDetail.ProtoReflect.Descriptor instead.
 func (*ErrorDetail) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{34}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ErrorDetail) GetReason() Reason {
@@ -2195,7 +2779,23 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"withExpiry\"W\n" +
 	"\vGetResponse\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\fR\x05value\x122\n" +
-	"\x06expiry\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x06expiry\"\x9b\x01\n" +
+	"\x06expiry\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x06expiry\"2\n" +
+	"\x06Lookup\x12\x16\n" +
+	"\x06bucket\x18\x01 \x03(\fR\x06bucket\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\"\x93\x01\n" +
+	"\x0eGetManyRequest\x12)\n" +
+	"\alookups\x18\x01 \x03(\v2\x0f.drey.v1.LookupR\alookups\x12\x14\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\x12\x1f\n" +
+	"\vomit_values\x18\x03 \x01(\bR\n" +
+	"omitValues\x12\x1f\n" +
+	"\vwith_expiry\x18\x04 \x01(\bR\n" +
+	"withExpiry\"B\n" +
+	"\x0fGetManyResponse\x12/\n" +
+	"\aresults\x18\x01 \x03(\v2\x15.drey.v1.LookupResultR\aresults\"n\n" +
+	"\fLookupResult\x12\x14\n" +
+	"\x05found\x18\x01 \x01(\bR\x05found\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\x122\n" +
+	"\x06expiry\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x06expiry\"\x9b\x01\n" +
 	"\n" +
 	"PutRequest\x12\x16\n" +
 	"\x06bucket\x18\x01 \x03(\fR\x06bucket\x12\x10\n" +
@@ -2239,7 +2839,28 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\x06writes\x18\x02 \x03(\v2\x0e.drey.v1.WriteR\x06writes\x12 \n" +
 	"\x02id\x18\x0f \x01(\v2\x10.drey.v1.WriteIdR\x02id\"+\n" +
 	"\vTxnResponse\x12\x1c\n" +
-	"\tsucceeded\x18\x01 \x01(\bR\tsucceeded\"\xb2\x01\n" +
+	"\tsucceeded\x18\x01 \x01(\bR\tsucceeded\"\xa1\x01\n" +
+	"\x10IncrementRequest\x12\x16\n" +
+	"\x06bucket\x18\x01 \x03(\fR\x06bucket\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
+	"\x05delta\x18\x03 \x01(\x12R\x05delta\x12+\n" +
+	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12 \n" +
+	"\x02id\x18\x0f \x01(\v2\x10.drey.v1.WriteIdR\x02id\")\n" +
+	"\x11IncrementResponse\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\x12R\x05value\"~\n" +
+	"\fCountRequest\x12\x16\n" +
+	"\x06bucket\x18\x01 \x03(\fR\x06bucket\x12$\n" +
+	"\x05range\x18\x02 \x01(\v2\x0e.drey.v1.RangeR\x05range\x12\x14\n" +
+	"\x05stale\x18\x03 \x01(\bR\x05stale\x12\x1a\n" +
+	"\bestimate\x18\x04 \x01(\bR\bestimate\"9\n" +
+	"\rCountResponse\x12\x12\n" +
+	"\x04keys\x18\x01 \x01(\x03R\x04keys\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"B\n" +
+	"\x12ListBucketsRequest\x12\x16\n" +
+	"\x06bucket\x18\x01 \x03(\fR\x06bucket\x12\x14\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\"+\n" +
+	"\x13ListBucketsResponse\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\fR\x05names\"\xb2\x01\n" +
 	"\vScanRequest\x12\x16\n" +
 	"\x06bucket\x18\x01 \x03(\fR\x06bucket\x12$\n" +
 	"\x05range\x18\x02 \x01(\v2\x0e.drey.v1.RangeR\x05range\x12\x14\n" +
@@ -2309,7 +2930,7 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\vunsupported\x18\x04 \x01(\bR\vunsupported\x12\x1a\n" +
 	"\bdiverged\x18\x05 \x01(\bR\bdiverged\"6\n" +
 	"\vErrorDetail\x12'\n" +
-	"\x06reason\x18\x01 \x01(\x0e2\x0f.drey.v1.ReasonR\x06reason*\xc1\x01\n" +
+	"\x06reason\x18\x01 \x01(\x0e2\x0f.drey.v1.ReasonR\x06reason*\x87\x02\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12REASON_NOT_APPLIED\x10\x01\x12\x16\n" +
@@ -2318,7 +2939,11 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\rREASON_LAGGED\x10\x04\x12\x13\n" +
 	"\x0fREASON_NO_SPACE\x10\x05\x12\x13\n" +
 	"\x0fREASON_KEY_SIZE\x10\x06\x12\x15\n" +
-	"\x11REASON_VALUE_SIZE\x10\a2\x9d\x04\n" +
+	"\x11REASON_VALUE_SIZE\x10\a\x12\x16\n" +
+	"\x12REASON_NOT_INTEGER\x10\b\x12\x13\n" +
+	"\x0fREASON_OVERFLOW\x10\t\x12\x17\n" +
+	"\x13REASON_NOT_UPGRADED\x10\n" +
+	"2\x9d\x04\n" +
 	"\x05Store\x120\n" +
 	"\x03Get\x12\x13.drey.v1.GetRequest\x1a\x14.drey.v1.GetResponse\x120\n" +
 	"\x03Put\x12\x13.drey.v1.PutRequest\x1a\x14.drey.v1.PutResponse\x129\n" +
@@ -2328,7 +2953,12 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\x03Txn\x12\x13.drey.v1.TxnRequest\x1a\x14.drey.v1.TxnResponse\x125\n" +
 	"\x04Scan\x12\x14.drey.v1.ScanRequest\x1a\x15.drey.v1.ScanResponse0\x01\x128\n" +
 	"\x05Watch\x12\x15.drey.v1.WatchRequest\x1a\x16.drey.v1.WatchResponse0\x01\x12;\n" +
-	"\x06Backup\x12\x16.drey.v1.BackupRequest\x1a\x17.drey.v1.BackupResponse0\x012\xe4\x01\n" +
+	"\x06Backup\x12\x16.drey.v1.BackupRequest\x1a\x17.drey.v1.BackupResponse0\x012\x8c\x02\n" +
+	"\x04Data\x12<\n" +
+	"\aGetMany\x12\x17.drey.v1.GetManyRequest\x1a\x18.drey.v1.GetManyResponse\x12B\n" +
+	"\tIncrement\x12\x19.drey.v1.IncrementRequest\x1a\x1a.drey.v1.IncrementResponse\x126\n" +
+	"\x05Count\x12\x15.drey.v1.CountRequest\x1a\x16.drey.v1.CountResponse\x12J\n" +
+	"\vListBuckets\x12\x1b.drey.v1.ListBucketsRequest\x1a\x1c.drey.v1.ListBucketsResponse0\x012\xe4\x01\n" +
 	"\aCluster\x12H\n" +
 	"\vListMembers\x12\x1b.drey.v1.ListMembersRequest\x1a\x1c.drey.v1.ListMembersResponse\x12B\n" +
 	"\tAddMember\x12\x19.drey.v1.AddMemberRequest\x1a\x1a.drey.v1.AddMemberResponse\x12K\n" +
@@ -2349,7 +2979,7 @@ func file_drey_v1_drey_proto_rawDescGZIP() []byte {
 }
 
 var file_drey_v1_drey_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_drey_v1_drey_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_drey_v1_drey_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_drey_v1_drey_proto_goTypes = []any{
 	(Reason)(0),                   // 0: drey.v1.Reason
 	(Change_Kind)(0),              // 1: drey.v1.Change.Kind
@@ -2357,96 +2987,120 @@ var file_drey_v1_drey_proto_goTypes = []any{
 	(*WriteId)(nil),               // 3: drey.v1.WriteId
 	(*GetRequest)(nil),            // 4: drey.v1.GetRequest
 	(*GetResponse)(nil),           // 5: drey.v1.GetResponse
-	(*PutRequest)(nil),            // 6: drey.v1.PutRequest
-	(*PutResponse)(nil),           // 7: drey.v1.PutResponse
-	(*DeleteRequest)(nil),         // 8: drey.v1.DeleteRequest
-	(*DeleteResponse)(nil),        // 9: drey.v1.DeleteResponse
-	(*DeleteRangeRequest)(nil),    // 10: drey.v1.DeleteRangeRequest
-	(*DeleteRangeResponse)(nil),   // 11: drey.v1.DeleteRangeResponse
-	(*DeleteBucketRequest)(nil),   // 12: drey.v1.DeleteBucketRequest
-	(*DeleteBucketResponse)(nil),  // 13: drey.v1.DeleteBucketResponse
-	(*Condition)(nil),             // 14: drey.v1.Condition
-	(*Write)(nil),                 // 15: drey.v1.Write
-	(*TxnRequest)(nil),            // 16: drey.v1.TxnRequest
-	(*TxnResponse)(nil),           // 17: drey.v1.TxnResponse
-	(*ScanRequest)(nil),           // 18: drey.v1.ScanRequest
-	(*Row)(nil),                   // 19: drey.v1.Row
-	(*ScanResponse)(nil),          // 20: drey.v1.ScanResponse
-	(*WatchRequest)(nil),          // 21: drey.v1.WatchRequest
-	(*Change)(nil),                // 22: drey.v1.Change
-	(*WatchResponse)(nil),         // 23: drey.v1.WatchResponse
-	(*BackupRequest)(nil),         // 24: drey.v1.BackupRequest
-	(*BackupResponse)(nil),        // 25: drey.v1.BackupResponse
-	(*Member)(nil),                // 26: drey.v1.Member
-	(*ListMembersRequest)(nil),    // 27: drey.v1.ListMembersRequest
-	(*ListMembersResponse)(nil),   // 28: drey.v1.ListMembersResponse
-	(*AddMemberRequest)(nil),      // 29: drey.v1.AddMemberRequest
-	(*AddMemberResponse)(nil),     // 30: drey.v1.AddMemberResponse
-	(*RemoveMemberRequest)(nil),   // 31: drey.v1.RemoveMemberRequest
-	(*RemoveMemberResponse)(nil),  // 32: drey.v1.RemoveMemberResponse
-	(*CompareRequest)(nil),        // 33: drey.v1.CompareRequest
-	(*CompareResponse)(nil),       // 34: drey.v1.CompareResponse
-	(*MemberHash)(nil),            // 35: drey.v1.MemberHash
-	(*ErrorDetail)(nil),           // 36: drey.v1.ErrorDetail
-	(*timestamppb.Timestamp)(nil), // 37: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 38: google.protobuf.Duration
+	(*Lookup)(nil),                // 6: drey.v1.Lookup
+	(*GetManyRequest)(nil),        // 7: drey.v1.GetManyRequest
+	(*GetManyResponse)(nil),       // 8: drey.v1.GetManyResponse
+	(*LookupResult)(nil),          // 9: drey.v1.LookupResult
+	(*PutRequest)(nil),            // 10: drey.v1.PutRequest
+	(*PutResponse)(nil),           // 11: drey.v1.PutResponse
+	(*DeleteRequest)(nil),         // 12: drey.v1.DeleteRequest
+	(*DeleteResponse)(nil),        // 13: drey.v1.DeleteResponse
+	(*DeleteRangeRequest)(nil),    // 14: drey.v1.DeleteRangeRequest
+	(*DeleteRangeResponse)(nil),   // 15: drey.v1.DeleteRangeResponse
+	(*DeleteBucketRequest)(nil),   // 16: drey.v1.DeleteBucketRequest
+	(*DeleteBucketResponse)(nil),  // 17: drey.v1.DeleteBucketResponse
+	(*Condition)(nil),             // 18: drey.v1.Condition
+	(*Write)(nil),                 // 19: drey.v1.Write
+	(*TxnRequest)(nil),            // 20: drey.v1.TxnRequest
+	(*TxnResponse)(nil),           // 21: drey.v1.TxnResponse
+	(*IncrementRequest)(nil),      // 22: drey.v1.IncrementRequest
+	(*IncrementResponse)(nil),     // 23: drey.v1.IncrementResponse
+	(*CountRequest)(nil),          // 24: drey.v1.CountRequest
+	(*CountResponse)(nil),         // 25: drey.v1.CountResponse
+	(*ListBucketsRequest)(nil),    // 26: drey.v1.ListBucketsRequest
+	(*ListBucketsResponse)(nil),   // 27: drey.v1.ListBucketsResponse
+	(*ScanRequest)(nil),           // 28: drey.v1.ScanRequest
+	(*Row)(nil),                   // 29: drey.v1.Row
+	(*ScanResponse)(nil),          // 30: drey.v1.ScanResponse
+	(*WatchRequest)(nil),          // 31: drey.v1.WatchRequest
+	(*Change)(nil),                // 32: drey.v1.Change
+	(*WatchResponse)(nil),         // 33: drey.v1.WatchResponse
+	(*BackupRequest)(nil),         // 34: drey.v1.BackupRequest
+	(*BackupResponse)(nil),        // 35: drey.v1.BackupResponse
+	(*Member)(nil),                // 36: drey.v1.Member
+	(*ListMembersRequest)(nil),    // 37: drey.v1.ListMembersRequest
+	(*ListMembersResponse)(nil),   // 38: drey.v1.ListMembersResponse
+	(*AddMemberRequest)(nil),      // 39: drey.v1.AddMemberRequest
+	(*AddMemberResponse)(nil),     // 40: drey.v1.AddMemberResponse
+	(*RemoveMemberRequest)(nil),   // 41: drey.v1.RemoveMemberRequest
+	(*RemoveMemberResponse)(nil),  // 42: drey.v1.RemoveMemberResponse
+	(*CompareRequest)(nil),        // 43: drey.v1.CompareRequest
+	(*CompareResponse)(nil),       // 44: drey.v1.CompareResponse
+	(*MemberHash)(nil),            // 45: drey.v1.MemberHash
+	(*ErrorDetail)(nil),           // 46: drey.v1.ErrorDetail
+	(*timestamppb.Timestamp)(nil), // 47: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 48: google.protobuf.Duration
 }
 var file_drey_v1_drey_proto_depIdxs = []int32{
-	37, // 0: drey.v1.GetResponse.expiry:type_name -> google.protobuf.Timestamp
-	38, // 1: drey.v1.PutRequest.ttl:type_name -> google.protobuf.Duration
-	3,  // 2: drey.v1.PutRequest.id:type_name -> drey.v1.WriteId
-	3,  // 3: drey.v1.DeleteRequest.id:type_name -> drey.v1.WriteId
-	2,  // 4: drey.v1.DeleteRangeRequest.range:type_name -> drey.v1.Range
-	3,  // 5: drey.v1.DeleteRangeRequest.id:type_name -> drey.v1.WriteId
-	3,  // 6: drey.v1.DeleteBucketRequest.id:type_name -> drey.v1.WriteId
-	6,  // 7: drey.v1.Write.put:type_name -> drey.v1.PutRequest
-	8,  // 8: drey.v1.Write.delete:type_name -> drey.v1.DeleteRequest
-	10, // 9: drey.v1.Write.delete_range:type_name -> drey.v1.DeleteRangeRequest
-	12, // 10: drey.v1.Write.delete_bucket:type_name -> drey.v1.DeleteBucketRequest
-	14, // 11: drey.v1.TxnRequest.conditions:type_name -> drey.v1.Condition
-	15, // 12: drey.v1.TxnRequest.writes:type_name -> drey.v1.Write
-	3,  // 13: drey.v1.TxnRequest.id:type_name -> drey.v1.WriteId
-	2,  // 14: drey.v1.ScanRequest.range:type_name -> drey.v1.Range
-	19, // 15: drey.v1.ScanResponse.rows:type_name -> drey.v1.Row
-	2,  // 16: drey.v1.WatchRequest.range:type_name -> drey.v1.Range
-	1,  // 17: drey.v1.Change.kind:type_name -> drey.v1.Change.Kind
-	37, // 18: drey.v1.Change.expiry:type_name -> google.protobuf.Timestamp
-	2,  // 19: drey.v1.Change.range:type_name -> drey.v1.Range
-	22, // 20: drey.v1.WatchResponse.changes:type_name -> drey.v1.Change
-	26, // 21: drey.v1.ListMembersResponse.members:type_name -> drey.v1.Member
-	35, // 22: drey.v1.CompareResponse.members:type_name -> drey.v1.MemberHash
-	0,  // 23: drey.v1.ErrorDetail.reason:type_name -> drey.v1.Reason
-	4,  // 24: drey.v1.Store.Get:input_type -> drey.v1.GetRequest
-	6,  // 25: drey.v1.Store.Put:input_type -> drey.v1.PutRequest
-	8,  // 26: drey.v1.Store.Delete:input_type -> drey.v1.DeleteRequest
-	10, // 27: drey.v1.Store.DeleteRange:input_type -> drey.v1.DeleteRangeRequest
-	12, // 28: drey.v1.Store.DeleteBucket:input_type -> drey.v1.DeleteBucketRequest
-	16, // 29: drey.v1.Store.Txn:input_type -> drey.v1.TxnRequest
-	18, // 30: drey.v1.Store.Scan:input_type -> drey.v1.ScanRequest
-	21, // 31: drey.v1.Store.Watch:input_type -> drey.v1.WatchRequest
-	24, // 32: drey.v1.Store.Backup:input_type -> drey.v1.BackupRequest
-	27, // 33: drey.v1.Cluster.ListMembers:input_type -> drey.v1.ListMembersRequest
-	29, // 34: drey.v1.Cluster.AddMember:input_type -> drey.v1.AddMemberRequest
-	31, // 35: drey.v1.Cluster.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
-	33, // 36: drey.v1.Replicas.Compare:input_type -> drey.v1.CompareRequest
-	5,  // 37: drey.v1.Store.Get:output_type -> drey.v1.GetResponse
-	7,  // 38: drey.v1.Store.Put:output_type -> drey.v1.PutResponse
-	9,  // 39: drey.v1.Store.Delete:output_type -> drey.v1.DeleteResponse
-	11, // 40: drey.v1.Store.DeleteRange:output_type -> drey.v1.DeleteRangeResponse
-	13, // 41: drey.v1.Store.DeleteBucket:output_type -> drey.v1.DeleteBucketResponse
-	17, // 42: drey.v1.Store.Txn:output_type -> drey.v1.TxnResponse
-	20, // 43: drey.v1.Store.Scan:output_type -> drey.v1.ScanResponse
-	23, // 44: drey.v1.Store.Watch:output_type -> drey.v1.WatchResponse
-	25, // 45: drey.v1.Store.Backup:output_type -> drey.v1.BackupResponse
-	28, // 46: drey.v1.Cluster.ListMembers:output_type -> drey.v1.ListMembersResponse
-	30, // 47: drey.v1.Cluster.AddMember:output_type -> drey.v1.AddMemberResponse
-	32, // 48: drey.v1.Cluster.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
-	34, // 49: drey.v1.Replicas.Compare:output_type -> drey.v1.CompareResponse
-	37, // [37:50] is the sub-list for method output_type
-	24, // [24:37] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	47, // 0: drey.v1.GetResponse.expiry:type_name -> google.protobuf.Timestamp
+	6,  // 1: drey.v1.GetManyRequest.lookups:type_name -> drey.v1.Lookup
+	9,  // 2: drey.v1.GetManyResponse.results:type_name -> drey.v1.LookupResult
+	47, // 3: drey.v1.LookupResult.expiry:type_name -> google.protobuf.Timestamp
+	48, // 4: drey.v1.PutRequest.ttl:type_name -> google.protobuf.Duration
+	3,  // 5: drey.v1.PutRequest.id:type_name -> drey.v1.WriteId
+	3,  // 6: drey.v1.DeleteRequest.id:type_name -> drey.v1.WriteId
+	2,  // 7: drey.v1.DeleteRangeRequest.range:type_name -> drey.v1.Range
+	3,  // 8: drey.v1.DeleteRangeRequest.id:type_name -> drey.v1.WriteId
+	3,  // 9: drey.v1.DeleteBucketRequest.id:type_name -> drey.v1.WriteId
+	10, // 10: drey.v1.Write.put:type_name -> drey.v1.PutRequest
+	12, // 11: drey.v1.Write.delete:type_name -> drey.v1.DeleteRequest
+	14, // 12: drey.v1.Write.delete_range:type_name -> drey.v1.DeleteRangeRequest
+	16, // 13: drey.v1.Write.delete_bucket:type_name -> drey.v1.DeleteBucketRequest
+	18, // 14: drey.v1.TxnRequest.conditions:type_name -> drey.v1.Condition
+	19, // 15: drey.v1.TxnRequest.writes:type_name -> drey.v1.Write
+	3,  // 16: drey.v1.TxnRequest.id:type_name -> drey.v1.WriteId
+	48, // 17: drey.v1.IncrementRequest.ttl:type_name -> google.protobuf.Duration
+	3,  // 18: drey.v1.IncrementRequest.id:type_name -> drey.v1.WriteId
+	2,  // 19: drey.v1.CountRequest.range:type_name -> drey.v1.Range
+	2,  // 20: drey.v1.ScanRequest.range:type_name -> drey.v1.Range
+	29, // 21: drey.v1.ScanResponse.rows:type_name -> drey.v1.Row
+	2,  // 22: drey.v1.WatchRequest.range:type_name -> drey.v1.Range
+	1,  // 23: drey.v1.Change.kind:type_name -> drey.v1.Change.Kind
+	47, // 24: drey.v1.Change.expiry:type_name -> google.protobuf.Timestamp
+	2,  // 25: drey.v1.Change.range:type_name -> drey.v1.Range
+	32, // 26: drey.v1.WatchResponse.changes:type_name -> drey.v1.Change
+	36, // 27: drey.v1.ListMembersResponse.members:type_name -> drey.v1.Member
+	45, // 28: drey.v1.CompareResponse.members:type_name -> drey.v1.MemberHash
+	0,  // 29: drey.v1.ErrorDetail.reason:type_name -> drey.v1.Reason
+	4,  // 30: drey.v1.Store.Get:input_type -> drey.v1.GetRequest
+	10, // 31: drey.v1.Store.Put:input_type -> drey.v1.PutRequest
+	12, // 32: drey.v1.Store.Delete:input_type -> drey.v1.DeleteRequest
+	14, // 33: drey.v1.Store.DeleteRange:input_type -> drey.v1.DeleteRangeRequest
+	16, // 34: drey.v1.Store.DeleteBucket:input_type -> drey.v1.DeleteBucketRequest
+	20, // 35: drey.v1.Store.Txn:input_type -> drey.v1.TxnRequest
+	28, // 36: drey.v1.Store.Scan:input_type -> drey.v1.ScanRequest
+	31, // 37: drey.v1.Store.Watch:input_type -> drey.v1.WatchRequest
+	34, // 38: drey.v1.Store.Backup:input_type -> drey.v1.BackupRequest
+	7,  // 39: drey.v1.Data.GetMany:input_type -> drey.v1.GetManyRequest
+	22, // 40: drey.v1.Data.Increment:input_type -> drey.v1.IncrementRequest
+	24, // 41: drey.v1.Data.Count:input_type -> drey.v1.CountRequest
+	26, // 42: drey.v1.Data.ListBuckets:input_type -> drey.v1.ListBucketsRequest
+	37, // 43: drey.v1.Cluster.ListMembers:input_type -> drey.v1.ListMembersRequest
+	39, // 44: drey.v1.Cluster.AddMember:input_type -> drey.v1.AddMemberRequest
+	41, // 45: drey.v1.Cluster.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
+	43, // 46: drey.v1.Replicas.Compare:input_type -> drey.v1.CompareRequest
+	5,  // 47: drey.v1.Store.Get:output_type -> drey.v1.GetResponse
+	11, // 48: drey.v1.Store.Put:output_type -> drey.v1.PutResponse
+	13, // 49: drey.v1.Store.Delete:output_type -> drey.v1.DeleteResponse
+	15, // 50: drey.v1.Store.DeleteRange:output_type -> drey.v1.DeleteRangeResponse
+	17, // 51: drey.v1.Store.DeleteBucket:output_type -> drey.v1.DeleteBucketResponse
+	21, // 52: drey.v1.Store.Txn:output_type -> drey.v1.TxnResponse
+	30, // 53: drey.v1.Store.Scan:output_type -> drey.v1.ScanResponse
+	33, // 54: drey.v1.Store.Watch:output_type -> drey.v1.WatchResponse
+	35, // 55: drey.v1.Store.Backup:output_type -> drey.v1.BackupResponse
+	8,  // 56: drey.v1.Data.GetMany:output_type -> drey.v1.GetManyResponse
+	23, // 57: drey.v1.Data.Increment:output_type -> drey.v1.IncrementResponse
+	25, // 58: drey.v1.Data.Count:output_type -> drey.v1.CountResponse
+	27, // 59: drey.v1.Data.ListBuckets:output_type -> drey.v1.ListBucketsResponse
+	38, // 60: drey.v1.Cluster.ListMembers:output_type -> drey.v1.ListMembersResponse
+	40, // 61: drey.v1.Cluster.AddMember:output_type -> drey.v1.AddMemberResponse
+	42, // 62: drey.v1.Cluster.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
+	44, // 63: drey.v1.Replicas.Compare:output_type -> drey.v1.CompareResponse
+	47, // [47:64] is the sub-list for method output_type
+	30, // [30:47] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_drey_v1_drey_proto_init() }
@@ -2454,11 +3108,11 @@ func file_drey_v1_drey_proto_init() {
 	if File_drey_v1_drey_proto != nil {
 		return
 	}
-	file_drey_v1_drey_proto_msgTypes[12].OneofWrappers = []any{
+	file_drey_v1_drey_proto_msgTypes[16].OneofWrappers = []any{
 		(*Condition_Exists)(nil),
 		(*Condition_Equals)(nil),
 	}
-	file_drey_v1_drey_proto_msgTypes[13].OneofWrappers = []any{
+	file_drey_v1_drey_proto_msgTypes[17].OneofWrappers = []any{
 		(*Write_Put)(nil),
 		(*Write_Delete)(nil),
 		(*Write_DeleteRange)(nil),
@@ -2470,9 +3124,9 @@ func file_drey_v1_drey_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drey_v1_drey_proto_rawDesc), len(file_drey_v1_drey_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   35,
+			NumMessages:   45,
 			NumExtensions: 0,
-			NumServices:   3,
+			NumServices:   4,
 		},
 		GoTypes:           file_drey_v1_drey_proto_goTypes,
 		DependencyIndexes: file_drey_v1_drey_proto_depIdxs,
