@@ -15,7 +15,8 @@ import (
 // transaction. It is a small value, free to copy.
 //
 // Keys and names are 1 to 65,535 bytes of anything, and do not collide with
-// each other. Values are 0 bytes to 1 GiB.
+// each other. Values are 0 bytes to 1 GiB, or of any size through
+// [Bucket.PutStaged] and [Bucket.Reader].
 type Bucket struct {
 	tx     Tx
 	number catalog.Bucket
@@ -46,7 +47,8 @@ func (b Bucket) writer() (*engine.Txn, error) {
 }
 
 // Get returns key's value, or [ErrNotFound]. The bytes are lent until the
-// transaction ends, and are not nil even if empty.
+// transaction ends, and are not nil even if empty. A value over 1 GiB gives
+// [ErrValueSize], which does not stick, and [Bucket.Reader] reads it.
 func (b Bucket) Get(key []byte) ([]byte, error) {
 	txn, err := b.reader()
 	if err != nil {
@@ -101,7 +103,7 @@ func (b Bucket) keyWriter(key, value []byte) (*engine.Txn, error) {
 	if !validKeySize(len(key)) {
 		return nil, errKeySize(len(key))
 	}
-	return txn, checkValue(key, value)
+	return txn, checkValue(txn, key, value)
 }
 
 // Put sets key's value, and clears any expiry. It copies both.
@@ -120,39 +122,41 @@ func (b Bucket) PutTTL(key, value []byte, ttl time.Duration) error {
 	if err != nil {
 		return err
 	}
-	return b.putUntil(txn, key, value, txn.Started().Add(ttl))
+	return txn.Put(txn.Key(b.number, key), value, expiryAt(txn, txn.Started().Add(ttl)))
 }
 
 // Expire sets when key lapses, rounded up to a millisecond. The zero time means
-// never, and one already past deletes the key. It rewrites the value, and gives
-// [ErrNotFound] if there is none.
+// never, and one already past deletes the key. It rewrites the value, unless that
+// is large and has a file to itself, as a staged one does. It gives [ErrNotFound]
+// if there is none.
 func (b Bucket) Expire(key []byte, at time.Time) error {
 	txn, err := b.keyWriter(key, nil)
 	if err != nil {
 		return err
 	}
-	value, err := txn.GetVerified(txn.Key(b.number, key))
-	if value == nil {
+	expiry := int64(row.Never)
+	if !at.IsZero() {
+		expiry = expiryAt(txn, at)
+	}
+	found, err := txn.Expire(txn.Key(b.number, key), expiry)
+	if !found {
 		return cmp.Or(err, ErrNotFound)
 	}
-	if at.IsZero() {
-		return b.Put(key, value)
-	}
-	return b.putUntil(txn, key, value, at)
+	return err
 }
 
 // lastExpiry is the latest expiry that is kept as it is: 146 million years on.
 const lastExpiry = 1 << 62
 
-func (b Bucket) putUntil(txn *engine.Txn, key, value []byte, at time.Time) error {
-	// Compared as seconds, since Time.After is wrong for the farthest times.
-	if at.Unix() >= lastExpiry/1000 {
-		return txn.Put(txn.Key(b.number, key), value, lastExpiry)
+// expiryAt returns a time as the engine has it, which deletes a key that has lapsed.
+func expiryAt(txn *engine.Txn, at time.Time) int64 {
+	switch {
+	case at.Unix() >= lastExpiry/1000: // as seconds, since Time.After is wrong for the farthest times
+		return lastExpiry
+	case !at.After(txn.Started()):
+		return txn.Started().UnixMilli()
 	}
-	if !at.After(txn.Started()) {
-		return txn.Delete(txn.Key(b.number, key))
-	}
-	return txn.Put(txn.Key(b.number, key), value, at.Add(time.Millisecond-1).UnixMilli())
+	return at.Add(time.Millisecond - 1).UnixMilli()
 }
 
 func expiryTime(expiry int64) time.Time {

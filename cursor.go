@@ -8,7 +8,8 @@ import (
 )
 
 // Scan yields the keys and values in r, in order, lent until the transaction
-// ends. A failure ends the loop and sticks to the transaction.
+// ends. A failure ends the loop and sticks to the transaction. So does a value
+// over 1 GiB, with [ErrValueSize].
 //
 // Writing during the loop is safe. It goes on from its current key, sees puts
 // and deletes ahead of it, and repeats nothing.
@@ -78,10 +79,19 @@ func (c *Cursor) Key() []byte {
 }
 
 // Value returns the current value, lent until the transaction ends, or nil off
-// a row.
+// a row. A value over 1 GiB is a failure, with [ErrValueSize].
 func (c *Cursor) Value() []byte {
 	if c.parent != 0 {
 		return nil
 	}
 	return c.rows.Value()
+}
+
+// ValueSize returns the size of the current value without reading it, or 0 off a
+// row. It tells whether to use [Cursor.Value] or [Bucket.Reader].
+func (c *Cursor) ValueSize() int64 {
+	if c.namesOnly {
+		return 0
+	}
+	return c.rows.ValueSize()
 }

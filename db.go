@@ -1,11 +1,11 @@
 package drey
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 
+	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/engine"
 )
 
@@ -114,11 +114,17 @@ func (db *DB) Begin(mode Mode) (Tx, error) {
 	return Tx{txn, txn.Generation()}, nil
 }
 
-// Get returns a copy of key's value in the root bucket, or [ErrNotFound].
+// Get returns a copy of key's value in the root bucket, or [ErrNotFound]. A value
+// over 1 GiB gives [ErrValueSize], and [Bucket.Reader] reads it.
 func (db *DB) Get(key []byte) (value []byte, err error) {
 	err = db.View(func(tx Tx) error {
-		lent, err := tx.Get(key)
-		value = bytes.Clone(lent)
+		if !validKeySize(len(key)) {
+			return errKeySize(len(key))
+		}
+		value, err = tx.txn.GetCopy(tx.txn.Key(catalog.Root, key))
+		if value == nil && err == nil {
+			return ErrNotFound
+		}
 		return err
 	})
 	return value[:len(value):len(value)], err

@@ -3,6 +3,7 @@ package drey
 import (
 	"errors"
 
+	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/seal"
@@ -23,8 +24,9 @@ var (
 	ErrBucketExists = errors.New("drey: bucket already exists")
 	// ErrKeySize means that a key or a bucket's name is empty or over 65,535 bytes.
 	ErrKeySize = errors.New("drey: a key or name must be 1 to 65,535 bytes")
-	// ErrValueSize means that a value is over 1 GiB.
-	ErrValueSize = errors.New("drey: a value must be at most 1 GiB")
+	// ErrValueSize means that a value is over 1 GiB, and so too large to pass as a
+	// slice. [DB.Stage] and [Bucket.Reader] take any.
+	ErrValueSize = blob.ErrValueSize
 
 	// ErrConflict means that an optimistic transaction read something that a
 	// later commit changed. Nothing was committed.

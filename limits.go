@@ -3,7 +3,7 @@ package drey
 import (
 	"fmt"
 
-	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/engine"
 )
 
 const maxKeyBytes = 1<<16 - 1
@@ -12,9 +12,9 @@ func validKeySize(size int) bool { return size > 0 && size <= maxKeyBytes }
 
 func errKeySize(size int) error { return fmt.Errorf("%w, and this one is %d", ErrKeySize, size) }
 
-func checkValue(key, value []byte) error {
-	if len(value) > blob.MaxValueBytes {
-		return fmt.Errorf("%w, and that of key %.64q is %d bytes", ErrValueSize, key, len(value))
+func checkValue(txn *engine.Txn, key, value []byte) error {
+	if int64(len(value)) > txn.WholeBytes() {
+		return fmt.Errorf("%w to be put whole, and that of key %.64q is %d bytes; put it with Stage", ErrValueSize, key, len(value))
 	}
 	return nil
 }

@@ -60,6 +60,9 @@ func (db *DB) Watch(r Range, bucket ...string) (*Watcher, error) {
 }
 
 // Next returns the next change, and waits for one until ctx ends.
+//
+// The put of a value over 1 GiB comes without its Value, and together with
+// [ErrValueSize]. The watcher goes on after that error.
 func (w *Watcher) Next(ctx context.Context) (Change, error) {
 	c, err := w.changes.Next(ctx)
 	if err != nil {
@@ -69,7 +72,7 @@ func (w *Watcher) Next(ctx context.Context) (Change, error) {
 	if c.Kind == watch.KeyPut {
 		change.Expiry = expiryTime(c.Expiry)
 	}
-	return change, nil
+	return change, c.Withheld
 }
 
 var changeKinds = [...]ChangeKind{

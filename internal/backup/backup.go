@@ -257,7 +257,7 @@ func (b *backup) verify(ctx context.Context, t *table.Table) error {
 		}
 		file, pointer, err := b.values.Resolve(r.Body())
 		if err == nil && fresh[pointer.File] {
-			err = file.Verify(pointer)
+			err = file.Verify(ctx, pointer)
 		}
 		return err
 	})

@@ -179,9 +179,9 @@ func TestADumpHasTheLiveKeysOfEachBucketInOrder(t *testing.T) {
 	parttest.Must(t, errors.Join(readErr, writeErr))
 	parttest.Equal(t, "bytes written", written, int64(got.Len()))
 
-	out := stream.NewEncoder(&want)
+	out := stream.NewEncoder(&want, stream.Narrow)
 	key := func(name, value string) error {
-		return errors.Join(out.Add(stream.Record{Kind: stream.Key, Name: []byte(name), ValueBytes: len(value), Expiry: row.Never}), out.Value([]byte(value)))
+		return errors.Join(out.Add(stream.Record{Kind: stream.Key, Name: []byte(name), ValueBytes: int64(len(value)), Expiry: row.Never}), out.Value([]byte(value)))
 	}
 	parttest.Must(t, errors.Join(key("b", parttest.Large), out.Add(stream.Record{Kind: stream.Enter, Name: []byte("child")}),
 		key("c", "3"), out.Add(stream.Record{Kind: stream.Leave}), out.Finish()))

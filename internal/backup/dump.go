@@ -16,7 +16,18 @@ import (
 // Dump writes all of a snapshot as a stream. It tells a failure to read the store
 // from a failure of w, which says nothing of the store.
 func Dump(from *snapshot.Snapshot, w io.Writer) (written int64, readErr, writeErr error) {
-	d := dump{from: from, out: stream.NewEncoder(w)}
+	var version stream.Version
+	readErr = fault.Guard(func() (err error) {
+		if err := from.VerifyMemory(); err != nil {
+			return err
+		}
+		version, err = streamVersion(from)
+		return err
+	})
+	if readErr != nil {
+		return 0, readErr, nil
+	}
+	d := dump{from: from, out: stream.NewEncoder(w, version)}
 	readErr = fault.Guard(d.writeAll)
 	written, writeErr = d.out.Written()
 	if writeErr != nil {
@@ -41,9 +52,6 @@ type level struct {
 }
 
 func (d *dump) writeAll() error {
-	if err := d.from.VerifyMemory(); err != nil {
-		return err
-	}
 	err := d.enter(catalog.Root)
 	for err == nil && len(d.path) > 0 {
 		err = d.step()
@@ -135,14 +143,14 @@ func (d *dump) writeKey(r *row.Row, prefix int) error {
 		if err != nil {
 			return err
 		}
-		record.ValueBytes = len(value)
+		record.ValueBytes = int64(len(value))
 		return fault.Combine(d.out.Add(record), d.out.Value(value))
 	}
 	file, pointer, err := d.from.Values.Resolve(r.Body())
 	if err != nil {
 		return err
 	}
-	record.ValueBytes = int(pointer.Length)
+	record.ValueBytes = pointer.Length
 	if err := d.out.Add(record); err != nil {
 		return err
 	}

@@ -1,7 +1,11 @@
 package blob
 
 import (
-	"encoding/binary"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -15,6 +19,13 @@ import (
 // No two values of at least this size start in the same granule.
 const granuleBytes = 2 << 10
 
+// A value of at least unmappedBytes is streamed with pread. Through a mapping, one
+// pass would leave all of it counted as the process's memory.
+const unmappedBytes = 4 << 20
+
+// ErrValueSize means that a value is too large to be held in memory.
+var ErrValueSize = errors.New("drey: a value must be at most 1 GiB")
+
 // File is a value file. It is safe for concurrent use.
 type File struct {
 	Ref files.Ref
@@ -26,9 +37,9 @@ type File struct {
 	finished atomic.Bool
 	syncErr  atomic.Pointer[error]
 
-	mu      sync.Mutex                   // held to make a reader
-	growing atomic.Pointer[files.Reader] // reads with pread until the file is finished
-	final   atomic.Pointer[files.Reader]
+	mu       sync.Mutex                   // held to map the file
+	mapped   atomic.Pointer[files.Reader] // only once the file is finished
+	unmapped atomic.Pointer[files.Reader]
 }
 
 // NewFile returns a file of which size bytes are durable. It does no I/O.
@@ -59,44 +70,69 @@ func (f *File) SyncErr() error {
 	return nil
 }
 
-// reader returns the reader for p. A value lies past the end of a finished file
-// only if a crash or a failed sync left it in doubt, and the next flush copies it.
+// reader returns the reader for p, which has a mapping if it can. A value lies past
+// the end of a finished file only if a crash or a failed sync left it in doubt, and
+// the next flush copies it.
 func (f *File) reader(p Pointer) (*files.Reader, error) {
-	slot := &f.growing
-	if f.Finished() && p.End() <= f.Size() {
-		slot = &f.final
+	if !f.Finished() || p.End() > f.Size() {
+		return f.unmappedReader(), nil
 	}
-	if r := slot.Load(); r != nil {
+	if r := f.mapped.Load(); r != nil {
 		return r, nil
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if r := slot.Load(); r != nil {
+	if r := f.mapped.Load(); r != nil {
 		return r, nil
 	}
 	r := f.dir.NewReader(f.Ref, files.Values)
-	if slot == &f.final {
-		if err := r.Map(f.Size(), int(f.Size()/granuleBytes)); err != nil {
-			return nil, err
-		}
+	if err := r.Map(f.Size(), int(f.Size()/granuleBytes)); err != nil {
+		return nil, err
 	}
-	slot.Store(r)
+	f.mapped.Store(r)
 	return r, nil
+}
+
+func (f *File) unmappedReader() *files.Reader {
+	if f.unmapped.Load() == nil {
+		f.unmapped.CompareAndSwap(nil, f.dir.NewReader(f.Ref, files.Values))
+	}
+	return f.unmapped.Load()
+}
+
+// streamReader returns the reader for one pass over p.
+func (f *File) streamReader(p Pointer) (*files.Reader, error) {
+	if p.Stored >= unmappedBytes {
+		return f.unmappedReader(), nil
+	}
+	return f.reader(p)
+}
+
+// WholeBytes returns the size of the largest value that a folder's store holds in memory.
+func WholeBytes(dir *files.Dir) int64 { return cmp.Or(dir.Limits.WholeBytes, MaxValueBytes) }
+
+// WholeBytes is the function of that name, for the file's folder.
+func (f *File) WholeBytes() int64 { return WholeBytes(f.dir) }
+
+// CheckWhole returns ErrValueSize if the value at p is too large to be read whole.
+func (f *File) CheckWhole(p Pointer) error {
+	if p.Length > f.WholeBytes() {
+		return fmt.Errorf("%w to be read whole, and this one is %d bytes; read it with Reader", ErrValueSize, p.Length)
+	}
+	return nil
 }
 
 // Read returns the value at p: part of the file's mapping, or new memory.
 func (f *File) Read(p Pointer) ([]byte, error) {
+	if p.Framed {
+		return f.ReadCopy(p)
+	}
+	if err := f.CheckWhole(p); err != nil {
+		return nil, err
+	}
 	r, err := f.reader(p)
 	if err != nil {
 		return nil, err
-	}
-	if p.Framed {
-		value := make([]byte, 0, p.Length)
-		err := streamFrames(r, p, func(chunk []byte) error {
-			value = append(value, chunk...)
-			return nil
-		})
-		return value, err
 	}
 	value, err := r.Read(nil, p.Offset, p.Length)
 	if err != nil {
@@ -104,14 +140,14 @@ func (f *File) Read(p Pointer) ([]byte, error) {
 	}
 	granule, markable := int(p.Offset/granuleBytes), p.Length >= granuleBytes
 	if markable && r.Verified.Has(granule) {
-		if p.Length >= chunkBytes/2 { // a few pages are not worth asking about
+		if p.Length >= maxPieceBytes/2 { // a few pages are not worth asking about
 			r.Prefetch(p.Offset, p.Length)
 		}
 		return value, nil
 	}
-	r.Prefetch(p.Offset, p.Length)
-	if r.Bind(xxh3.Hash(value), p.Offset) != p.Checksum {
-		return nil, errChecksum(r, p)
+	r.Prefetch(p.Offset, p.Stored)
+	if err := verifyPlain(r, p, value); err != nil {
+		return nil, err
 	}
 	if markable {
 		r.Verified.Add(granule)
@@ -119,102 +155,93 @@ func (f *File) Read(p Pointer) ([]byte, error) {
 	return value, nil
 }
 
-// Stream hands the value at p to use in pieces, each valid during its call.
-// It always verifies, but a plain value only after the last piece: nothing
-// counts unless Stream returns nil.
-func (f *File) Stream(p Pointer, use func(piece []byte) error) error {
-	r, err := f.reader(p)
-	if err != nil {
-		return err
-	}
-	if p.Framed {
-		return streamFrames(r, p, use)
-	}
-	const pieceBytes = 4 * chunkBytes
-	var hash xxh3.Hasher
-	var piece []byte
-	r.Prefetch(p.Offset, p.Length)
-	for at := p.Offset; at < p.End(); at += pieceBytes {
-		piece, err = r.Read(piece, at, min(pieceBytes, p.End()-at))
-		if err != nil {
-			return err
+// verifyPlain checks the whole of a plain value that has been read.
+func verifyPlain(in *files.Reader, p Pointer, value []byte) (err error) {
+	pieces, c := index{in: in, p: p}, piece{length: p.Length, offset: p.Offset, checksum: p.Checksum}
+	for start := int64(0); start < p.Length; start = c.end() {
+		if p.Indexed() {
+			c, err = pieces.find(start)
+			if err != nil {
+				return err
+			}
 		}
-		_, _ = hash.Write(piece) // never fails
-		if err := use(piece); err != nil {
-			return err
+		if in.Bind(xxh3.Hash(value[c.start:c.end()]), c.offset) != c.checksum {
+			return errChecksum(in, p)
 		}
-	}
-	if r.Bind(hash.Sum64(), p.Offset) != p.Checksum {
-		return errChecksum(r, p)
 	}
 	return nil
 }
 
-// Verify checks the value at p.
-func (f *File) Verify(p Pointer) error { return f.Stream(p, func([]byte) error { return nil }) }
+// ReadOwn is Read for a caller who is to own the bytes.
+func (f *File) ReadOwn(p Pointer) ([]byte, error) {
+	if p.Framed || p.Stored >= unmappedBytes {
+		return f.ReadCopy(p)
+	}
+	value, err := f.Read(p)
+	return bytes.Clone(value), err
+}
+
+// ReadCopy returns the value at p in new memory, verified afresh. It takes no other
+// memory that grows with the value.
+func (f *File) ReadCopy(p Pointer) ([]byte, error) {
+	if err := f.CheckWhole(p); err != nil {
+		return nil, err
+	}
+	value := make([]byte, 0, p.Length)
+	err := f.Stream(p, func(piece []byte) error {
+		value = append(value, piece...)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return value, nil
+}
+
+// Stream hands the value at p to use in pieces, each valid during its call. It always
+// verifies, but some values only after the last piece: nothing counts unless Stream
+// returns nil.
+func (f *File) Stream(p Pointer, use func(piece []byte) error) error {
+	in, err := f.streamReader(p)
+	if err != nil {
+		return err
+	}
+	return walk(in, p, func(_ piece, data []byte) error { return use(data) })
+}
+
+// Verify checks the value at p, unless ctx ends first.
+func (f *File) Verify(ctx context.Context, p Pointer) error {
+	return f.Stream(p, func([]byte) error { return ctx.Err() })
+}
 
 // Preload verifies the value at p, and remembers that if Read can use it.
 func (f *File) Preload(p Pointer) error {
-	r, err := f.reader(p)
-	if err != nil || p.Framed || r.Mapped == nil {
-		return f.Verify(p)
+	if !p.Framed && f.CheckWhole(p) == nil {
+		if r, err := f.reader(p); err == nil && r.Mapped != nil {
+			_, err = f.Read(p)
+			return err
+		}
 	}
-	_, err = f.Read(p)
-	return err
+	return f.Verify(context.Background(), p)
 }
+
+// FilledBy reports whether the file is finished, and has nothing but the value at p.
+// Such a file is either all live or all garbage, so no merge need move its value.
+func (f *File) FilledBy(p Pointer) bool { return f.Finished() && p.Offset == 0 && p.Stored == f.Size() }
 
 // CheckSize verifies that the file is in the folder and is long enough.
 func (f *File) CheckSize() error { return f.dir.CheckSize(f.Name(), f.Size()) }
 
-func streamFrames(r *files.Reader, p Pointer, use func(chunk []byte) error) error {
-	r.Prefetch(p.Offset, p.Stored)
-	at, left := p.Offset, p.Length
-	for at < p.End() {
-		packed, size, err := readFrame(r, p, at)
-		if err != nil {
-			return err
-		}
-		chunk, _, ok := compress.Unpack(packed)
-		if !ok || int64(len(chunk)) > left {
-			return errChecksum(r, p)
-		}
-		if err := use(chunk); err != nil {
-			return err
-		}
-		at, left = at+frameHeaderBytes+size, left-int64(len(chunk))
-	}
-	if at != p.End() || left != 0 {
-		return errChecksum(r, p)
-	}
-	return nil
-}
-
-// readFrame returns the frame of p at an offset, and its size after its header.
-func readFrame(r *files.Reader, p Pointer, at int64) (packed []byte, size int64, err error) {
-	header, err := r.Read(nil, at, frameHeaderBytes)
-	if err != nil {
-		return nil, 0, err
-	}
-	size = int64(binary.LittleEndian.Uint32(header))
-	if size > maxFrameBytes {
-		return nil, 0, errChecksum(r, p)
-	}
-	packed, err = r.Unseal(at+frameHeaderBytes, size)
-	return packed, size, err
-}
-
 // MethodOf returns how the first piece of a framed value is compressed.
 func (f *File) MethodOf(p Pointer) (compress.Method, error) {
-	r, err := f.reader(p)
+	in, err := f.streamReader(p)
 	if err != nil {
 		return compress.None, err
 	}
-	packed, _, err := readFrame(r, p, p.Offset)
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	packed, _, err := s.openFrame(in, p, p.Offset)
 	return compress.MethodOf(packed), err
-}
-
-func errChecksum(r *files.Reader, p Pointer) error {
-	return r.Corruptf("the value of %d bytes at offset %d fails its checksum", p.Length, p.Offset)
 }
 
 // Trim gives back what a crash left past the file's end. Nothing may be reading.
@@ -230,7 +257,7 @@ func (f *File) Trim() error {
 
 // Close releases the file's mapping and descriptor. Nothing may be reading.
 func (f *File) Close() {
-	for _, slot := range []*atomic.Pointer[files.Reader]{&f.growing, &f.final} {
+	for _, slot := range []*atomic.Pointer[files.Reader]{&f.unmapped, &f.mapped} {
 		if r := slot.Swap(nil); r != nil {
 			r.Close()
 		}

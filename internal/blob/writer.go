@@ -1,23 +1,27 @@
 package blob
 
 import (
-	"encoding/binary"
+	"cmp"
+	"context"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/dreydb/drey/internal/files"
 )
 
-// Writer appends values to one file. Each value is with the operating system,
-// and can be read, when its call returns. After a failure, only Finish and
-// Discard may follow. It is not safe for concurrent use.
+// Writer appends values, none of them empty, to one file. Each value is with the
+// operating system, and can be read, when its call returns. After a failure, only
+// Finish, Close and Discard may follow. It is not safe for concurrent use.
 type Writer struct {
 	File *File
 
-	out    *files.Writer
-	framed bool
-	end    int64 // of the last whole value
-	frame  []byte
+	out        *files.Writer
+	framed     bool
+	pieceBytes int
+	end        int64 // of the last whole value
+	// These are reused from one value to the next.
+	frame, partial []byte
 }
 
 // Create starts a new value file.
@@ -26,62 +30,119 @@ func Create(dir *files.Dir) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	framed := out.Encrypts() || dir.Packer.Compresses()
-	return &Writer{File: NewFile(dir, out.Ref, dir.Packer.Method(), 0, false), out: out, framed: framed}, nil
+	return &Writer{
+		File: NewFile(dir, out.Ref, dir.Packer.Method(), 0, false), out: out,
+		framed: out.Encrypts() || dir.Packer.Compresses(), pieceBytes: cmp.Or(dir.Limits.PieceBytes, maxPieceBytes),
+	}, nil
 }
 
-// Size returns the bytes written so far.
+// Size returns the bytes of the whole values so far.
 func (w *Writer) Size() int64 { return w.end }
 
 // Append adds a value.
 func (w *Writer) Append(value []byte) (Pointer, error) {
-	return w.AppendPieces(func(write func([]byte) error) error { return write(value) })
+	v := w.begin()
+	return v.finish(v.writePieces(value))
 }
 
 // Copy adds the value at p in from, verified, without holding it in memory.
-func (w *Writer) Copy(from *File, p Pointer) (Pointer, error) {
-	return w.AppendPieces(func(write func([]byte) error) error { return from.Stream(p, write) })
-}
-
-// AppendPieces adds the pieces that produce hands to write as one value,
-// without holding it in memory.
-func (w *Writer) AppendPieces(produce func(write func([]byte) error) error) (Pointer, error) {
-	p := Pointer{File: w.out.Ref.Number, Offset: w.end, Framed: w.framed}
-	var hash xxh3.Hasher
-	err := produce(func(piece []byte) error {
-		p.Length += int64(len(piece))
-		if w.framed {
-			return w.writeFrames(piece)
-		}
-		_, _ = hash.Write(piece) // never fails
-		return w.out.Write(piece)
+func (w *Writer) Copy(ctx context.Context, from *File, p Pointer) (Pointer, error) {
+	return w.AppendStream(func(write func([]byte) error) error {
+		return from.Stream(p, func(piece []byte) error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return write(piece)
+		})
 	})
-	if err != nil {
-		_ = w.out.Truncate(w.end) // only to give the space back
-		return Pointer{}, err
-	}
-	if !w.framed {
-		p.Checksum = w.out.Bind(hash.Sum64(), p.Offset)
-	}
-	w.end = w.out.Size()
-	p.Stored = w.end - p.Offset
-	return p, nil
 }
 
-func (w *Writer) writeFrames(piece []byte) error {
-	for len(piece) > 0 {
-		chunk := piece[:min(len(piece), chunkBytes)]
-		piece = piece[len(chunk):]
-		w.frame = append(w.frame[:0], make([]byte, frameHeaderBytes)...)
-		w.frame = w.File.dir.Packer.Append(w.frame, chunk)
-		w.frame = w.out.Seal(w.frame, frameHeaderBytes, w.out.Size()+frameHeaderBytes)
-		binary.LittleEndian.PutUint32(w.frame, uint32(len(w.frame)-frameHeaderBytes))
-		if err := w.out.Write(w.frame); err != nil {
+// AppendStream adds all that produce hands to write as one value, without holding it
+// in memory.
+func (w *Writer) AppendStream(produce func(write func([]byte) error) error) (Pointer, error) {
+	v := w.begin()
+	w.partial = w.partial[:0]
+	err := produce(v.write)
+	if err == nil {
+		err = v.writePieces(w.partial)
+	}
+	return v.finish(err)
+}
+
+// A valueWriter is a value that is being appended.
+type valueWriter struct {
+	*Writer
+	length int64 // of the pieces in the file
+	index  indexBuilder
+}
+
+func (w *Writer) begin() valueWriter {
+	return valueWriter{Writer: w, index: indexBuilder{pageBytes: w.pieceBytes / pagesPerPiece}}
+}
+
+// write takes any bytes, and keeps in partial those that do not yet fill a piece.
+func (v *valueWriter) write(b []byte) error {
+	if len(v.partial) > 0 {
+		taken := min(len(b), v.pieceBytes-len(v.partial))
+		v.partial, b = append(v.partial, b[:taken]...), b[taken:]
+		if len(v.partial) < v.pieceBytes {
+			return nil
+		}
+		if err := v.writePieces(v.partial); err != nil {
+			return err
+		}
+	}
+	whole := len(b) - len(b)%v.pieceBytes
+	v.partial = append(v.partial[:0], b[whole:]...)
+	return v.writePieces(b[:whole])
+}
+
+// writePieces writes whole pieces, and perhaps the short one that ends the value.
+func (v *valueWriter) writePieces(b []byte) error {
+	v.length += int64(len(b))
+	if !v.framed {
+		offset := v.out.Size()
+		for piece := range slices.Chunk(b, v.pieceBytes) {
+			v.index.add(v.out.Bind(xxh3.Hash(piece), offset))
+			offset += int64(len(piece))
+		}
+		return v.out.Write(b)
+	}
+	for piece := range slices.Chunk(b, v.pieceBytes) {
+		v.index.add(uint64(v.out.Size()))
+		v.frame = appendFrame(v.frame[:0], v.out, v.File.dir.Packer, piece)
+		if err := v.out.Write(v.frame); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+// finish ends the value with its index, unless writing it has failed with err.
+func (v *valueWriter) finish(err error) (Pointer, error) {
+	p := Pointer{File: v.out.Ref.Number, Offset: v.end, Length: v.length, Framed: v.framed}
+	switch {
+	case err != nil:
+	case p.Length > int64(v.pieceBytes):
+		p.PieceBytes, err = int64(v.pieceBytes), v.index.writeTo(v.out)
+	case !p.Framed:
+		p.Checksum = v.index.first()
+	}
+	if err != nil {
+		_ = v.out.Truncate(v.end) // only to give the space back
+		return Pointer{}, err
+	}
+	v.end = v.out.Size()
+	p.Stored = v.end - p.Offset
+	return p, nil
+}
+
+// Written returns the bytes in the file, with those of a value that is being appended.
+func (w *Writer) Written() int64 { return w.out.Size() }
+
+// Drain waits until the disk has all that was written. It may be called while a value
+// is being appended.
+func (w *Writer) Drain() error { return w.out.Sync() }
 
 // Sync makes every value so far durable.
 func (w *Writer) Sync() error {

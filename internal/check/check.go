@@ -80,12 +80,12 @@ func (c *checker) checkValue(ctx context.Context, r *row.Row) error {
 	}
 	file, pointer, err := c.rows.Values.Resolve(r.Body())
 	if err == nil {
-		err = file.Verify(pointer)
+		err = file.Verify(ctx, pointer)
 	}
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		return c.locate(err, row.Point(r.Key))
 	}
-	return nil
+	return err
 }
 
 func (c *checker) checkValueFiles(listed []manifest.ValueFile, live table.ValueRefs) error {

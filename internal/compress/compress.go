@@ -172,7 +172,10 @@ var zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
 
 // Unpack returns a unit's bytes: part of packed itself if the method is None,
 // and new memory otherwise.
-func Unpack(packed []byte) (raw []byte, method Method, ok bool) {
+func Unpack(packed []byte) (raw []byte, method Method, ok bool) { return UnpackInto(nil, packed) }
+
+// UnpackInto is Unpack, but uses buf in place of new memory if it has the capacity.
+func UnpackInto(buf, packed []byte) (raw []byte, method Method, ok bool) {
 	last := len(packed) - 1
 	if last < 0 {
 		return nil, None, false
@@ -185,10 +188,10 @@ func Unpack(packed []byte) (raw []byte, method Method, ok bool) {
 		if size, err := s2.DecodedLen(body); err != nil || size > maxUnitBytes {
 			return nil, method, false
 		}
-		raw, err := s2.Decode(nil, body)
+		raw, err := s2.Decode(buf, body)
 		return raw, method, err == nil
 	case Zstd:
-		raw, err := zstdDecoder().DecodeAll(body, nil)
+		raw, err := zstdDecoder().DecodeAll(body, buf[:0])
 		return raw, method, err == nil
 	}
 	return nil, method, false

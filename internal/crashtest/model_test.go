@@ -56,6 +56,8 @@ type state [keyCount]entry
 type change struct {
 	key, end int
 	entry
+	// write, if set, makes the change in place of a Put.
+	write func(*engine.Txn) error
 }
 
 func deleteKey(key int) change        { return change{key: key} }
@@ -63,6 +65,8 @@ func deleteRange(key, end int) change { return change{key: key, end: end} }
 
 func (c change) writeTo(txn *engine.Txn) error {
 	switch {
+	case c.write != nil:
+		return c.write(txn)
 	case c.end > 0:
 		return txn.DeleteRange(row.Span{Start: keyNames[c.key], End: keyNames[c.end]})
 	case c.value == nil:

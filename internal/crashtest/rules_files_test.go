@@ -201,7 +201,7 @@ func TestRecoveryStopsAtTheFirstLostValue(t *testing.T) {
 				return err
 			}
 		}
-		lost := (*writes)[1]
+		lost := (*writes)[len(*writes)/2] // the second value, or its index
 		r.keepUpTo(1)
 		r.acknowledged = 1
 		return inOrder(r.kill, func() error { return r.disk.FlipBit(lost.Path, 8*(lost.Offset+lost.Length/2)) }, r.open, r.check)

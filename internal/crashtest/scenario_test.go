@@ -13,6 +13,7 @@ import (
 
 	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
@@ -98,7 +99,7 @@ func (s scenario) config(disk *faulty.Disk, secret []byte) engine.Config {
 	c := engine.NewConfig(8 << 20)
 	c.FS, c.Key, c.NoSync, c.Compression, c.Manual = disk, secret, s.noSync, s.compression, !s.background
 	c.Table = table.Limits{BlockBytes: 256, Rows: s.tableRows, TableBytes: 4096, BufferBytes: 4096}
-	c.Files = files.Limits{Mappings: s.mappings, MappedBytes: 1 << 20, Descriptors: 4, CacheBytes: s.cacheBytes}
+	c.Files = files.Limits{Mappings: s.mappings, MappedBytes: 1 << 20, Descriptors: 4, CacheBytes: s.cacheBytes, PieceBytes: enginetest.PieceBytes}
 	c.MemtableBytes, c.LargeValueBytes, c.ValueFileBytes, c.StepBytes = s.memtableBytes, largeValueBytes, 4096, 1024
 	c.BatchBytes, c.SpillBytes, c.InlineBytes, c.PointedBytes = batchBytes, 2048, rideBytes, 8192
 	c.MinPackedBytes, c.Cores, c.Crew = 32<<10, s.cores, tree.NewCrew(2)

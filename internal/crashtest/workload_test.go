@@ -50,6 +50,7 @@ var actions = []action{
 	{"a small commit", 8, (*run).smallCommit},
 	{"a commit of many rows", 5, func(r *run) error { return r.commit(r.changes(12)...) }},
 	{"a commit of streamed values", 4, func(r *run) error { return r.commit(r.streamed()...) }},
+	{"a staged value", 2, (*run).stagedCommit},
 	{"a commit of sorted rows", 2, func(r *run) error { return r.commit(r.sorted()...) }},
 	{"a commit of many deletes", 1, func(r *run) error { return r.commit(r.deletes()...) }},
 	{"a spilled commit", 2, func(r *run) error { return r.commit(r.spilled()...) }},

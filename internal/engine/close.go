@@ -38,6 +38,7 @@ func (e *Engine) awaitTransactions() {
 func (e *Engine) shutDown() error {
 	e.writer.Lock()
 	defer e.writer.Unlock()
+	e.staging.Close()
 	e.reserve.Close()
 	missing := e.flusher.leaveCarried()
 	err := e.flusher.drain(func() {})

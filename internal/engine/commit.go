@@ -39,6 +39,7 @@ func (t *Txn) Commit() error {
 	if t.managed {
 		return errManagedCommit
 	}
+	t.endReaders()
 	if err := t.err; err != nil || t.writes == nil || t.mode == Optimistic && t.writes.onlyPrunes() {
 		return fault.Combine(err, t.Rollback())
 	}
@@ -50,8 +51,12 @@ func (t *Txn) Commit() error {
 		}
 		return fault.Combine(err, t.Rollback())
 	}
+	staged := t.writes.staged
 	if err := t.finish(seq); err != nil {
 		return inDoubt(err)
+	}
+	for _, value := range staged {
+		value.Committed()
 	}
 	e.commitTime.Since(start)
 	return nil
@@ -202,6 +207,7 @@ func (t *Txn) tellWatchers(after *Txn, spilled *tree.Tree) {
 // Rollback ends the transaction and drops its writes. It fails only if the
 // transaction saw commits that then could not be made durable.
 func (t *Txn) Rollback() error {
+	t.endReaders()
 	if t.mode == Read {
 		t.release()
 		return nil

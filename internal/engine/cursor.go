@@ -116,7 +116,7 @@ func (c *Cursor) resolve() (ok bool) {
 func (c *Cursor) resolveUnguarded(r *row.Row) bool {
 	value, err := c.txn.value(r)
 	if err != nil {
-		return c.stop()
+		return c.failAt(r, err)
 	}
 	r.Payload, r.Kind = value, row.Inline
 	return true

@@ -115,8 +115,8 @@ func (r *restore) put(bucket catalog.Bucket, record stream.Record) (err error) {
 	switch {
 	case record.Expiry <= t.now:
 		return nil
-	case record.ValueBytes >= t.engine.config.LargeValueBytes:
-		kind, err = row.Pointer, r.placeLarge(int64(record.ValueBytes))
+	case record.ValueBytes >= int64(t.engine.config.LargeValueBytes):
+		kind, err = row.Pointer, r.placeLarge(record.ValueBytes)
 	default:
 		err = r.in.Value(func(piece []byte) error {
 			r.body = append(r.body, piece...)
@@ -136,6 +136,11 @@ func (r *restore) placeLarge(size int64) (err error) {
 	if err := r.txn.admit(size); err != nil {
 		return err
 	}
+	if size >= e.reserve.TreeConfig().ValueFileBytes { // which gets a file of its own, as in a merge
+		if err := r.finishValues(); err != nil {
+			return err
+		}
+	}
 	if r.values == nil {
 		r.values, err = blob.Create(e.files.Dir)
 		if err != nil {
@@ -143,7 +148,7 @@ func (r *restore) placeLarge(size int64) (err error) {
 		}
 		e.files.Values.Hold(e.files.Values.Add(r.values.File), &w.holds)
 	}
-	pointer, err := r.values.AppendPieces(r.in.Value)
+	pointer, err := r.values.AppendStream(r.in.Value)
 	if err != nil {
 		return e.reserve.ReleaseIfFull(err)
 	}

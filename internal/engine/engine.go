@@ -7,6 +7,7 @@
 //	journal.Journal  the log, the value log, and syncing in groups
 //	merge.Scheduler  merges, and slowing writers when they fall behind
 //	space.Reserve    the room to get out of a full disk
+//	stage.Area       values that wait for their transaction
 //	watch.Hub        watchers
 //
 // What is left here is views (views.go), transactions (txn.go) and the order of
@@ -43,6 +44,7 @@ import (
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/space"
+	"github.com/dreydb/drey/internal/stage"
 	"github.com/dreydb/drey/internal/version"
 	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/watch"
@@ -71,6 +73,7 @@ type Engine struct {
 	journal   *journal.Journal
 	merges    *merge.Scheduler
 	reserve   *space.Reserve
+	staging   *stage.Area
 	watchers  *watch.Hub
 	flusher   *flusher
 	tasks     []task

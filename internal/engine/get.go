@@ -1,16 +1,13 @@
 package engine
 
 import (
-	"bytes"
 	"runtime/debug"
 	"time"
 
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/fault"
-	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/snapshot"
-	"github.com/dreydb/drey/internal/table"
 )
 
 // Key returns the row key for a user's key, valid until the next call that
@@ -37,25 +34,6 @@ func (t *Txn) Get(key []byte) (value []byte, err error) {
 		return found.Payload, nil
 	}
 	return t.value(&found)
-}
-
-// GetVerified is Get for a value that is to be written again. It returns a copy,
-// verified afresh, since the user may have altered the bytes that Get lends.
-func (t *Txn) GetVerified(key []byte) (value []byte, err error) {
-	defer t.unguard(debug.SetPanicOnFault(true), &err)
-	var found row.Row
-	hashed, err := t.find(key, &found)
-	if err != nil {
-		return nil, err
-	}
-	rows := t.snapshot()
-	value, err = rows.Get(key, table.Strict)
-	// A row that a memtable's order has misplaced is still found by its hash.
-	inPlace := hashed && !found.Kind.IsPointer() && !found.Kind.IsPacked()
-	if err == nil && (hashed != (value != nil) || inPlace && !bytes.Equal(found.Body(), value)) {
-		value, err = nil, memtable.ErrAltered
-	}
-	return value, t.Fail(err)
 }
 
 // Lend returns bytes of the transaction as its user is to have them.
@@ -136,10 +114,7 @@ func (t *Txn) value(r *row.Row) ([]byte, error) {
 		return nil, t.Fail(err)
 	}
 	value, err := file.Read(pointer)
-	if err != nil {
-		return nil, t.Fail(err)
-	}
-	return value, nil
+	return value, t.failUnlessRefused(err)
 }
 
 // What reads waste, roughly, when the tree is not settled.

@@ -10,6 +10,7 @@ import (
 	"github.com/dreydb/drey/internal/salvage"
 	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/space"
+	"github.com/dreydb/drey/internal/stage"
 	"github.com/dreydb/drey/internal/version"
 	"github.com/dreydb/drey/internal/watch"
 )
@@ -70,6 +71,7 @@ func assemble(folder *version.Folder, config Config) (e *Engine, err error) {
 		Sizes: config.Sizes, Log: e.log, OnChange: e.wakeBackground,
 		Unflushed: func() (int64, int64) { return e.views.latest.Load().memtableBytes(), e.journal.FileBytes() },
 	})
+	e.staging = stage.NewArea(e.files, e.reserve, int(config.InlineBytes))
 	e.flusher = newFlusher(e)
 	e.merges = merge.New(e.files, e.reserve, merge.Config{
 		Sizes: config.Sizes, Log: e.log, IdleAge: config.IdleAge, Unflushed: e.flusher.unflushed.IsSet,

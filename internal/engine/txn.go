@@ -80,6 +80,8 @@ type txnState struct {
 	writes *writeSet
 	// reads is nil unless the transaction is optimistic.
 	reads *readSet
+	// readers is nil until Reader is called.
+	readers *valueReaders
 	// watched pins the view after its commit, if there are watchers to tell.
 	watched *Txn
 }
@@ -121,7 +123,10 @@ func (t *Txn) Generation() uint64 { return t.generation.Load() }
 func (t *Txn) Is(generation uint64) bool { return t != nil && t.generation.Load() == generation }
 
 // Err returns the failure that has stuck to the transaction, if any.
-func (t *Txn) Err() error { return t.err }
+func (t *Txn) Err() error {
+	t.noteReaders()
+	return t.err
+}
 
 // Fail makes err, if there is one, stick to the transaction, and returns it.
 func (t *Txn) Fail(err error) error {
@@ -155,9 +160,11 @@ func Run[Handle any](t *Txn, fn func(Handle) error, handle Handle) (err error) {
 	} else {
 		err = fn(handle)
 	}
-	switch {
-	case !t.Is(generation):
+	if !t.Is(generation) {
 		return fault.Combine(err, ErrTxDone)
+	}
+	t.endReaders()
+	switch {
 	case err != nil:
 		return fault.Combine(err, t.err)
 	case t.mode == Read:

@@ -6,6 +6,7 @@ import (
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/stage"
 	"github.com/dreydb/drey/internal/tree"
 	"github.com/dreydb/drey/internal/version"
 )
@@ -47,6 +48,8 @@ type writeSet struct {
 	// holds is the value files that it points into, and pointedBytes how much.
 	holds        version.Holds
 	pointedBytes int64
+	// staged is the values that its commit takes over.
+	staged []*stage.Value
 
 	// firstBucket is the first bucket that it has created, or 0.
 	firstBucket catalog.Bucket

@@ -73,6 +73,10 @@ type Limits struct {
 	// Trust is how long a verified unit may be read before it is verified
 	// again. Zero is a little under a minute.
 	Trust time.Duration
+	// WholeBytes is the size of the largest value that is held in memory, and PieceBytes
+	// that of the pieces which a new value is cut into. Only tests set them: see package blob.
+	WholeBytes int64
+	PieceBytes int
 }
 
 // Dir is a store's folder. Its fields are set once, before any other use, and

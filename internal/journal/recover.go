@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 
 	"github.com/dreydb/drey/internal/catalog"
@@ -76,7 +77,7 @@ func (j *Journal) verifyValue(encoded []byte) error {
 	if err != nil || pointer.End() <= file.Size() {
 		return err
 	}
-	return file.Verify(pointer)
+	return file.Verify(context.Background(), pointer)
 }
 
 // SyncInPlace makes a recovered log durable where it lies, which unlike a flush

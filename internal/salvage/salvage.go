@@ -8,6 +8,7 @@
 package salvage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -199,10 +200,10 @@ func (s *salvage) copyRow(ctx context.Context, r *row.Row) error {
 	if r.Kind.IsPointer() {
 		file, pointer, err := s.values.Resolve(r.Body())
 		if err == nil {
-			err = file.Verify(pointer)
+			err = file.Verify(ctx, pointer)
 		}
-		if vfs.IsTransient(err) {
-			return err
+		if vfs.IsTransient(err) || ctx.Err() != nil {
+			return cmp.Or(ctx.Err(), err)
 		}
 		if err != nil {
 			s.loseValue(r.Key, file, err)

@@ -77,7 +77,8 @@ func (s *Snapshot) Get(key []byte, access table.Access) (value []byte, err error
 	return value, err
 }
 
-// Value returns a copy of a live row's value. A large one is verified afresh.
+// Value returns a copy of a live row's value. A large one is verified afresh, and
+// one that is too large to hold gives blob.ErrValueSize.
 func (s *Snapshot) Value(r *row.Row) ([]byte, error) {
 	if r.Kind.IsPacked() {
 		return r.Value(new(row.Arena))
@@ -89,15 +90,7 @@ func (s *Snapshot) Value(r *row.Row) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	value := make([]byte, 0, pointer.Length)
-	err = file.Stream(pointer, func(piece []byte) error {
-		value = append(value, piece...)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return value, nil
+	return file.ReadCopy(pointer)
 }
 
 // Child returns the bucket that has a name within its parent, or 0.

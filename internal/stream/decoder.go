@@ -17,7 +17,7 @@ const lastExpiry = 1 << 62
 type Decoder struct {
 	frames frameReader
 	field  []byte
-	unread int // of the last Key's value
+	unread int64 // of the last Key's value
 	// open has the last record of the root bucket, and of each that was entered.
 	open []position
 }
@@ -71,6 +71,10 @@ func (d *Decoder) parse() (r Record, err error) {
 		}
 		return binary.LittleEndian.Uint64(all[:])
 	}
+	sizeWidth, maxValueBytes := 4, uint64(blob.MaxValueBytes)
+	if d.frames.version == Wide {
+		sizeWidth, maxValueBytes = 8, blob.MaxStreamedBytes
+	}
 	var nameBytes, valueBytes uint64
 	var valid bool
 	r.Kind = Kind(number(1))
@@ -79,10 +83,10 @@ func (d *Decoder) parse() (r Record, err error) {
 		r.Sequence = number(8)
 		valid = r.Sequence != 0
 	case Key:
-		nameBytes, valueBytes, r.Expiry = number(2), number(4), row.Never
+		nameBytes, valueBytes, r.Expiry = number(2), number(sizeWidth), row.Never
 		valid = nameBytes > 0
 	case expiringKey:
-		r.Kind, nameBytes, valueBytes, r.Expiry = Key, number(2), number(4), int64(number(8))
+		r.Kind, nameBytes, valueBytes, r.Expiry = Key, number(2), number(sizeWidth), int64(number(8))
 		valid = nameBytes > 0 && r.Expiry <= lastExpiry
 	case Enter:
 		nameBytes = number(2)
@@ -90,20 +94,20 @@ func (d *Decoder) parse() (r Record, err error) {
 	case Leave:
 		valid = true
 	}
-	if err == nil && (!valid || valueBytes > blob.MaxValueBytes) {
+	if err == nil && (!valid || valueBytes > maxValueBytes) {
 		err = d.frames.corruptf("has a malformed record")
 	}
 	if err != nil {
 		return Record{}, err
 	}
 	err = d.read(int(nameBytes))
-	r.Name, r.ValueBytes = d.field, int(valueBytes)
+	r.Name, r.ValueBytes = d.field, int64(valueBytes)
 	return r, err
 }
 
 func (d *Decoder) read(size int) error {
 	d.field = d.field[:0]
-	return d.frames.take(size, func(piece []byte) error {
+	return d.frames.take(int64(size), func(piece []byte) error {
 		d.field = append(d.field, piece...)
 		return nil
 	})

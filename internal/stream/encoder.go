@@ -6,11 +6,12 @@
 //
 //	bucket:   sequence, unless that is 0 | keys, in order | children, in order
 //	sequence: 's' | number u64
-//	key:      'k' | key size u16 | value size u32 | key | value
-//	          'x' | key size u16 | value size u32 | expiry i64 | key | value
+//	key:      'k' | key size u16 | value size | key | value
+//	          'x' | key size u16 | value size | expiry i64 | key | value
 //	child:    '(' | name size u16 | name | bucket | ')'
 //
-// Integers are little-endian, and an expiry is in Unix milliseconds.
+// Integers are little-endian, and an expiry is in Unix milliseconds. The version says
+// how wide the size of a value is.
 package stream
 
 import (
@@ -18,6 +19,17 @@ import (
 	"io"
 
 	"github.com/dreydb/drey/internal/row"
+)
+
+// Version is a version of the format.
+type Version uint32
+
+// The versions, which differ in nothing else.
+const (
+	// Narrow gives the size of a value as a u32, of at most blob.MaxValueBytes.
+	Narrow Version = 1
+	// Wide gives it as a u64.
+	Wide Version = 2
 )
 
 // Kind is a kind of record, spelled as its first byte.
@@ -38,21 +50,22 @@ const (
 type Record struct {
 	Kind       Kind
 	Name       []byte // the key, or the name of the bucket to Enter
-	ValueBytes int
+	ValueBytes int64
 	Expiry     int64 // of a Key, or row.Never
 	Sequence   uint64
 }
 
 // Encoder writes a stream. Its first failure sticks.
 type Encoder struct {
-	frames frameWriter
-	head   []byte
+	version Version
+	frames  frameWriter
+	head    []byte
 }
 
-// NewEncoder starts a stream.
-func NewEncoder(to io.Writer) *Encoder {
-	e := new(Encoder)
-	e.frames.start(to)
+// NewEncoder starts a stream, of a version that can hold all its values.
+func NewEncoder(to io.Writer, version Version) *Encoder {
+	e := &Encoder{version: version}
+	e.frames.start(to, version)
 	return e
 }
 
@@ -66,7 +79,11 @@ func (e *Encoder) Add(r Record) error {
 		head = binary.LittleEndian.AppendUint16(head, uint16(len(r.Name)))
 	case Key:
 		head = binary.LittleEndian.AppendUint16(head, uint16(len(r.Name)))
-		head = binary.LittleEndian.AppendUint32(head, uint32(r.ValueBytes))
+		if e.version == Wide {
+			head = binary.LittleEndian.AppendUint64(head, uint64(r.ValueBytes))
+		} else {
+			head = binary.LittleEndian.AppendUint32(head, uint32(r.ValueBytes))
+		}
 		if r.Expiry != row.Never {
 			head[0] = byte(expiringKey)
 			head = binary.LittleEndian.AppendUint64(head, uint64(r.Expiry))

@@ -23,8 +23,7 @@ import (
 // header's. So a frame that is missing, repeated or out of place fails like
 // one that is damaged.
 const (
-	magic   = "\x89DREYDMP"
-	version = 1
+	magic = "\x89DREYDMP"
 
 	sizeBytes       = 4
 	checksumBytes   = 8
@@ -41,8 +40,8 @@ type frameWriter struct {
 	err     error
 }
 
-func (w *frameWriter) start(to io.Writer) {
-	header := binary.LittleEndian.AppendUint32([]byte(magic), version)
+func (w *frameWriter) start(to io.Writer, version Version) {
+	header := binary.LittleEndian.AppendUint32([]byte(magic), uint32(version))
 	*w = frameWriter{to: to, frame: make([]byte, sizeBytes, sizeBytes+maxPayloadBytes+checksumBytes), chain: xxh3.Hash(header)}
 	w.send(binary.LittleEndian.AppendUint64(header, w.chain))
 }
@@ -85,12 +84,13 @@ func (w *frameWriter) end() {
 
 // frameReader gives out the payloads, each only once it is verified.
 type frameReader struct {
-	from   io.Reader
-	frame  []byte
-	rest   []byte // of the payload
-	chain  uint64
-	offset int64 // of the frame
-	next   int64 // the offset of the one after
+	version Version
+	from    io.Reader
+	frame   []byte
+	rest    []byte // of the payload
+	chain   uint64
+	offset  int64 // of the frame
+	next    int64 // the offset of the one after
 }
 
 func (r *frameReader) start(from io.Reader) error {
@@ -108,8 +108,9 @@ func (r *frameReader) start(from io.Reader) error {
 	case r.chain != binary.LittleEndian.Uint64(header[len(fields):]):
 		return r.corruptf("fails a checksum")
 	}
-	if found := binary.LittleEndian.Uint32(header[len(magic):]); found != version {
-		return fmt.Errorf("%w: the stream has version %d and this program reads version %d; use a newer Drey", wire.ErrVersion, found, version)
+	r.version = Version(binary.LittleEndian.Uint32(header[len(magic):]))
+	if r.version != Narrow && r.version != Wide {
+		return fmt.Errorf("%w: the stream has version %d and this program reads up to version %d; use a newer Drey", wire.ErrVersion, r.version, Wide)
 	}
 	return nil
 }
@@ -156,15 +157,15 @@ func (r *frameReader) more() (bool, error) {
 }
 
 // take hands the next size bytes to use, in pieces.
-func (r *frameReader) take(size int, use func(piece []byte) error) error {
+func (r *frameReader) take(size int64, use func(piece []byte) error) error {
 	for size > 0 {
 		if more, err := r.more(); err != nil {
 			return err
 		} else if !more {
 			return r.corruptf("ends inside a record")
 		}
-		piece := r.rest[:min(size, len(r.rest))]
-		r.rest, size = r.rest[len(piece):], size-len(piece)
+		piece := r.rest[:min(size, int64(len(r.rest)))]
+		r.rest, size = r.rest[len(piece):], size-int64(len(piece))
 		if err := use(piece); err != nil {
 			return err
 		}

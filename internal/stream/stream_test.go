@@ -17,10 +17,12 @@ import (
 )
 
 // framed wraps any bytes in good frames.
-func framed(records []byte) []byte {
+func framed(records []byte) []byte { return framedAs(Narrow, records) }
+
+func framedAs(version Version, records []byte) []byte {
 	var out bytes.Buffer
 	var w frameWriter
-	w.start(&out)
+	w.start(&out, version)
 	w.write(records)
 	w.end()
 	return out.Bytes()
@@ -29,8 +31,8 @@ func framed(records []byte) []byte {
 // recode decodes a stream and encodes what it found.
 func recode(data []byte) ([]byte, error) {
 	var out bytes.Buffer
-	e := NewEncoder(&out)
 	d, err := NewDecoder(bytes.NewReader(data))
+	e := NewEncoder(&out, d.frames.version)
 	for err == nil {
 		var r Record
 		if r, err = d.Next(); err == nil && r.Kind == End {
@@ -54,7 +56,7 @@ const (
 
 func TestLayoutNeverChanges(t *testing.T) {
 	var out bytes.Buffer
-	e := NewEncoder(&out)
+	e := NewEncoder(&out, Narrow)
 	err := errors.Join(
 		e.Add(Record{Kind: Sequence, Sequence: 7}),
 		e.Add(Record{Kind: Key, Name: []byte("a"), ValueBytes: 2, Expiry: row.Never}), e.Value([]byte("hi")),
@@ -66,6 +68,26 @@ func TestLayoutNeverChanges(t *testing.T) {
 	const want = "8944524559444d50010000003d37db158987ffaf0a0000006b01000200000061686991ca3a72594e126c0000000025fb332dca2e87ff"
 	if got := hex.EncodeToString(framed([]byte(keyA))); got != want {
 		t.Fatalf("got %s, want %s", got, want)
+	}
+}
+
+const wideKeyA = "k\x01\x00\x02\x00\x00\x00\x00\x00\x00\x00ahi"
+
+func TestWideSizes(t *testing.T) {
+	if again, err := recode(framedAs(Wide, []byte(wideKeyA))); err != nil || !bytes.Equal(again, framedAs(Wide, []byte(wideKeyA))) {
+		t.Fatalf("got %q, %v", again, err)
+	}
+	for size, want := range map[int64]error{5 << 30: nil, 1 << 60: seal.ErrCorrupt, -1: seal.ErrCorrupt} {
+		var out bytes.Buffer
+		e := NewEncoder(&out, Wide)
+		written := errors.Join(e.Add(Record{Kind: Key, Name: []byte("a"), ValueBytes: size, Expiry: 9}), e.Finish())
+		d, err := NewDecoder(&out)
+		if err := errors.Join(written, err); err != nil {
+			t.Fatal(err)
+		}
+		if r, err := d.Next(); !errors.Is(err, want) || err == nil && (r.ValueBytes != size || r.Expiry != 9) {
+			t.Errorf("a size of %d gave %+v, %v", size, r, err)
+		}
 	}
 }
 
@@ -137,7 +159,7 @@ func TestMalformedRecordsAreRefused(t *testing.T) {
 }
 
 func TestNewerVersionIsNotDamage(t *testing.T) {
-	header := binary.LittleEndian.AppendUint32([]byte(magic), version+1)
+	header := binary.LittleEndian.AppendUint32([]byte(magic), uint32(Wide+1))
 	if _, err := recode(binary.LittleEndian.AppendUint64(header, xxh3.Hash(header))); !errors.Is(err, wire.ErrVersion) {
 		t.Fatalf("got %v", err)
 	}
@@ -148,7 +170,7 @@ type shortWriter struct{}
 func (shortWriter) Write(b []byte) (int, error) { return len(b) - 1, nil }
 
 func TestShortWriteIsAFailure(t *testing.T) {
-	if err := NewEncoder(shortWriter{}).Finish(); !errors.Is(err, io.ErrShortWrite) {
+	if err := NewEncoder(shortWriter{}, Narrow).Finish(); !errors.Is(err, io.ErrShortWrite) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -157,6 +179,7 @@ func TestShortWriteIsAFailure(t *testing.T) {
 // since no fuzzer gets past a checksum.
 func FuzzDecoder(f *testing.F) {
 	f.Add([]byte(sample))
+	f.Add([]byte(wideKeyA))
 	f.Add(framed([]byte(sample)))
 	for _, records := range malformed {
 		f.Add([]byte(records))
@@ -165,9 +188,11 @@ func FuzzDecoder(f *testing.F) {
 		if _, err := recode(data); err != nil && !errors.Is(err, seal.ErrCorrupt) && !errors.Is(err, wire.ErrVersion) {
 			t.Fatalf("as a stream: %v", err)
 		}
-		again, err := recode(framed(data))
-		if err != nil && !errors.Is(err, seal.ErrCorrupt) || err == nil && !bytes.Equal(again, framed(data)) {
-			t.Fatalf("as records: %q, %v", again, err)
+		for _, version := range []Version{Narrow, Wide} {
+			again, err := recode(framedAs(version, data))
+			if err != nil && !errors.Is(err, seal.ErrCorrupt) || err == nil && !bytes.Equal(again, framedAs(version, data)) {
+				t.Fatalf("as records of version %d: %q, %v", version, again, err)
+			}
 		}
 	})
 }

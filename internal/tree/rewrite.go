@@ -156,7 +156,7 @@ func (w *rewriter) copyRows(ctx context.Context) error {
 			w.endAt(r.Key)
 			return nil
 		}
-		if err := w.add(r); err != nil {
+		if err := w.add(ctx, r); err != nil {
 			return err
 		}
 	}
@@ -226,14 +226,14 @@ func (w *rewriter) makeRoom(key []byte) error {
 	return w.finishTable()
 }
 
-func (w *rewriter) add(r *row.Row) error {
+func (w *rewriter) add(ctx context.Context, r *row.Row) error {
 	if r.Kind != row.Inline || len(r.Payload) >= w.LargeValueBytes {
 		if !r.Live(w.Now) {
 			// Even an expired row must go on hiding what is beneath it.
 			return w.addTombstone(r.Key)
 		}
 		var err error
-		r, err = w.placeValue(r)
+		r, err = w.placeValue(ctx, r)
 		if err != nil {
 			return err
 		}
@@ -267,7 +267,8 @@ func (w *rewriter) addTombstone(key []byte) error {
 
 // placeValue returns the row to store for r, having written its value to a
 // value file if it is large and inline, or is one that moves.
-func (w *rewriter) placeValue(r *row.Row) (*row.Row, error) {
+func (w *rewriter) placeValue(ctx context.Context, r *row.Row) (*row.Row, error) {
+	size := int64(len(r.Body()))
 	write := func() (blob.Pointer, error) { return w.values.Append(r.Body()) }
 	switch {
 	case r.Kind.IsPacked(), !r.Kind.IsPointer() && len(r.Body()) < w.LargeValueBytes, r.Kind.IsPointer() && w.Moves == nil:
@@ -277,9 +278,9 @@ func (w *rewriter) placeValue(r *row.Row) (*row.Row, error) {
 		if err != nil || !w.Moves(from, p) {
 			return r, err
 		}
-		write = func() (blob.Pointer, error) { return w.values.Copy(from, p) }
+		size, write = p.Length, func() (blob.Pointer, error) { return w.values.Copy(ctx, from, p) }
 	}
-	if err := w.openValues(); err != nil {
+	if err := w.openValues(size); err != nil {
 		return nil, err
 	}
 	p, err := write()
@@ -293,8 +294,10 @@ func (w *rewriter) placeValue(r *row.Row) (*row.Row, error) {
 	return &placed, nil
 }
 
-func (w *rewriter) openValues() (err error) {
-	if w.values != nil && w.values.Size() >= w.ValueFileBytes {
+// openValues readies a file for a value. One that is as large as a file gets its own,
+// so that the garbage of others never makes it move.
+func (w *rewriter) openValues(valueBytes int64) (err error) {
+	if w.values != nil && max(w.values.Size(), valueBytes) >= w.ValueFileBytes {
 		err = w.finishValues()
 	}
 	if w.values == nil && err == nil {

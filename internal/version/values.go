@@ -78,13 +78,17 @@ func (vs *ValueFiles) load(set *Set, listed []manifest.ValueFile) {
 func (vs *ValueFiles) Add(file *blob.File) *ValueFile {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
+	return vs.addLocked(file)
+}
+
+func (vs *ValueFiles) addLocked(file *blob.File) *ValueFile {
 	added := &ValueFile{File: file, born: vs.set.Current().Number}
 	vs.all = append(vs.all, added)
 	vs.Files.Add(file)
 	return added
 }
 
-// Hold adds an unfinished file to the holds of a write set.
+// Hold adds a file to the holds of a write set. The file is unfinished, or has a hold already.
 func (vs *ValueFiles) Hold(file *ValueFile, by *Holds) {
 	// A write set mostly writes to the file that it wrote to last.
 	if n := len(*by); n > 0 && (*by)[n-1] == file || slices.Contains(*by, file) {
@@ -235,7 +239,7 @@ func (vs *ValueFiles) plan(refs table.ValueRefs, added []*blob.File, released Ho
 		}
 		switch {
 		case !file.wanted:
-		case after.unused(): // and stays so, since a finished file gains no holds
+		case after.unused(): // and stays so, since Share waits for the set's lock
 			c.dropped = append(c.dropped, file)
 		default:
 			c.kept = append(c.kept, file)

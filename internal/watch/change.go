@@ -20,6 +20,8 @@ type Change struct {
 	Expiry     int64
 	Range      row.Span // where nil is open
 	Last       bool     // of its commit
+	// Withheld says why a KeyPut has no Value, or is nil. The value is too large to hold.
+	Withheld error
 }
 
 func (c *Change) bytes() int64 {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/snapshot"
@@ -52,7 +51,7 @@ func (r *reader) atEnd() bool { return r.ahead.Kind == 0 && r.err == nil }
 func (r *reader) take() (change Change, err error) {
 	r.start()
 	change, err = r.ahead, r.err
-	if err == nil && change.Kind == KeyPut {
+	if err == nil && change.Kind == KeyPut && change.Withheld == nil {
 		err = fault.Guard(func() (err error) {
 			change.Value, err = r.report.store.Value(r.put)
 			return err
@@ -170,7 +169,17 @@ func (r *reader) foundKey(written *row.Row) {
 		r.ahead.Kind, r.put = KeyPut, written
 	}
 	if written.Kind.IsPointer() {
-		pointer, _ := blob.ParsePointer(written.Body()) // reading the value reports a malformed one
+		r.foundLarge(written)
+	}
+}
+
+func (r *reader) foundLarge(written *row.Row) {
+	file, pointer, err := r.report.store.Values.Resolve(written.Body())
+	if err != nil {
+		return // reading the value reports it
+	}
+	r.ahead.Withheld = file.CheckWhole(pointer)
+	if r.ahead.Withheld == nil {
 		r.largeBytes = pointer.Length
 	}
 }

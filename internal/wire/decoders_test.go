@@ -91,6 +91,8 @@ func FuzzRow(f *testing.F) {
 func FuzzPointer(f *testing.F) {
 	f.Add(blob.Pointer{File: 1, Offset: 9, Length: 5000, Checksum: 3}.Append(nil))
 	f.Add(blob.Pointer{File: 1, Length: 5000, Stored: 70, Framed: true}.Append(nil))
+	f.Add(blob.Pointer{File: 1, Length: 5 << 30, Stored: 6 << 30, PieceBytes: 64 << 10}.Append(nil))
+	f.Add(blob.Pointer{File: 1, Length: 5000, Stored: 700, Framed: true, PieceBytes: 256}.Append(nil))
 	f.Fuzz(func(t *testing.T, src []byte) {
 		guard(t, src, func() {
 			p, err := blob.ParsePointer(src)

@@ -14,10 +14,10 @@ import (
 
 var large = Experiment{
 	Name:    "large",
-	Summary: "Values of 64 kB and 2,932 kB, directly and through gRPC",
+	Summary: "Values of 64 kB and 2,932 kB, directly and through gRPC, and one of gigabytes as a stream",
 	Floor:   "appending each value to one file, and fdatasync",
 	Cases: func(s Sizes) []Case {
-		return []Case{largeCase(s, "direct"), largeCase(s, "grpc")}
+		return []Case{largeCase(s, "direct"), largeCase(s, "grpc"), streamCase(s)}
 	},
 }
 

@@ -68,6 +68,7 @@ var Knobs = []Knob{
 	{"large.reads", "distinct keys of each size in the random Gets", result.Count, [3]int64{2, 50, 2 * thousand}, 1, 0},
 	{"large.writes", "Sets of each size", result.Count, [3]int64{2, 30, 200}, 1, 0},
 	{"large.time", "time spent on each warm Get row", result.Nanoseconds, [3]int64{2 * ms, 50 * ms, 500 * ms}, ms, 0},
+	{"large.stream", "size of the value that is streamed", result.Bytes, [3]int64{million, 200 * million, 5 * billion}, 100 * thousand, billion * thousand},
 	{"table.rows", "rows", result.Count, [3]int64{5 * thousand, 500 * thousand, 5 * million}, 100, 50 * million},
 	{"table.time", "least time spent on each row", result.Nanoseconds, [3]int64{2 * ms, 100 * ms, 500 * ms}, ms, 0},
 	{"open.keys", "keys; the other published sizes are 200M and 2G", result.Count, [3]int64{5 * thousand, million, 20 * million}, 100, 0},

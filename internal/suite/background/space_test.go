@@ -139,7 +139,7 @@ func TestSpaceComesBackFromOneLargeValueAmongSmallOnes(t *testing.T) {
 				storetest.Must(t, tx.Put(storetest.Numbered(large), storetest.Noise(1, largeBytes)))
 			})
 			s.Settle()
-			storetest.WantEqual(t, "bytes of values", s.FileBytes(".values"), largeBytes)
+			storetest.WantEqual(t, "bytes of values", s.FileBytes(".values"), withIndex(largeBytes))
 			storetest.Must(t, s.Update(hide))
 			s.Settle()
 			storetest.WantEqual(t, "bytes of values", s.FileBytes(".values"), 0)
@@ -155,7 +155,7 @@ func TestRecoveryTrimsValuesThatWereNeverCommitted(t *testing.T) {
 	storetest.Must(t, killed.MustBegin(drey.Write).Put([]byte("uncommitted"), storetest.Noise(1, 10*committed)))
 	storetest.WantEqual(t, "value files", len(killed.Paths(".values")), 1)
 	s := storetest.On(t, disk.KillImage(), drey.Options{}, storetest.Manual)
-	storetest.WantEqual(t, "bytes of values", s.FileBytes(".values"), committed)
+	storetest.WantEqual(t, "bytes of values", s.FileBytes(".values"), withIndex(committed))
 	s.WantNumbered(1, committed)
 }
 
@@ -240,4 +240,10 @@ func TestOpenWriteCloseCyclesLeaveFewFiles(t *testing.T) {
 		s.WantNumbered(cycles, size)
 		storetest.WantAtMost(t, "bytes on disk", s.DiskBytes(), int64(cycles*size*3/2+1<<20))
 	}
+}
+
+// withIndex returns what a plain value takes in its file, if its index is one page.
+func withIndex(valueBytes int64) int64 {
+	const pieceBytes, entryBytes, checksumBytes = 64 << 10, 8, 8
+	return valueBytes + (valueBytes+pieceBytes-1)/pieceBytes*entryBytes + checksumBytes
 }

@@ -36,6 +36,13 @@ var storeCalls = map[string]func(*racer) error{
 		return r.maybeCutShort(func(ctx context.Context) error { return r.checkBackup(r.Backup(ctx, r.backupDir())) })
 	},
 	"DB.Checkpoint": func(r *racer) error { return r.checkBackup(r.Checkpoint(r.backupDir())) },
+	"DB.Stage": func(r *racer) error {
+		return r.unlessReadOnly(r.maybeCutShort(func(ctx context.Context) error {
+			staged, err := r.Stage(ctx, bytes.NewReader(make([]byte, 1000)))
+			storetest.OneOf(r.random, r.racers...).staged.Swap(staged).Discard()
+			return err
+		}))
+	},
 	"DB.Watch": func(r *racer) error {
 		w, err := r.Watch(r.span(), storetest.OneOf(r.random, nil, []string{r.name()})...)
 		if old := r.watcher.Swap(w); old != nil {

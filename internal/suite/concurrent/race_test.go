@@ -93,7 +93,7 @@ func newRace(t *testing.T, seed uint64, made *tally) *race {
 		options.Compression = storetest.OneOf(random, drey.FastCompression, drey.FastCompression, drey.BestCompression)
 	}
 	mappings := storetest.OneOf[int64](random, 0, 6, 1000)
-	tunings := []storetest.Tuning{enginetest.Tiny, enginetest.Background, func(c *engine.Config) {
+	tunings := []storetest.Tuning{enginetest.Tiny, enginetest.SmallValues, enginetest.Background, func(c *engine.Config) {
 		c.Files.Mappings, c.Files.Descriptors = mappings, 2
 		c.VerifyEvery, c.BacklogBytes, c.CompressorBytes = time.Millisecond, 32<<10, 512<<10
 	}}
@@ -198,6 +198,8 @@ type racer struct {
 	acknowledged int
 	// watcher is read by its racer, and closed by any.
 	watcher atomic.Pointer[drey.Watcher]
+	// staged is never put. Any racer discards it, perhaps after the store has closed.
+	staged atomic.Pointer[drey.Staged]
 }
 
 // run makes random calls. Once the heat is over it makes some more, which meet

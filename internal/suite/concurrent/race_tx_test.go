@@ -2,6 +2,7 @@ package concurrent
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -27,6 +28,8 @@ type keyspace interface {
 	Expiry(key []byte) (time.Time, error)
 	Put(key, value []byte) error
 	PutTTL(key, value []byte, ttl time.Duration) error
+	PutStaged(key []byte, s *drey.Staged) error
+	Reader(key []byte) (*io.SectionReader, error)
 	Expire(key []byte, at time.Time) error
 	Delete(key []byte) error
 	DeleteRange(drey.Range) error
@@ -84,6 +87,24 @@ var bucketCalls = map[string]bucketCall{
 		key, value := t.row()
 		t.Clock.Advance(time.Millisecond)
 		return in.PutTTL(key, value, 5*time.Millisecond)
+	},
+	"PutStaged": func(t *turn, in keyspace) error {
+		key, value := t.row()
+		staged, err := t.Stage(context.Background(), bytes.NewReader(value))
+		if err != nil {
+			return t.unlessReadOnly(err)
+		}
+		defer staged.Discard()
+		return in.PutStaged(key, staged)
+	},
+	"Reader": func(t *turn, in keyspace) error {
+		key := t.key()
+		r, err := in.Reader(key)
+		if err != nil {
+			return unlessMissing(err)
+		}
+		value, err := io.ReadAll(r)
+		return errors.Join(err, checkRow(key, value))
 	},
 	"Expire": func(t *turn, in keyspace) error {
 		return unlessMissing(in.Expire(t.key(), t.Clock.Now().Add(5*time.Millisecond)))
@@ -189,6 +210,10 @@ func (t *turn) wander(c *drey.Cursor, check func(key, value []byte) error) error
 		if t.made.Store("Cursor."+name, true); moves[name]() {
 			t.made.Store("Cursor.Key", true)
 			t.made.Store("Cursor.Value", true)
+			t.made.Store("Cursor.ValueSize", true)
+			if size := c.ValueSize(); size != int64(len(c.Value())) {
+				return fmt.Errorf("ValueSize gives %d for %d bytes", size, len(c.Value()))
+			}
 			if err := check(c.Key(), c.Value()); err != nil {
 				return named(name, err)
 			}

@@ -97,10 +97,11 @@ func TestGoldenStreamsRestore(t *testing.T) {
 	}
 }
 
-// fromTheFuture raises the version in a header, which every version keeps.
+// fromTheFuture raises the version in a header, which every version keeps. It adds two,
+// since a stream that needs no more still has the version before the newest.
 func fromTheFuture(data []byte, checksumAt int) []byte {
 	const versionAt = 8
-	binary.LittleEndian.PutUint32(data[versionAt:], binary.LittleEndian.Uint32(data[versionAt:])+1)
+	binary.LittleEndian.PutUint32(data[versionAt:], binary.LittleEndian.Uint32(data[versionAt:])+2)
 	binary.LittleEndian.PutUint64(data[checksumAt:], xxh3.Hash(data[:checksumAt]))
 	return data
 }

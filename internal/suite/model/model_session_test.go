@@ -22,6 +22,7 @@ type session struct {
 	handles []handle // of deleted buckets too
 	cursors []pairedCursor
 	loans   []loan
+	staged  []stagedValue // that it may put again
 }
 
 type handle struct {
@@ -151,6 +152,7 @@ func (s *session) read() {
 		choice{2, func() { s.openCursor(h) }},
 		choice{10, s.moveCursor},
 		choice{2, func() { s.count(h) }},
+		choice{2, func() { s.readPart(h, s.key()) }},
 	)
 }
 
@@ -220,6 +222,7 @@ func (s *session) writeKey(h handle, key string) {
 	old, exists := h.model.rows[key]
 	choose(s.random,
 		choice{20, func() { s.put(h, key, s.value()) }},
+		choice{1, func() { s.putStaged(h, key, s.someStaged()) }},
 		choice{8, func() { s.delete(h, key) }},
 		choice{s.expiryWeight, func() {
 			if value := s.value(); s.allowed(h, h.PutTTL([]byte(key), []byte(value), ttl), nil) {
@@ -327,6 +330,7 @@ func (s *session) moveCursor() {
 func (s *session) verifyRow(c *pairedCursor) {
 	if c.model.key != "" {
 		s.borrow("cursor's key", c.Key(), c.model.key)
+		storetest.WantEqual(s.T, "ValueSize", c.ValueSize(), int64(len(c.value)))
 		s.borrow("cursor's value", c.Value(), c.value)
 	} else if c.Key() != nil || c.Value() != nil {
 		s.T.Fatalf("off a row, a cursor has %q = %q", c.Key(), c.Value())

@@ -87,7 +87,7 @@ func (b *modelBucket) find(path []string) *modelBucket {
 // wantBucket compares all of a bucket with its model.
 func wantBucket(t storetest.Tester, b drey.Bucket, want *modelBucket) {
 	keys := want.keys(storetest.All)
-	for key, value := range b.Scan(storetest.All) {
+	for key, value := range want.rowsOf(t, b) {
 		if len(keys) == 0 || string(key) != keys[0] || string(value) != want.rows[keys[0]].value {
 			t.Fatalf("a full scan gave %q = %.20q, where the model has %.1q", key, value, keys[:min(len(keys), 1)])
 		}

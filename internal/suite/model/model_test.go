@@ -30,6 +30,7 @@ type machine struct {
 	committed *modelBucket
 	snapshots []*session
 	replicas  []*replica
+	spare     []stagedValue // that a transaction has put and then rolled back
 	pushed    int
 	manual    bool
 	wasShort  bool           // since the store was opened
@@ -73,6 +74,7 @@ func TestModel(t *testing.T) {
 		"snapshot across a merge", "encrypted", "read-only", "watched put", "watched delete", "watched range", "watched bucket",
 		"folder swapped", "backup", "altered bytes refused", "refused for a shortage",
 		"shared prefix", "packed key", "packed value", "two settings side by side",
+		"staged value", "staged value put again", "huge value read", "huge value given an expiry",
 	} {
 		storetest.WantAtLeast(t, "times that the runs reached: "+path, reached[path], 1)
 	}
@@ -114,6 +116,7 @@ func (m *machine) step() {
 	choose(m.random,
 		choice{40, m.transact},
 		choice{4, m.runQueue},
+		choice{2, m.useHugeValues},
 		choice{2, m.updateOrGiveUp},
 		choice{6, m.readLatest},
 		choice{4, m.takeSnapshot},
@@ -161,6 +164,7 @@ func (m *machine) commit(work func(*session)) {
 	s.verifyLoans()
 	if m.random.IntN(8) == 0 {
 		s.tx.Rollback()
+		m.spare = s.staged
 		m.reached["rollback"]++
 	} else {
 		storetest.Must(m.T, s.tx.Commit())
@@ -297,7 +301,7 @@ func (m *machine) changeOptions() {
 	mappings, cacheBytes := storetest.OneOf[int64](random, 0, 5, 1000, 1000), storetest.OneOf[int64](random, 0, 16<<10, 1<<20, 1<<20)
 	flushAge, idleAge := storetest.OneOf(random, 0, time.Hour), storetest.OneOf(random, 0, time.Hour)
 	blockBytes, scale := storetest.OneOf(random, 64, 128, 1024), storetest.OneOf[int64](random, 1, 1, 4)
-	m.Tunings = []storetest.Tuning{enginetest.Tiny, func(c *engine.Config) {
+	m.Tunings = []storetest.Tuning{enginetest.Tiny, enginetest.SmallValues, func(c *engine.Config) {
 		c.Files.Mappings, c.Files.CacheBytes, c.Files.Descriptors = mappings, cacheBytes, 3
 		c.FlushAge, c.IdleAge, c.Table.BlockBytes = flushAge, idleAge, blockBytes
 		c.MemtableBytes, c.BatchBytes, c.SpillBytes = scale*c.MemtableBytes, scale*c.BatchBytes, scale*c.SpillBytes
