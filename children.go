@@ -65,11 +65,7 @@ func (b Bucket) DeleteBucket(name string) error {
 	if err != nil || child == (Bucket{}) {
 		return err
 	}
-	txn.DeletedBuckets = true
-	if err := txn.Delete(b.number.ChildKey(name)); err != nil {
-		return err
-	}
-	return txn.Erase(child.number)
+	return txn.DeleteChild(b.number, name, child.number)
 }
 
 var errOtherTransaction = errors.New("drey: MoveBucket was given a bucket of another transaction")
@@ -106,10 +102,7 @@ func (b Bucket) MoveBucket(name string, to Bucket) error {
 			return err
 		}
 	}
-	if err := txn.Delete(b.number.ChildKey(name)); err != nil {
-		return err
-	}
-	return txn.Adopt(to.number, name, moved.number)
+	return txn.Move(b.number, name, moved.number, to.number)
 }
 
 // Buckets returns a cursor whose keys are the children's names, in order. Its

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/vfs"
@@ -33,12 +34,15 @@ var (
 	ErrConflict = engine.ErrConflict
 	// ErrReadOnly means a write in a read transaction, or to a read-only store.
 	ErrReadOnly = engine.ErrReadOnly
-	// ErrClosed means that the store, or the watcher, is closed.
+	// ErrClosed means that the store, the watcher or the feed is closed.
 	ErrClosed = engine.ErrClosed
 	// ErrTxDone means that a handle was used after its transaction ended.
 	ErrTxDone = engine.ErrTxDone
 	// ErrLagged means that a watcher fell too far behind, and has ended.
 	ErrLagged = watch.ErrLagged
+	// ErrHistoryGone means that a version or a time is older than what is kept, or lies
+	// in a hole of it.
+	ErrHistoryGone = history.ErrGone
 
 	// ErrLocked means that the store is open elsewhere.
 	ErrLocked = vfs.ErrLocked

@@ -46,10 +46,20 @@ type Stats struct {
 	// one in 64.
 	CacheHits, CacheMisses int64
 
+	// History is the setting of [DB.SetHistory], and HistoryBytes estimates what is kept,
+	// before compression. A large value counts even while it is the key's present one, and
+	// so takes no further room.
+	History      time.Duration
+	HistoryBytes int64
+	// HistoryAfter is the least version that [DB.Feed] accepts while History is set, and
+	// HistorySince the time of the commit after that, or zero if there is none.
+	HistoryAfter uint64
+	HistorySince time.Time
+
 	// BackgroundError is why the store refuses to write, or else why a flush or
 	// a merge has failed, until that same work succeeds.
 	BackgroundError error
 }
 
-// Stats measures the store. It does no I/O.
+// Stats measures the store. It does no I/O, but for a few small reads if the store has history.
 func (db *DB) Stats() Stats { return Stats(db.engine.Stats()) }

@@ -15,7 +15,14 @@ const (
 	KeyPut ChangeKind = iota + 1
 	KeyDeleted
 	RangeDeleted
-	BucketDeleted // or moved away
+	BucketDeleted // with all that was in it; for a Watcher, also moved away
+
+	// Only a [Feed] reports these.
+
+	KeyExpired // it has lapsed, and the store has deleted it
+	BucketCreated
+	BucketMoved // with all that is in it
+	SequenceSet
 )
 
 // Change is one thing that a commit did. The caller owns its bytes.

@@ -61,7 +61,7 @@ func Run(ctx context.Context, source Source, to version.Location, link bool) err
 	b := &backup{Target: target, source: source, rows: rows, tree: tree.New(rows.Runs...), link: link, copied: map[string]bool{}}
 	identity := version.NewState(false)
 	identity.BackupOf, identity.DataKey, identity.Seed = set.ID, set.Dir.Key, set.Dir.Seed
-	identity.Compression, identity.Commits = set.Current().Compression, rows.Commits
+	identity.Compression, identity.Commits, identity.History = set.Current().Compression, rows.Commits, rows.History
 	if err := target.Build(identity, func() (*tree.Tree, error) { return b.fill(ctx) }); err != nil {
 		return fmt.Errorf("%w (in a backup of %s to %s)", err, set.Dir.Path, to.Path)
 	}

@@ -51,7 +51,7 @@ func (t *Target) Build(identity *manifest.State, fill func() (*tree.Tree, error)
 		return err
 	}
 	state := *t.State
-	state.Compression, state.Commits = identity.Compression, identity.Commits
+	state.Compression, state.Commits, state.History = identity.Compression, identity.Commits, identity.History
 	err := fault.Guard(func() error {
 		built, err := fill()
 		if err != nil {

@@ -7,6 +7,7 @@
 //	0 | 'l'                    the last number given out
 //	0 | 'p' | bucket           its parent's number; there while the bucket is
 //	0 | 's' | bucket           its sequence, u64
+//	0 | 'x' and after          Upkeep, which package history lays out
 //
 // A number below 0xF0 is one byte. Any other is 0xF0 plus its size in bytes,
 // and then those bytes, big-endian. Numbers so sort as their encodings do, and
@@ -14,6 +15,7 @@
 package catalog
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/bits"
@@ -86,6 +88,9 @@ func Split(key []byte) (Bucket, []byte) {
 // Span is the catalog's own rows.
 var Span = row.Span{Start: []byte{0}, End: Root.Append(nil)}
 
+// AllChildren is the ChildKeys of every bucket.
+var AllChildren = row.Span{Start: []byte{0, 'c'}, End: []byte{0, 'c' + 1}}
+
 // LastKey holds the last number that was given to a bucket.
 var LastKey = []byte{0, 'l'}
 
@@ -129,6 +134,18 @@ func (b Bucket) Children() row.Span { return Series{b, b}.Children() }
 // Whole returns the span that deleting the bucket removes. Unlike any span
 // from Keys, it starts at the bare number.
 func (b Bucket) Whole() row.Span { return Series{b, b}.Whole() }
+
+// UserRange returns the user's keys for a span from Keys, or a part of one. A nil side
+// is open, and any other lies in span.
+func (b Bucket) UserRange(span row.Span) (user row.Span) {
+	if start := span.Start[b.Size():]; !bytes.Equal(start, row.MinKey) {
+		user.Start = start
+	}
+	if end, inBucket := bytes.CutPrefix(span.End, span.Start[:b.Size()]); inBucket {
+		user.End = end
+	}
+	return user
+}
 
 // Keys returns the span of the user's keys from start up to end, where an
 // empty side is open. The span lies in buf, or in a larger buffer that is

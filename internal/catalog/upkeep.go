@@ -1,6 +1,10 @@
 package catalog
 
-import "github.com/dreydb/drey/internal/row"
+import (
+	"bytes"
+
+	"github.com/dreydb/drey/internal/row"
+)
 
 // Upkeep is the rows that the store keeps for itself, and that no transaction's
 // user can read.
@@ -17,4 +21,13 @@ func HasChange(batch []byte) bool {
 		}
 	}
 	return false
+}
+
+// LapseMark is the key of the first row of a commit that only deletes lapsed keys.
+var LapseMark = Upkeep.Start
+
+// OnlyLapses reports whether a well-formed batch is that of such a commit.
+func OnlyLapses(batch []byte) bool {
+	var first row.Row
+	return first.Decode(batch) > 0 && first.Kind == row.Tombstone && bytes.Equal(first.Key, LapseMark)
 }

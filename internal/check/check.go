@@ -12,6 +12,7 @@ import (
 	"maps"
 
 	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/seal"
@@ -34,7 +35,10 @@ func Run(ctx context.Context, dir *files.Dir, v *version.Version, rows *snapshot
 	if err := c.checkValueFiles(v.Values, live); err != nil {
 		return err
 	}
-	return c.checkMemtables(ctx)
+	if err := c.checkMemtables(ctx); err != nil {
+		return err
+	}
+	return history.Verify(ctx, rows)
 }
 
 type checker struct {

@@ -60,6 +60,8 @@ func (c *checker) describe(span row.Span) string {
 	last, end := catalog.Split(span.End)
 	from, to := describeBound(start, "from", "after"), describeBound(end, "before", "through")
 	switch {
+	case catalog.Upkeep.Covers(span):
+		return "only the history"
 	case last == 0:
 		return inCatalog
 	case first == 0:

@@ -110,6 +110,7 @@ type model struct {
 	// until a store of version 1 has counted its log.
 	skew        int
 	skewUnknown bool
+	consumer    consumer
 }
 
 func (m model) clone() model {
@@ -188,7 +189,7 @@ func contents(txn *engine.Txn) (*state, error) {
 	}
 	var wrong []byte
 	next := 0
-	txn.Scan(row.All, 0, engine.Forward, func(name, value []byte) bool {
+	txn.Scan(row.Span{Start: catalog.Span.End, End: row.MaxKey}, 0, engine.Forward, func(name, value []byte) bool {
 		for next < keyCount && found[next].value == nil {
 			next++
 		}

@@ -176,7 +176,10 @@ func (r *run) open() (err error) {
 	if r.store, err = r.openStore(false); err != nil {
 		return errors.Join(r.excuse(err), r.checkReleased())
 	}
-	number, err := r.identifyStore(r.store)
+	var number int
+	if err = r.keepHistory(); err == nil {
+		number, err = r.identifyStore(r.store)
+	}
 	if err != nil {
 		return errors.Join(r.excuse(err), r.close())
 	}
@@ -202,7 +205,9 @@ func view(store *engine.Engine, read func(*engine.Txn) error) (err error) {
 func (r *run) identifyStore(store *engine.Engine) (number int, err error) {
 	err = view(store, func(txn *engine.Txn) error {
 		found, err := contents(txn)
-		if err == nil {
+		if err == nil && r.history {
+			number, err = r.identifyByFeed(store, found, txn.Version())
+		} else if err == nil {
 			r.locked(func() { number, err = r.identifyVersion(found, txn.Version()) })
 		}
 		return err

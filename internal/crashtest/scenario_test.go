@@ -60,6 +60,7 @@ type scenario struct {
 	room                       room
 	userMadeFolder             bool // and did not sync its name
 	background                 bool // the engine runs its own goroutines
+	history                    bool // the store keeps it, and a consumer follows its feed
 	// origin is the store of version 1 that the disk starts with, if any.
 	origin origin
 

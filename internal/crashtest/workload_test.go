@@ -237,6 +237,9 @@ func (r *run) work() error {
 
 // pause lets rows expire, the memtable grow old and the store fall idle.
 func (r *run) pause() error {
+	if ok, err := r.mayAge(); !ok {
+		return err
+	}
 	r.locked(func() { r.now++ })
 	time.Sleep(time.Minute)
 	synctest.Wait() // for any timer of the store that is due at the same instant

@@ -29,6 +29,7 @@ func (t *Txn) admit(directBytes int64) error {
 		t.engine.flusher.awaitFlush()
 		return t.engine.reserve.Admit(t.writes.weight, directBytes)
 	}
+	t.yieldHistory()
 	return t.admitDeletes(directBytes, claim)
 }
 

@@ -29,6 +29,7 @@ func (e *Engine) backgroundTasks() []task {
 	return []task{
 		{worker: background.NewWorker("cleanup", e.log), do: e.cleanUp},
 		{worker: background.NewWorker("watchdog", e.log), do: e.watchdog},
+		{worker: e.history.Worker, do: e.keepHistory, reported: true},
 		{worker: e.flusher.worker, do: e.flusher.step, reported: true},
 		{worker: e.merges.Worker, do: e.merges.Step, reported: true},
 	}

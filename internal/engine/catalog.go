@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/dreydb/drey/internal/catalog"
+	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/row"
 )
 
@@ -35,8 +36,39 @@ func (t *Txn) NewBucket() (catalog.Bucket, error) {
 	return number, nil
 }
 
-// Adopt makes a bucket parent's child with that name.
+// Adopt makes a new bucket parent's child with that name.
 func (t *Txn) Adopt(parent catalog.Bucket, name string, child catalog.Bucket) error {
+	if err := t.place(parent, name, child); err != nil {
+		return err
+	}
+	return t.record(func(r *history.Recorder) error { return r.Created(parent, name, child) })
+}
+
+// Move makes parent's child with that name a child of another bucket.
+func (t *Txn) Move(parent catalog.Bucket, name string, child, to catalog.Bucket) error {
+	if err := t.record(func(r *history.Recorder) error { return r.Moved(parent, name, child, to) }); err != nil {
+		return err
+	}
+	if err := t.Delete(parent.ChildKey(name)); err != nil {
+		return err
+	}
+	return t.place(to, name, child)
+}
+
+// DeleteChild removes parent's child with that name, and all below it.
+func (t *Txn) DeleteChild(parent catalog.Bucket, name string, child catalog.Bucket) error {
+	if err := t.record(func(r *history.Recorder) error { return r.Deleted(parent, name, child) }); err != nil {
+		return err
+	}
+	t.DeletedBuckets, t.erasing = true, true
+	defer func() { t.erasing = false }()
+	if err := t.Delete(parent.ChildKey(name)); err != nil {
+		return err
+	}
+	return t.erase(child)
+}
+
+func (t *Txn) place(parent catalog.Bucket, name string, child catalog.Bucket) error {
 	if err := t.Put(parent.ChildKey(name), child.Append(nil), row.Never); err != nil {
 		return err
 	}
@@ -45,5 +77,8 @@ func (t *Txn) Adopt(parent catalog.Bucket, name string, child catalog.Bucket) er
 
 // SetSequence stores a bucket's sequence.
 func (t *Txn) SetSequence(bucket catalog.Bucket, n uint64) error {
-	return t.Put(bucket.SequenceKey(), catalog.EncodeSequence(n), row.Never)
+	if err := t.Put(bucket.SequenceKey(), catalog.EncodeSequence(n), row.Never); err != nil {
+		return err
+	}
+	return t.record(func(r *history.Recorder) error { return r.SetSequence(bucket, n) })
 }

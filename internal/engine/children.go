@@ -28,6 +28,9 @@ func (t *Txn) Child(parent catalog.Bucket, name string) (catalog.Bucket, error) 
 	if onlyReads && number != 0 {
 		*last = foundChild{t.view.seq, parent, append(last.name[:0], name...), number}
 	}
+	if t.recorder != nil && number != 0 {
+		t.recorder.Met(parent, name, number)
+	}
 	return number, err
 }
 

@@ -15,10 +15,12 @@ import (
 func (e *Engine) Close() (err error) {
 	e.life.close.Do(func() {
 		e.life.end()
+		e.views.shown.Raise()
 		e.awaitTransactions()
 		e.life.work.Wait()
 		e.watchers.Close()
 		if !e.config.ReadOnly {
+			e.keepHistoryBeforeClose()
 			err = e.shutDown()
 		}
 		e.closeFiles()

@@ -80,6 +80,9 @@ func (t *Txn) putInOrder() (seq uint64, err error) {
 	if err := t.prepareStore(); err != nil {
 		return 0, err
 	}
+	if err := t.finishRecording(); err != nil {
+		return 0, err
+	}
 	switch carried, err := t.carry(); {
 	case err != nil:
 		return 0, err
@@ -92,6 +95,7 @@ func (t *Txn) putInOrder() (seq uint64, err error) {
 	if err := t.checkWrites(); err != nil {
 		return 0, err
 	}
+	t.dropYieldedHistory()
 	t.recordLastBucket()
 	if t.writes.spilling {
 		return t.commitSpilled()
@@ -228,6 +232,9 @@ func (t *Txn) finish(seq uint64) error {
 	}
 	if t.writes != nil {
 		t.dropWrites()
+	}
+	if t.recorder != nil {
+		t.stopRecording()
 	}
 	err := e.syncAndShow(seq, t.unsynced)
 	t.release()

@@ -9,6 +9,7 @@ import (
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/fault"
+	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/stream"
 )
@@ -72,14 +73,17 @@ func (r *restore) readAll() error {
 	}
 }
 
-// clear deletes all but the last bucket number, so that none is used twice.
+// clear deletes all but the last bucket number, so that none is used twice, and the history.
 // The root's keys go as Clear would have them go, for its watchers' sake.
 func (r *restore) clear() error {
 	rootKeys, _ := catalog.Root.Keys(nil, nil, nil)
+	if err := r.txn.recordClearing(); err != nil {
+		return err
+	}
 	r.txn.DeletedBuckets = true
 	for _, span := range []row.Span{
 		{Start: catalog.Span.Start, End: catalog.LastKey},
-		{Start: row.Successor(catalog.LastKey), End: catalog.Span.End},
+		{Start: row.Successor(catalog.LastKey), End: history.Commits.Start},
 		rootKeys,
 		{Start: rootKeys.End, End: row.MaxKey},
 	} {

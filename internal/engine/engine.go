@@ -9,6 +9,7 @@
 //	space.Reserve    the room to get out of a full disk
 //	stage.Area       values that wait for their transaction
 //	watch.Hub        watchers
+//	history.Keeper   the record of recent commits, and feeds
 //
 // What is left here is views (views.go), transactions (txn.go) and the order of
 // a commit (commit.go), with flushes (flush.go) of a view's memtables and spills
@@ -20,8 +21,9 @@
 // into a run, and merges bring that down into the base. A Get pins a view, and
 // asks its memtables and then its runs (get.go).
 //
-// Locks are taken in this order: the writer lock, the scheduler's, the flusher's or
-// the spill lock, the journal's, the reserve's, the set's, and last that of the views.
+// Locks are taken in this order: the keeper's, the writer lock, the scheduler's, the
+// flusher's or the spill lock, the journal's, the reserve's, the set's, and last that of
+// the views.
 // Readers take none but that of a slot, and seldom that (slots.go).
 package engine
 
@@ -37,6 +39,7 @@ import (
 	"github.com/dreydb/drey/internal/background"
 	"github.com/dreydb/drey/internal/backup"
 	"github.com/dreydb/drey/internal/check"
+	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/journal"
 	"github.com/dreydb/drey/internal/latency"
 	"github.com/dreydb/drey/internal/memtable"
@@ -75,6 +78,7 @@ type Engine struct {
 	reserve   *space.Reserve
 	staging   *stage.Area
 	watchers  *watch.Hub
+	history   *history.Keeper
 	flusher   *flusher
 	tasks     []task
 	conflicts conflicts
@@ -185,7 +189,9 @@ func (e *Engine) backUp(ctx context.Context, path string, link bool) error {
 // pinVisible returns what a reader sees now, until release is called.
 func (e *Engine) pinVisible() (rows snapshot.Snapshot, release func()) {
 	held := e.views.pinInternal(&e.views.visible)
-	held.readClock()
+	if held.view.version.History.Period == 0 { // or else lapsed rows stay, as in a merge
+		held.readClock()
+	}
 	return held.snapshot(), held.release
 }
 

@@ -6,13 +6,14 @@ import (
 
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/fault"
+	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 )
 
-// Erase removes a bucket and all below it: their keys, and their rows in the catalog,
+// erase removes a bucket and all below it: their keys, and their rows in the catalog,
 // except the one that names the first.
-func (t *Txn) Erase(top catalog.Bucket) error {
+func (t *Txn) erase(top catalog.Bucket) error {
 	const numberBytes, walksInLimit = 8, 8
 	limit := int(t.engine.config.BatchBytes / numberBytes)
 	x := eraser{txn: t, maxChildren: max(limit/walksInLimit, 1)}
@@ -132,6 +133,9 @@ func (x *eraser) deleteUnread() {
 		}
 		x.deleteEach(series, catalog.Bucket.ParentKey)
 		x.deleteEach(series, catalog.Bucket.SequenceKey)
+		if x.txn.historyLevel() == history.Kept {
+			x.deleteEach(series, history.NameKey)
+		}
 	}
 }
 
@@ -157,6 +161,11 @@ func (x *eraser) deleteScattered() {
 	}
 	for series := range catalog.EachSeries(x.doomed) {
 		sparse.add(row.Span{Start: series.First.SequenceKey(), End: (series.Last + 1).SequenceKey()})
+	}
+	if t.historyLevel() == history.Kept {
+		for series := range catalog.EachSeries(x.doomed) {
+			sparse.add(row.Span{Start: history.NameKey(series.First), End: history.NameKey(series.Last + 1)})
+		}
 	}
 	for series := range catalog.EachSeries(x.doomed) {
 		sparse.add(series.Whole())

@@ -349,7 +349,7 @@ func (f *flusher) writeRun(rows *memtable.Table) (*tree.Output, error) {
 	source := snapshot.Snapshot{Frozen: rows.Snapshot()}
 	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: held.view.tables.Tree().Runs, CutAt: e.config.cutAt(rows), Helpers: e.config.Cores - 1}
 	if source.Frozen.Expiring {
-		rewrite.Now = e.config.now()
+		rewrite.Now = e.lapsedBy()
 	}
 	// After a crash or a failed sync, the page cache may show values that are not on disk.
 	rewrite.Moves = func(from *blob.File, p blob.Pointer) bool { return p.End() > from.Size() }

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 
 	"github.com/dreydb/drey/internal/fault"
+	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/journal"
 	"github.com/dreydb/drey/internal/merge"
 	"github.com/dreydb/drey/internal/salvage"
@@ -55,6 +56,7 @@ func assemble(folder *version.Folder, config Config) (e *Engine, err error) {
 	folder.Dir.OnStop = func(err error) {
 		e.log.Error("drey: writing has stopped", slog.Any("error", err))
 		e.watchers.Stop(err)
+		e.views.shown.Raise()
 	}
 
 	e.files, err = version.Load(folder, versionReaders{e}, e.log)
@@ -75,8 +77,9 @@ func assemble(folder *version.Folder, config Config) (e *Engine, err error) {
 	e.flusher = newFlusher(e)
 	e.merges = merge.New(e.files, e.reserve, merge.Config{
 		Sizes: config.Sizes, Log: e.log, IdleAge: config.IdleAge, Unflushed: e.flusher.unflushed.IsSet,
-		Now: e.config.now, ClockJumps: config.Now != nil,
+		Now: e.lapsedBy, ClockJumps: config.Now != nil,
 	})
+	e.history = history.NewKeeper(keptStore{e}, history.Config{Poll: config.historyPoll(), ReadOnly: config.ReadOnly, Log: e.log})
 	e.tasks = e.backgroundTasks()
 	e.lastVerified.Set()
 	e.life.ctx, e.life.cancel = context.WithCancel(context.Background())

@@ -27,10 +27,15 @@ type Stats struct {
 	SlowestCommit, SlowestSync time.Duration
 	CacheHits, CacheMisses     int64
 
+	History      time.Duration
+	HistoryBytes int64
+	HistoryAfter uint64
+	HistorySince time.Time
+
 	BackgroundError error
 }
 
-// Stats measures the store. It does no I/O, and waits for none.
+// Stats measures the store. It does no I/O, and waits for none, unless the store has history.
 func (e *Engine) Stats() Stats {
 	survey, manifestBytes := e.merges.Survey(), e.files.Current().ManifestBytes
 	_, obsoleteBytes := e.files.Obsolete()
@@ -57,6 +62,7 @@ func (e *Engine) Stats() Stats {
 	const heapPerFile = 512
 	s.MemoryBytes = e.files.Dir.MemoryBytes() + manifestBytes + heapPerFile*int64(s.Tables+s.ValueFiles)
 	e.views.countMemtables(&s)
+	e.measureHistory(&s)
 	return s
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey/internal/fault"
+	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/lend"
 	"github.com/dreydb/drey/internal/row"
 )
@@ -82,6 +83,10 @@ type txnState struct {
 	reads *readSet
 	// readers is nil until Reader is called.
 	readers *valueReaders
+	// recorder is nil unless what it writes is recorded, and erasing is set while its
+	// rows are no changes of their own.
+	recorder *history.Recorder
+	erasing  bool
 	// watched pins the view after its commit, if there are watchers to tell.
 	watched *Txn
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/dreydb/drey/internal/background"
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/manifest"
@@ -45,7 +46,7 @@ func (t *Txn) Version() uint64 { return t.view.commit }
 func (v *view) expiring() bool { return v.active.Expiring || v.frozen.Expiring || v.tables.Expiring }
 
 func (v *view) snapshot(values *blob.Set, now int64) snapshot.Snapshot {
-	return snapshot.Snapshot{Active: v.active, Frozen: v.frozen, Runs: v.tables.Tree().Runs, Values: values, Now: now, Commits: v.commits()}
+	return snapshot.Snapshot{Active: v.active, Frozen: v.frozen, Runs: v.tables.Tree().Runs, Values: values, Now: now, Commits: v.commits(), History: v.version.History}
 }
 
 func (v *view) memtables() [2]*memtable.Table {
@@ -75,6 +76,8 @@ type views struct {
 	// their way to the disk too, and is what writers build on.
 	visible, latest atomic.Pointer[view]
 	slots           slots
+	// shown is raised when the visible view is replaced.
+	shown background.Signal
 
 	// mu is held to replace either view.
 	mu sync.Mutex
@@ -141,6 +144,7 @@ func (vs *views) add(active memtable.Snapshot, batch []byte, visible bool) {
 	vs.latest.Store(v)
 	if visible {
 		vs.visible.Store(v)
+		vs.shown.Raise()
 	}
 }
 
@@ -164,6 +168,7 @@ func (vs *views) showSynced() {
 		v = &view{seq: v.seq, commit: v.commit, active: v.active, immutable: current}
 	}
 	vs.visible.Store(v)
+	vs.shown.Raise()
 }
 
 // change replaces each of the two views with a changed copy.
@@ -177,6 +182,7 @@ func (vs *views) change(edit func(*view)) {
 		edit(&v)
 		p.Store(&v)
 	}
+	vs.shown.Raise()
 }
 
 // freeze makes the active memtable the frozen one. No commit may be under way.

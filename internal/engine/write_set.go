@@ -43,6 +43,8 @@ type writeSet struct {
 	// inlineBytes is the size of the large values that are in batch, and
 	// waitingBytes the part of that which a full disk has kept there.
 	inlineBytes, waitingBytes int64
+	// copiesLarge is set if batch has a large row of history, which those leave out.
+	copiesLarge bool
 	// separating is set once large values go straight to the value log.
 	separating bool
 	// holds is the value files that it points into, and pointedBytes how much.

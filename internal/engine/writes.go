@@ -55,6 +55,11 @@ func (t *Txn) write(kind row.Kind, key, body []byte, expiry int64) (err error) {
 	}
 	before := w.weight
 	t.edits.wrote(w.append(kind, key, body, expiry))
+	if t.recorder != nil && !t.erasing {
+		if err := t.recorder.Wrote(kind, key, body, expiry); err != nil {
+			return t.Fail(err)
+		}
+	}
 	t.reportGrowth(before)
 	if w.mustOverflow(config.BatchBytes) {
 		return t.Fail(t.overflow())
@@ -109,12 +114,12 @@ func (t *Txn) appendValue(value []byte) ([]byte, error) {
 func (t *Txn) separateValues() (err error) {
 	w := t.writes
 	w.separating = true
-	if w.inlineBytes == 0 {
+	if w.inlineBytes == 0 && !w.copiesLarge {
 		return nil
 	}
 	old := w.batch
 	w.batch, w.weight, w.indexed, w.own = nil, 0, 0, nil
-	w.inlineBytes, w.waitingBytes = 0, 0
+	w.inlineBytes, w.waitingBytes, w.copiesLarge = 0, 0, false
 	t.edits.invalidate()
 	row.Each(old, func(r *row.Row) bool {
 		if r.Kind&^row.Expiring == row.Inline && len(r.Body()) >= t.engine.config.LargeValueBytes {

@@ -34,6 +34,7 @@ type State struct {
 	Compression compress.Method
 	// Commits counts those in the tables and in Carried, and not those in the logs.
 	Commits Commits
+	History History
 	// Carried is committed rows, encoded as a batch, that are newer than every table
 	// and older than every log. It comes last, and only if there are any.
 	Carried []byte
@@ -76,6 +77,7 @@ func (s *State) append(dst []byte) []byte {
 	}
 	e.Uint(s.Commits.Last)
 	e.Uint(s.Commits.Floor)
+	s.History.encode(&e)
 	if len(s.Carried) > 0 {
 		e.Bytes(s.Carried)
 	}
@@ -120,6 +122,7 @@ func decodeState(body []byte, version uint32) (*State, bool) {
 		return s, d.Done()
 	}
 	s.Commits = Commits{Last: uint64(d.Size()), Floor: uint64(d.Size())}
+	s.History = decodeHistory(&d)
 	if !d.Done() {
 		s.Carried = d.Bytes()
 		if len(s.Carried) == 0 || !CanCarry(s.Carried) {

@@ -37,7 +37,7 @@ func (s *salvage) report() []Damage {
 	slices.SortStableFunc(s.losses, func(a, b *loss) int { return bytes.Compare(a.span.Start, b.span.Start) })
 	for _, lost := range s.losses {
 		d := Damage{Kind: BucketsStale, File: s.source.Dir.Join(lost.file), Err: lost.err}
-		if lost.span.Overlaps(catalog.Span) {
+		if lost.span.Overlaps(row.Span{Start: catalog.Span.Start, End: catalog.Upkeep.Start}) {
 			damage = append(damage, d)
 		}
 		d.Kind = KeysLost

@@ -70,6 +70,9 @@ func Run(ctx context.Context, config Config) ([]Damage, error) {
 	}
 	identity.Compression = s.target.Dir.Packer.Method()
 	identity.Commits.Last = source.State.Commits.Branch() // since it may be as no commit left it
+	if period := source.State.History.Period; period > 0 {
+		identity.History = manifest.History{Period: period, HasRows: true}
+	}
 	if err := s.target.Build(identity, func() (*tree.Tree, error) { return s.fill(ctx) }); err != nil {
 		return nil, err
 	}
@@ -169,6 +172,9 @@ func openTarget(at version.Location) (*backup.Target, error) {
 
 func (s *salvage) fill(ctx context.Context) (*tree.Tree, error) {
 	err := s.mergeRows(ctx, func(r *row.Row) error {
+		if catalog.Upkeep.Contains(r.Key) {
+			return nil // no history leads to what a salvage makes
+		}
 		if catalog.Span.Contains(r.Key) {
 			s.buckets.read(r.Key, r.Body())
 			return nil

@@ -31,6 +31,7 @@ type Snapshot struct {
 	Now int64
 	// Commits has the version of its last commit.
 	Commits manifest.Commits
+	History manifest.History
 }
 
 // Rows resets rows to a span of the snapshot. It returns how many of Runs have
@@ -44,6 +45,11 @@ func (s *Snapshot) Rows(rows *tree.Merged, span row.Span, access table.Access) (
 	newer := rows.Sources()
 	rows.AddRuns(s.Runs, access)
 	return rows.Sources() - newer
+}
+
+// Expiring reports whether any committed row may have an expiry.
+func (s *Snapshot) Expiring() bool {
+	return s.Active.Expiring || s.Frozen.Expiring || tree.New(s.Runs...).Expiring
 }
 
 // Memtables returns just the committed rows that are not yet in a table.

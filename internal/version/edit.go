@@ -57,6 +57,8 @@ type Edit struct {
 	Rows []byte
 	// LastCommit is the version of the newest commit that a Flush has.
 	LastCommit uint64
+	// History, if not nil, replaces the setting for history.
+	History *manifest.History
 }
 
 // Move replaces the runs of From with those of To. Newer runs stay on top.
@@ -134,7 +136,7 @@ func (s *Set) plan(c *change, edit Edit) (err error) {
 	c.state = manifest.State{
 		Store: s.ID, BackupOf: backupOf, DataKey: s.Dir.Key, Seed: s.Dir.Seed, LastNumber: s.Dir.LastNumber.Load(),
 		Closed: edit.Cause == Close, Logs: old.Logs, Values: c.values.listed, Tree: c.tree.Encode(), Compression: s.Dir.Packer.Method(),
-		Carried: old.Carried, Commits: old.Commits,
+		Carried: old.Carried, Commits: old.Commits, History: old.History,
 	}
 	switch edit.Cause {
 	case Flush:
@@ -146,6 +148,9 @@ func (s *Set) plan(c *change, edit Edit) (err error) {
 			c.state.Commits.Last = old.Commits.Next()
 		}
 		c.state.Carried, c.state.Closed = slices.Concat(old.Carried, edit.Rows), old.Closed && !s.inDoubt.Load()
+	}
+	if edit.History != nil {
+		c.state.History = *edit.History
 	}
 	if edit.Logs != nil {
 		c.state.Logs = *edit.Logs
@@ -190,7 +195,7 @@ func (s *Set) install(c *change, cause Cause) {
 	next := &Version{
 		Number: old.Number + 1, Tables: tree.Listed(c.tree), Values: c.state.Values, Logs: c.state.Logs,
 		Closed: c.state.Closed, ManifestBytes: s.folder.Manifest.Bytes, Compression: c.state.Compression, Carried: c.state.Carried,
-		Commits: c.state.Commits,
+		Commits: c.state.Commits, History: c.state.History, IsBackup: c.state.BackupOf != seal.ID{},
 	}
 	dropped := s.Values.install(&c.values, old.Number)
 	// Readers come first: a value file that is born in the current version must

@@ -37,6 +37,9 @@ type Version struct {
 	Carried []byte
 	// Commits counts those that are in the tables or carried.
 	Commits manifest.Commits
+	History manifest.History
+	// IsBackup is set for a backup that has had no commit of its own.
+	IsBackup bool
 	// Closed is set if the store was shut down in order, and has had no edit since
 	// but a Carry.
 	Closed        bool
@@ -114,6 +117,7 @@ func Load(folder *Folder, readers Readers, log *slog.Logger) (*Set, error) {
 	s.current.Store(&Version{
 		Tables: tables, Values: state.Values, Logs: state.Logs, Carried: state.Carried, Closed: closed,
 		ManifestBytes: folder.Manifest.Bytes, Compression: state.Compression, Commits: state.Commits,
+		History: state.History, IsBackup: state.BackupOf != seal.ID{},
 	})
 	if s.Dir.Packer.Method() == compress.AsBefore {
 		setting, err := tables.Tree().LastCompression(state.Compression, &s.Values.Files)

@@ -162,6 +162,9 @@ func (h *Hub) Deliver() {
 }
 
 func (h *Hub) deliver(c *Commit) {
+	if c.Spilled == nil && catalog.OnlyLapses(c.Batch) {
+		return // a watcher is not told when a key lapses, so it is not told of this
+	}
 	touched := h.router.find(c)
 	if len(touched) == 0 {
 		return

@@ -99,13 +99,7 @@ func (s *section) reportsRange(deleted row.Span) bool {
 }
 
 // userRange returns the watched part of a range delete, in the user's keys.
-func (s *section) userRange(deleted row.Span) (user row.Span) {
-	deleted = deleted.Intersect(s.span)
-	if start := deleted.Start[s.bucket.Size():]; !bytes.Equal(start, row.MinKey) {
-		user.Start = bytes.Clone(start)
-	}
-	if end, inBucket := bytes.CutPrefix(deleted.End, s.prefix()); inBucket {
-		user.End = bytes.Clone(end)
-	}
-	return user
+func (s *section) userRange(deleted row.Span) row.Span {
+	user := s.bucket.UserRange(deleted.Intersect(s.span))
+	return row.Span{Start: bytes.Clone(user.Start), End: bytes.Clone(user.End)}
 }

@@ -50,7 +50,12 @@ var storeCalls = map[string]func(*racer) error{
 		}
 		return err
 	},
-	"Watcher.Next": (*racer).readChanges,
+	"DB.SetHistory":   (*racer).setHistory,
+	"DB.Feed":         (*racer).openFeed,
+	"Feed.Next":       (*racer).readEvents,
+	"Feed.WriteValue": (*racer).writeFedValue,
+	"Feed.Close":      (*racer).closeFeed,
+	"Watcher.Next":    (*racer).readChanges,
 	"Watcher.Close": func(r *racer) error {
 		if w := storetest.OneOf(r.random, r.racers...).watcher.Load(); w != nil {
 			w.Close()

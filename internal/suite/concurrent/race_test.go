@@ -56,7 +56,7 @@ func TestEveryCallRacesEveryOtherAndClose(t *testing.T) {
 func publicMethods() (names []string) {
 	for _, pointer := range []reflect.Type{
 		reflect.TypeFor[*drey.DB](), reflect.TypeFor[*drey.Tx](), reflect.TypeFor[*drey.Bucket](),
-		reflect.TypeFor[*drey.Cursor](), reflect.TypeFor[*drey.Watcher](),
+		reflect.TypeFor[*drey.Cursor](), reflect.TypeFor[*drey.Watcher](), reflect.TypeFor[*drey.Feed](),
 	} {
 		for i := range pointer.NumMethod() {
 			names = append(names, pointer.Elem().Name()+"."+pointer.Method(i).Name)
@@ -198,6 +198,7 @@ type racer struct {
 	acknowledged int
 	// watcher is read by its racer, and closed by any.
 	watcher atomic.Pointer[drey.Watcher]
+	feed    atomic.Pointer[drey.Feed]
 	// staged is never put. Any racer discards it, perhaps after the store has closed.
 	staged atomic.Pointer[drey.Staged]
 }

@@ -8,15 +8,6 @@ import (
 	"github.com/dreydb/drey/internal/storetest"
 )
 
-func versionOf(t storetest.Tester, db *drey.DB) (version uint64) {
-	t.Helper()
-	storetest.Must(t, db.View(func(tx drey.Tx) error {
-		version = tx.Version()
-		return nil
-	}))
-	return version
-}
-
 // commitWays has every way in which a commit is made. Each leaves the key "a".
 var commitWays = map[string]func(*storetest.Store){
 	"logged": func(s *storetest.Store) { storetest.Put(s.T, s, "a=1") },
@@ -47,23 +38,23 @@ func TestEveryWayToCommitTakesAVersionThatLasts(t *testing.T) {
 	for name, commit := range commitWays {
 		t.Run(name, func(t *testing.T) {
 			s := storetest.Tiny(t, drey.Options{})
-			storetest.WantEqual(t, "a new store's version", versionOf(t, s.DB), 0)
+			storetest.WantEqual(t, "a new store's version", storetest.VersionOf(t, s.DB), 0)
 			for want := uint64(1); want <= 3; want++ {
 				before := s.MustBegin(drey.Read)
 				storetest.WantEqual(t, "the version before", before.Version(), want-1)
 				before.Rollback()
 				storetest.WantEqual(t, "an ended transaction's version", before.Version(), 0)
 				commit(s)
-				storetest.WantEqual(t, "the version after", versionOf(t, s.DB), want)
+				storetest.WantEqual(t, "the version after", storetest.VersionOf(t, s.DB), want)
 			}
 			storetest.Must(t, s.Backup(t.Context(), "/backup"))
 			s.MustCompact()
 			s.Reopen()
-			storetest.WantEqual(t, "the version after reopening", versionOf(t, s.DB), 3)
+			storetest.WantEqual(t, "the version after reopening", storetest.VersionOf(t, s.DB), 3)
 			storetest.Must(t, s.Close())
 			s.Dir = "/backup"
 			s.Open()
-			storetest.WantEqual(t, "the backup's version", versionOf(t, s.DB), 3)
+			storetest.WantEqual(t, "the backup's version", storetest.VersionOf(t, s.DB), 3)
 		})
 	}
 }
@@ -85,7 +76,7 @@ func TestOnlyACommitThatWritesTakesAVersion(t *testing.T) {
 		storetest.WantEqual(t, "a writer's version", tx.Version(), 1)
 		return storetest.ErrGiveUp
 	}), storetest.ErrGiveUp)
-	storetest.WantEqual(t, "the version", versionOf(t, s.DB), 1)
+	storetest.WantEqual(t, "the version", storetest.VersionOf(t, s.DB), 1)
 	storetest.Put(t, s, "a=1")
 	storetest.WantEqual(t, "an old snapshot's version", old.Version(), 1)
 }
@@ -95,13 +86,13 @@ func TestAStoreOfFormat1GoesOnFromAVersionOfItsOwn(t *testing.T) {
 		options := v.Options()
 		options.ReadOnly = true
 		s := storetest.In(t, v.Unpack(t), options, enginetest.Tiny)
-		first := versionOf(t, s.DB)
+		first := storetest.VersionOf(t, s.DB)
 		storetest.WantAtLeast(t, "the version of a store with data", int(first), 1)
 		s.Options.ReadOnly = false
 		s.Reopen()
-		storetest.WantEqual(t, "the version after recovery", versionOf(t, s.DB), first)
+		storetest.WantEqual(t, "the version after recovery", storetest.VersionOf(t, s.DB), first)
 		storetest.Put(t, s, "a=1")
 		s.Reopen()
-		storetest.WantEqual(t, "the version after a commit", versionOf(t, s.DB), first+1)
+		storetest.WantEqual(t, "the version after a commit", storetest.VersionOf(t, s.DB), first+1)
 	}, enginetest.Closed, enginetest.Killed)
 }

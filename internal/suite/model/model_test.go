@@ -38,6 +38,7 @@ type machine struct {
 	merges    *mergeReasons
 	disk      *faulty.Disk
 	strangers []stranger
+	mirror    *mirror // nil in a run without history
 }
 
 // workload is what stays the same through one run.
@@ -63,6 +64,7 @@ func TestModel(t *testing.T) {
 			m.step()
 		}})
 		m.reopenChanged()
+		m.followFeed()
 		storetest.Must(t, m.Close())
 		m.wantStrangersUntouched()
 	})
@@ -74,6 +76,7 @@ func TestModel(t *testing.T) {
 		"snapshot across a merge", "encrypted", "read-only", "watched put", "watched delete", "watched range", "watched bucket",
 		"folder swapped", "backup", "altered bytes refused", "refused for a shortage",
 		"shared prefix", "packed key", "packed value", "two settings side by side",
+		"fed put", "fed delete", "fed range", "fed expiry", "fed new bucket", "fed move", "fed bucket", "fed sequence", "history dropped",
 		"staged value", "staged value put again", "huge value read", "huge value given an expiry",
 	} {
 		storetest.WantAtLeast(t, "times that the runs reached: "+path, reached[path], 1)
@@ -101,6 +104,7 @@ func newMachine(t *rapid.T, reached map[string]int, merges *mergeReasons) *machi
 	reached["encrypted"] += len(options.EncryptionKey) / len(storetest.SecretKey)
 	m.disk = faulty.New(faulty.Options{Seed: random.Uint64()})
 	m.Store = storetest.On(t, m.disk, options, enginetest.Tiny)
+	m.startMirror()
 	// Bucket numbers grow from one byte to two at 240, and to three at 256.
 	m.MustUpdate(func(tx drey.Tx) {
 		for range storetest.OneOf(random, 0, 0, 232, 250) {
@@ -129,6 +133,8 @@ func (m *machine) step() {
 		choice{1, m.swapFolder},
 		choice{1, m.alterLentBytes},
 		choice{1, m.endureShortage},
+		choice{6, m.followFeed},
+		choice{2, m.outliveHistory},
 	)
 }
 
@@ -166,8 +172,7 @@ func (m *machine) commit(work func(*session)) {
 		s.tx.Rollback()
 		m.spare = s.staged
 		m.reached["rollback"]++
-	} else {
-		storetest.Must(m.T, s.tx.Commit())
+	} else if m.committedUnlessExpiryConflicts(mode, s.tx.Commit()) {
 		m.committed = s.model
 	}
 	kinds := map[drey.ChangeKind]string{
