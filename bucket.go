@@ -134,7 +134,7 @@ func (b Bucket) Expire(key []byte, at time.Time) error {
 	if err != nil {
 		return err
 	}
-	expiry := int64(row.Never)
+	expiry := row.Never
 	if !at.IsZero() {
 		expiry = expiryAt(txn, at)
 	}

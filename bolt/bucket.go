@@ -1,6 +1,10 @@
 package bolt
 
-import "github.com/dreydb/drey"
+import (
+	"errors"
+
+	"github.com/dreydb/drey"
+)
 
 const (
 	// MaxKeySize is the size of the longest key.
@@ -33,7 +37,13 @@ func (b *Bucket) Writable() bool { return b.tx.Writable() }
 func (b *Bucket) Get(key []byte) []byte {
 	b.tx.reading.Lock()
 	defer b.tx.reading.Unlock()
-	value, _ := b.inner.Get(key) // a failure sticks
+	value, err := b.inner.Get(key) // a failure sticks
+	if errors.Is(err, drey.ErrValueSize) {
+		// Get can return no error, and nil would pass for a missing key. A cursor's refusal sticks.
+		if rows := b.inner.Cursor(drey.Range{}); rows.Seek(key) {
+			rows.Value()
+		}
+	}
 	return b.asPut(key, value)
 }
 

@@ -27,7 +27,7 @@ var settings = map[string]setting{
 
 // impliedImports are those that code may use without showing them.
 var impliedImports = []string{
-	"bytes", "context", "encoding/json", "errors", "expvar", "fmt", "log", "os", "time",
+	"bytes", "context", "encoding/json", "errors", "expvar", "fmt", "io", "log", "os", "time",
 	library, library + "/bolt", library + "/collections", library + "/server/client", library + "/server/collector", library + "/server/raftstore",
 	"github.com/hashicorp/raft", "github.com/prometheus/client_golang/prometheus", library + "/guard/testdata/nutsdb",
 }

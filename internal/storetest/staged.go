@@ -41,3 +41,23 @@ func WantStreamed(t Tester, db *drey.DB, key string, want []byte) {
 		return err
 	}))
 }
+
+type zeros struct{}
+
+func (zeros) Read(p []byte) (int, error) {
+	clear(p)
+	return len(p), nil
+}
+
+// Zeros returns a reader of so many zero bytes.
+func Zeros(size int64) io.Reader { return io.LimitReader(zeros{}, size) }
+
+// PutHuge gives the closed store in dir a value that is really over 1 GiB, for a test
+// that cannot tune the limit. It is compressed zeros, so it takes little disk.
+func PutHuge(t Tester, dir, bucket, key string) {
+	t.Helper()
+	db := Need(drey.Open(dir, &drey.Options{Compression: drey.FastCompression}))(t)
+	staged := Need(db.Stage(context.Background(), Zeros(1<<30+1)))(t)
+	Must(t, db.Update(func(tx drey.Tx) error { return CreatePath(t, tx, bucket).PutStaged([]byte(key), staged) }))
+	Must(t, db.Close())
+}

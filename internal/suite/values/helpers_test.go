@@ -41,9 +41,9 @@ func mixed(seed, size int) []byte {
 
 func smallCompressor(c *engine.Config) { c.CompressorBytes = 512 << 10 }
 
-func open(t *testing.T, options drey.Options, tunings ...storetest.Tuning) *storetest.Store {
+func open(t *testing.T, options drey.Options) *storetest.Store {
 	t.Helper()
-	return storetest.Tiny(t, options, append([]storetest.Tuning{enginetest.SmallValues, smallCompressor}, tunings...)...)
+	return storetest.Tiny(t, options, enginetest.SmallValues, smallCompressor)
 }
 
 func inEveryForm(t *testing.T, test func(*testing.T, *storetest.Store)) {

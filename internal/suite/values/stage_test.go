@@ -224,20 +224,17 @@ func TestFullDisk(t *testing.T) {
 		disk := faulty.New(faulty.Options{Quota: quota})
 		disk.SetCapacity(capacity)
 		s := storetest.On(t, disk, drey.Options{}, storetest.Manual)
-		zeros := func(size int64) io.Reader {
-			return io.LimitReader(readerFunc(func(p []byte) (int, error) { clear(p); return len(p), nil }), size)
-		}
-		storetest.WantError(t, storetest.ErrorOf(s.Stage(t.Context(), zeros(1<<40))), drey.ErrNoSpace)
+		storetest.WantError(t, storetest.ErrorOf(s.Stage(t.Context(), storetest.Zeros(1<<40))), drey.ErrNoSpace)
 		wantValueFiles(t, s, 0)
 		storetest.Put(t, s, "writes=resume")
 
-		staged := storetest.Need(s.Stage(t.Context(), zeros(capacity/4)))(t)
+		staged := storetest.Need(s.Stage(t.Context(), storetest.Zeros(capacity/4)))(t)
 		s.MustUpdate(func(tx drey.Tx) { storetest.Must(t, tx.PutStaged(key, staged)) })
 		s.TakeAllSpace()
-		storetest.WantError(t, storetest.ErrorOf(s.Stage(t.Context(), zeros(capacity/8))), drey.ErrNoSpace)
+		storetest.WantError(t, storetest.ErrorOf(s.Stage(t.Context(), storetest.Zeros(capacity/8))), drey.ErrNoSpace)
 		storetest.Must(t, s.Delete(key))
 		s.Settle()
 		wantValueFiles(t, s, 0)
-		storetest.Need(s.Stage(t.Context(), zeros(capacity/8)))(t)
+		storetest.Need(s.Stage(t.Context(), storetest.Zeros(capacity/8)))(t)
 	}
 }

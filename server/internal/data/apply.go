@@ -47,6 +47,9 @@ func holds(tx drey.Tx, condition *dreyv1.Condition, at Moment) (bool, error) {
 		return false, nil
 	}
 	value, err := bucket.Get(condition.GetKey())
+	if errors.Is(err, drey.ErrValueSize) {
+		return false, nil // No message holds a value that could equal it.
+	}
 	return bytes.Equal(value, condition.GetEquals()), err
 }
 

@@ -31,7 +31,7 @@ func Increment(tx drey.Tx, request *dreyv1.IncrementRequest, at Moment) (value i
 	}
 	value, err = collections.Increment(bucket, request.GetKey(), request.GetDelta())
 	switch {
-	case errors.Is(err, collections.ErrNotInteger):
+	case errors.Is(err, collections.ErrNotInteger), errors.Is(err, drey.ErrValueSize):
 		return 0, false, ErrNotInteger
 	case errors.Is(err, collections.ErrOverflow):
 		return 0, false, ErrOverflow

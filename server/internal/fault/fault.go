@@ -52,6 +52,8 @@ func Status(err error) error {
 		return errKeyNotFound
 	case errors.Is(err, drey.ErrBucketNotFound):
 		return New(codes.NotFound, dreyv1.Reason_REASON_BUCKET_NOT_FOUND, err.Error())
+	case errors.Is(err, drey.ErrValueSize):
+		return New(codes.ResourceExhausted, dreyv1.Reason_REASON_VALUE_SIZE, "a value is over 1 GiB, and the server sends at most 64 MiB; Backup includes it")
 	case errors.Is(err, drey.ErrLagged):
 		return New(codes.Aborted, dreyv1.Reason_REASON_LAGGED, err.Error())
 	case errors.Is(err, drey.ErrNoSpace):

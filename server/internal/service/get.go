@@ -36,7 +36,7 @@ func (g *getter) get(bucket drey.Bucket, key []byte, into *dreyv1.LookupResult) 
 	}
 	value, err := bucket.Get(key)
 	if err == nil {
-		err = checkReadable(key, value)
+		err = checkReadable(key, int64(len(value)))
 	}
 	if err != nil {
 		return err

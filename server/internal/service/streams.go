@@ -24,12 +24,12 @@ const (
 
 // checkReadable refuses a value that only a program that embeds the store could
 // have written.
-func checkReadable(key, value []byte) error {
-	if len(value) <= data.MaxValueBytes {
+func checkReadable(key []byte, valueBytes int64) error {
+	if valueBytes <= data.MaxValueBytes {
 		return nil
 	}
 	return fault.New(codes.ResourceExhausted, dreyv1.Reason_REASON_VALUE_SIZE,
-		fmt.Sprintf("the value of %.64q is %d bytes, and the server sends at most 64 MiB; Backup includes it", key, len(value)))
+		fmt.Sprintf("the value of %.64q is %d bytes, and the server sends at most 64 MiB; Backup includes it", key, valueBytes))
 }
 
 func (s *store) Scan(request *dreyv1.ScanRequest, stream grpc.ServerStreamingServer[dreyv1.ScanResponse]) error {
@@ -73,13 +73,13 @@ func sendRows(bucket drey.Bucket, request *dreyv1.ScanRequest, stream grpc.Serve
 	for cursor := range rows(bucket, request) {
 		row := &dreyv1.Row{Key: cursor.Key()}
 		if !request.GetOmitValues() {
+			if err := checkReadable(row.Key, cursor.ValueSize()); err != nil {
+				return err
+			}
 			row.Value = cursor.Value()
 			if row.Value == nil {
 				break // The read failed, and View returns why.
 			}
-		}
-		if err := checkReadable(row.Key, row.Value); err != nil {
-			return err
 		}
 		rowBytes := len(row.Key) + len(row.Value) + rowOverheadBytes
 		if size > 0 && size+rowBytes > batchBytes {
