@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
 	"github.com/dreydb/drey/cmd/drey/internal/jsonl"
 	"github.com/dreydb/drey/internal/cli"
@@ -53,13 +54,26 @@ func (c *codec) printBytes(data []byte, onTerminal escape.Style) {
 	}
 }
 
+// printValue is printBytes for a value of any size. It returns the last byte, if any.
+func (c *codec) printValue(value content.Value, onTerminal escape.Style) (last byte, err error) {
+	err = value.EachText(func(chunk []byte) error {
+		if len(chunk) > 0 {
+			last = chunk[len(chunk)-1]
+		}
+		c.printBytes(chunk, onTerminal)
+		_, err := c.console.out.Write(nil) // which gives the first error of any write
+		return err
+	})
+	return last, err
+}
+
 // beginJSON starts a line that may hold keys or values.
 func (c *codec) beginJSON() *jsonl.Line { return jsonl.Begin(c.console.out, c.hex) }
 
-func (c *codec) printJSONRow(bucket drey.Bucket, key, value []byte) error {
+func (c *codec) printJSONRow(bucket drey.Bucket, key []byte, value content.Value) error {
 	expiry, err := bucket.Expiry(key)
 	if err != nil {
 		return err
 	}
-	return c.beginJSON().Bytes("key", key).Bytes("value", value).Expiry(expiry).End()
+	return c.beginJSON().Bytes("key", key).Value("value", value).Expiry(expiry).End()
 }

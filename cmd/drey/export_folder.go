@@ -8,10 +8,10 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"sync/atomic"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
 	"github.com/dreydb/drey/internal/hostfs"
 )
@@ -35,7 +35,7 @@ func (c *exportCommand) exportFolder(ctx context.Context, dir, folder string) er
 			c.tell("buckets inside this one are left out: 'drey buckets' lists them, and --bucket exports one")
 		}
 		err = c.withProgress(task{title: "exporting", total: plan.files}, func(done *atomic.Int64) error {
-			exported, err = plan.carryOut(ctx, folder, done)
+			exported, err = plan.carryOut(ctx, tx, folder, done)
 			if err != nil {
 				return err
 			}
@@ -57,7 +57,7 @@ func (c *exportCommand) exportFolder(ctx context.Context, dir, folder string) er
 	return c.printTally("exported", "file", exported)
 }
 
-func (p *exportPlan) carryOut(ctx context.Context, folder string, done *atomic.Int64) (tally, error) {
+func (p *exportPlan) carryOut(ctx context.Context, tx drey.Tx, folder string, done *atomic.Int64) (tally, error) {
 	written := tally{skipped: int64(len(p.skip))}
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return written, err
@@ -70,18 +70,23 @@ func (p *exportPlan) carryOut(ctx context.Context, folder string, done *atomic.I
 	files := fileWriter{root: root, temporary: ".drey-" + rand.Text() + ".tmp"}
 	defer files.leaveFolder()
 
-	for key, value := range p.bucket.Scan(p.keys) {
+	for cursor := p.bucket.Cursor(p.keys); cursor.Next(); {
+		key := cursor.Key()
 		if err := ctx.Err(); err != nil {
 			return written, err
 		}
 		if p.skip[string(key)] {
 			continue
 		}
+		value, err := content.At(tx, p.bucket, cursor)
+		if err != nil {
+			return written, err
+		}
 		if err := files.write(ctx, string(key), value, p.replace[string(key)]); err != nil {
 			return written, fmt.Errorf("writing %s: %w", escape.Quote(key), withoutPath(err))
 		}
 		written.keys++
-		written.bytes += int64(len(value))
+		written.bytes += value.Size()
 		done.Add(1)
 	}
 	return written, nil
@@ -96,12 +101,12 @@ type fileWriter struct {
 	folderName string
 }
 
-// write puts content in the place of old, which is nil for a new file.
-func (w *fileWriter) write(ctx context.Context, key string, content []byte, old fs.FileInfo) error {
+// write puts a value in the place of old, which is nil for a new file.
+func (w *fileWriter) write(ctx context.Context, key string, value content.Value, old fs.FileInfo) error {
 	if err := w.enterFolder(path.Dir(key)); err != nil {
 		return err
 	}
-	err := w.writeTemporary(ctx, content, old)
+	err := w.writeTemporary(ctx, value, old)
 	if err == nil {
 		err = w.publish(path.Base(key), old)
 	}
@@ -131,7 +136,7 @@ func (w *fileWriter) leaveFolder() {
 	}
 }
 
-func (w *fileWriter) writeTemporary(ctx context.Context, content []byte, old fs.FileInfo) error {
+func (w *fileWriter) writeTemporary(ctx context.Context, value content.Value, old fs.FileInfo) error {
 	permissions := fs.FileMode(0o666)
 	if old != nil {
 		permissions = old.Mode().Perm()
@@ -144,13 +149,15 @@ func (w *fileWriter) writeTemporary(ctx context.Context, content []byte, old fs.
 	if old != nil {
 		hostfs.SetAccess(file, old, permissions)
 	}
-	for chunk := range slices.Chunk(content, 8<<20) {
+	err = value.Each(func(chunk []byte) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if _, err := file.Write(chunk); err != nil {
-			return err
-		}
+		_, err := file.Write(chunk)
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	return file.Close()
 }

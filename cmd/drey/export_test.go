@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
 	"github.com/dreydb/drey/internal/cli"
 )
@@ -104,8 +105,8 @@ func TestOneFileIsNeverWrittenTwice(t *testing.T) {
 	files := fileWriter{root: root, temporary: "temporary"}
 	defer files.leaveFolder()
 	for name, planned := range map[string]os.FileInfo{"old": old, "new": nil} {
-		sh.must(files.write(sh.ctx, name, []byte("first"), planned))
-		if files.write(sh.ctx, name, []byte("second"), planned) == nil {
+		sh.must(files.write(sh.ctx, name, content.Bytes([]byte("first")), planned))
+		if files.write(sh.ctx, name, content.Bytes([]byte("second")), planned) == nil {
 			t.Errorf("%s was written twice", name)
 		}
 	}

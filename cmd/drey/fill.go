@@ -54,7 +54,7 @@ func (f fillFlags) validate() error {
 	case f.keySize < 1 || f.keySize > cli.MaxKeyBytes:
 		return usagef("--key-size is %d; a key has 1 to 65,535 bytes", f.keySize)
 	case f.valueSize > cli.MaxValueBytes:
-		return usagef("--value-size is %w", errValueSize)
+		return usagef("--value-size is larger than 1 GiB, the most that fill makes")
 	case f.keySize < 16 && f.count > 1<<(4*f.keySize):
 		return usagef("--key-size %d allows only %s; raise it or lower --count", f.keySize, counted(1<<(4*f.keySize), "key"))
 	}

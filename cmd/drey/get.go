@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
 	"github.com/dreydb/drey/internal/cli"
 )
@@ -39,7 +39,7 @@ func (c *getCommand) run(ctx context.Context, dir, keyArgument string) error {
 		return err
 	}
 	return c.view(ctx, dir, c.bucket, func(_ drey.Tx, bucket drey.Bucket) error {
-		value, err := bucket.Get(key)
+		value, err := content.Of(bucket, key)
 		switch {
 		case errors.Is(err, drey.ErrNotFound):
 			return withCode(cli.ExitNotFound, fmt.Errorf("key %s not found", escape.Quote(keyArgument)))
@@ -48,10 +48,10 @@ func (c *getCommand) run(ctx context.Context, dir, keyArgument string) error {
 		case c.json:
 			return c.data.printJSONRow(bucket, key, value)
 		}
-		c.data.printBytes(value, escape.Document)
-		if c.data.hex || c.stdoutTerminal && !bytes.HasSuffix(value, []byte("\n")) {
+		last, err := c.data.printValue(value, escape.Document)
+		if err == nil && (c.data.hex || c.stdoutTerminal && last != '\n') {
 			return c.out.WriteByte('\n')
 		}
-		return nil
+		return err
 	})
 }

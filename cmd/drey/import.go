@@ -27,19 +27,19 @@ nothing. It creates the store if need be, and replaces keys that exist.
 
 From a folder, a key is a file's relative path and the value its content.
 Symbolic links, special files, empty folders and the store itself are skipped,
-each with a message. A file that cannot be read, or is over 1 GiB, fails the import.
+each with a message. A file that cannot be read fails the import.
 
 A file, or - for standard input, is JSON Lines: a key or a bucket on each line.
   {"key":"a","value":"b"}
   {"bucket":"x/y","key":"c","value_base64":"/w==","expiry":"2030-01-31T12:00:00Z"}
   {"bucket":["x","y"],"sequence":7}
-A line may have any length, if its value is at most 1 GiB and its key 65,535 bytes.`,
+A file, a line and a value may have any size, and a key at most 65,535 bytes.`,
 		Example: "  drey import app.drey photos/\n  drey import app.drey users.jsonl --bucket users\n  zcat rows.jsonl.gz | drey import app.drey -",
 		Args:    argumentsInUse,
 		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
 	}
 	cmd.Flags().BoolVarP(&c.followSymlinks, "follow-symlinks", "L", false, "import what symbolic links point to")
-	cmd.Flags().BoolVar(&c.skipUnreadable, "skip-unreadable", false, "skip what cannot be read or is over 1 GiB, instead of failing")
+	cmd.Flags().BoolVar(&c.skipUnreadable, "skip-unreadable", false, "skip what cannot be read, instead of failing")
 	cmd.Flags().BoolVar(&c.skipUnknownFields, "skip-unknown-fields", false, "ignore other fields in JSON Lines, instead of failing")
 	addBucketFlag(cmd, &c.bucket)
 	addCompressionFlag(cmd, &c.compression)

@@ -2,14 +2,17 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
-	"github.com/dreydb/drey/internal/cli"
 )
 
 func (c *importCommand) importFolder(ctx context.Context, dir, folder string) error {
@@ -35,20 +38,22 @@ func (c *importCommand) importFolder(ctx context.Context, dir, folder string) er
 			return update(ctx, db, c.bucket.create, func(bucket drey.Bucket) error {
 				var buffer []byte
 				for _, key := range list.keys {
-					content, err := cli.Await(ctx, func() ([]byte, error) { return readFile(list.path(key), buffer) })
-					if err != nil && ctx.Err() == nil && c.skipUnreadable {
+					value, err := readFile(ctx, db, list.path(key), buffer, done)
+					if _, ok := errors.AsType[content.SourceError](err); ok && c.skipUnreadable {
 						unreadable = append(unreadable, err)
 						continue
 					}
 					if err == nil {
-						err = bucket.Put([]byte(key), content)
+						err = value.Put(bucket, []byte(key), time.Time{}, 0)
 					}
 					if err != nil {
 						return nothingImported(err)
 					}
-					buffer = content
+					if value.Head != nil {
+						buffer = value.Head
+					}
 					imported.keys++
-					imported.bytes += int64(len(content))
+					imported.bytes += value.Size
 					done.Store(imported.bytes)
 				}
 				return nil
@@ -65,17 +70,25 @@ func (c *importCommand) importFolder(ctx context.Context, dir, folder string) er
 	return c.printTally("imported", "file", imported)
 }
 
-func readFile(path string, buffer []byte) ([]byte, error) {
+// readFile returns a file as a value. It adds to done as it goes.
+func readFile(ctx context.Context, db *drey.DB, path string, buffer []byte, done *atomic.Int64) (value content.Input, err error) {
 	file, err := openRegular(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", escape.Quote(path), withoutPath(err))
+		return value, unreadableFile(path, err)
 	}
 	defer file.Close()
-	content, err := readValue(file, buffer, cli.MaxValueBytes)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", escape.Quote(path), withoutPath(err))
+	value, err = content.Begin(ctx, io.TeeReader(file, meteredWriter{ctx, io.Discard, done}), buffer)
+	if err == nil {
+		err = value.Finish(ctx, db)
 	}
-	return content, nil
+	if failure, ok := errors.AsType[content.SourceError](err); ok {
+		err = unreadableFile(path, failure.Err)
+	}
+	return value, err
+}
+
+func unreadableFile(path string, err error) error {
+	return content.SourceError{Err: fmt.Errorf("%s: %w", escape.Quote(path), withoutPath(err))}
 }
 
 // openRegular does not wait if a named pipe has taken the file's place.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/jsonl"
 	"github.com/dreydb/drey/internal/cli"
 )
@@ -57,6 +58,7 @@ func (c *importCommand) storeLines(ctx context.Context, s store, name string, fr
 	}
 	s.options.Now = func() time.Time { return options.Started }
 	err = s.createOrChange(func(db *drey.DB) error {
+		options.Stage = func(value io.Reader) (content.Input, error) { return content.Stage(ctx, db, value) }
 		return update(ctx, db, c.bucket.create, func(bucket drey.Bucket) (err error) {
 			totals, err = jsonl.Import(bucket, from, options)
 			if ctx.Err() != nil {

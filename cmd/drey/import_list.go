@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
-	"github.com/dreydb/drey/internal/cli"
 )
 
 // listing is what an import will store. It walks by hand, since io/fs refuses
@@ -121,10 +120,6 @@ func (l *listing) add(ctx context.Context, key string, trail []fs.FileInfo) erro
 }
 
 func (l *listing) addFile(key string, size int64) {
-	if size > cli.MaxValueBytes {
-		l.refuse(key, errValueSize)
-		return
-	}
 	file, err := openRegular(l.path(key))
 	if err != nil {
 		l.refuse(key, err)

@@ -181,12 +181,3 @@ func TestInterruptedFillKeepsWholeBatches(t *testing.T) {
 		t.Errorf("the store has %d keys, want 200", n)
 	}
 }
-
-func TestValueLimitOnAStream(t *testing.T) {
-	if value, err := readValue(strings.NewReader("1234"), nil, 4); err != nil || string(value) != "1234" {
-		t.Errorf("at the limit: %q, %v", value, err)
-	}
-	if _, err := readValue(strings.NewReader("12345"), nil, 4); !errors.Is(err, errValueSize) {
-		t.Errorf("over the limit: %v", err)
-	}
-}

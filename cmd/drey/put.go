@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/internal/cli"
 )
 
@@ -25,7 +27,7 @@ func newPutCommand(a *app) *cobra.Command {
 		Use:   "put STORE KEY [VALUE]",
 		Short: "Set the value of a key",
 		Long: `Set the value of a key, creating the store and the bucket if need be.
-Without VALUE, or with -, the value is all of standard input.`,
+Without VALUE, or with -, the value is all of standard input, of any size.`,
 		Example: `  drey put app.drey user/ada "Ada Lovelace"
   drey put app.drey logo --ttl 7d < logo.png
   drey put app.drey -- balance -12`,
@@ -50,36 +52,43 @@ func (c *putCommand) run(ctx context.Context, dir, keyArgument string, valueArgu
 	if err != nil {
 		return err
 	}
-	// The store stays closed until the value is here: its source may be slow,
-	// or another drey that reads the same store.
-	value, err := c.valueToPut(ctx, valueArguments)
+	// The store stays closed until a small value is here: its source may be slow, or
+	// another drey that uses the same store.
+	value, err := c.beginValue(ctx, valueArguments)
 	if err != nil {
-		return err
+		return explainInput(err)
 	}
 	return s.createOrChange(func(db *drey.DB) error {
+		if err := value.Finish(ctx, db); err != nil {
+			return explainInput(err)
+		}
 		return update(ctx, db, c.bucket.create, func(bucket drey.Bucket) error {
-			if c.ttl > 0 {
-				return bucket.PutTTL(key, value, time.Duration(c.ttl))
-			}
-			return bucket.Put(key, value)
+			return value.Put(bucket, key, time.Now(), time.Duration(c.ttl))
 		})
 	})
 }
 
-func (c *putCommand) valueToPut(ctx context.Context, arguments []string) ([]byte, error) {
+func (c *putCommand) beginValue(ctx context.Context, arguments []string) (content.Input, error) {
 	if len(arguments) > 0 && arguments[0] != "-" {
-		return c.data.decode("VALUE", []byte(arguments[0]))
+		value, err := c.data.decode("VALUE", []byte(arguments[0]))
+		return content.Small(value), err
 	}
 	if c.stdinTerminal {
 		c.tell("type the value, and end it with Ctrl-D (on Windows, Ctrl-Z and Enter)")
 	}
-	limit := int64(cli.MaxValueBytes)
 	if c.data.hex {
-		limit *= 3 // two digits and a space
+		return content.Begin(ctx, cli.NewHexReader(c.stdin), nil)
 	}
-	text, err := cli.Await(ctx, func() ([]byte, error) { return readValue(c.stdin, nil, limit) })
-	if err != nil {
-		return nil, fmt.Errorf("standard input: %w; nothing was stored", err)
+	return content.Begin(ctx, c.stdin, nil)
+}
+
+// explainInput says so if it is standard input that has failed.
+func explainInput(err error) error {
+	if notHex, ok := errors.AsType[cli.NotHexError](err); ok {
+		return usagef("standard input is not hex: %w", notHex)
 	}
-	return c.data.decode("standard input", text)
+	if _, ok := errors.AsType[content.SourceError](err); ok || errors.Is(err, context.Canceled) {
+		return fmt.Errorf("standard input: %w; nothing was stored", err)
+	}
+	return err
 }

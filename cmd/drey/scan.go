@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
 )
 
@@ -62,15 +63,7 @@ func (c *scanCommand) run(ctx context.Context, dir string) error {
 			step = cursor.Prev
 		}
 		for left := c.limit; left > 0 && step(); left-- {
-			key := cursor.Key()
-			var value []byte
-			if !c.keysOnly {
-				value = cursor.Value()
-			}
-			if err := tx.Err(); err != nil { // or a damaged value would print as an empty one
-				return err
-			}
-			if err := c.printRow(bucket, key, value); err != nil {
+			if err := c.printRow(tx, bucket, cursor); err != nil {
 				return err
 			}
 		}
@@ -78,8 +71,15 @@ func (c *scanCommand) run(ctx context.Context, dir string) error {
 	})
 }
 
-func (c *scanCommand) printRow(bucket drey.Bucket, key, value []byte) error {
+func (c *scanCommand) printRow(tx drey.Tx, bucket drey.Bucket, cursor *drey.Cursor) (err error) {
+	key := cursor.Key()
+	var value content.Value
+	if !c.keysOnly {
+		value, err = content.At(tx, bucket, cursor)
+	}
 	switch {
+	case err != nil:
+		return err
 	case c.json && c.keysOnly:
 		return c.data.beginJSON().Bytes("key", key).End()
 	case c.json:
@@ -88,7 +88,9 @@ func (c *scanCommand) printRow(bucket drey.Bucket, key, value []byte) error {
 	c.data.printBytes(key, escape.Field)
 	if !c.keysOnly {
 		_ = c.out.WriteByte('\t')
-		c.data.printBytes(value, escape.Field)
+		if _, err := c.data.printValue(value, escape.Field); err != nil {
+			return err
+		}
 	}
 	if c.null {
 		return c.out.WriteByte(0)

@@ -82,14 +82,11 @@ func TestReaderThatLeavesOrStalls(t *testing.T) {
 	}
 }
 
-func TestImportOfSpecialAndOversizedFiles(t *testing.T) {
+func TestImportOfSpecialFiles(t *testing.T) {
 	sh := newShell(t)
-	folder := sh.folderOf(map[string]string{"good": "g", "huge": ""})
+	folder := sh.folderOf(map[string]string{"good": "g"})
 	sh.must(syscall.Mkfifo(filepath.Join(folder, "pipe"), 0o666))
-	sh.must(os.Truncate(filepath.Join(folder, "huge"), cli.MaxValueBytes+1)) // sparse
-	sh.exits(cli.ExitFailure, line("import", sh.store, folder), `cannot import "huge": larger than 1 GiB`, "nothing was imported")
-	sh.absent(sh.store)
-	sh.exits(cli.ExitOK, line("import", sh.store, folder, "--skip-unreadable"), `skipped "huge"`, `skipped "pipe": a named pipe`)
+	sh.exits(cli.ExitOK, line("import", sh.store, folder), `skipped "pipe": a named pipe`)
 	sh.same(sh.rows(), map[string]string{"good": "g"})
 }
 

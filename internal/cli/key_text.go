@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"regexp"
@@ -61,21 +60,4 @@ func rawKey(content []byte) (key []byte, ok bool) {
 func DecodeSavedHex(text []byte) ([]byte, error) {
 	text = bytes.TrimSpace(commentLine.ReplaceAll(text, nil))
 	return DecodeHex(bytes.ReplaceAll(bytes.Trim(text, `"'`), []byte(":"), nil))
-}
-
-// DecodeHex reads hex digits of either case, with any white space among them
-// and perhaps 0x before them. Its errors never repeat the text, which may be secret.
-func DecodeHex(text []byte) ([]byte, error) {
-	digits := bytes.Join(bytes.Fields(text), nil)
-	if len(digits) >= 2 && bytes.EqualFold(digits[:2], []byte("0x")) {
-		digits = digits[2:]
-	}
-	decoded, err := hex.AppendDecode(nil, digits)
-	switch {
-	case errors.Is(err, hex.ErrLength):
-		return nil, fmt.Errorf("it has an odd number of hex digits, %d", len(digits))
-	case err != nil:
-		return nil, errors.New("it has a character other than 0-9 and a-f")
-	}
-	return decoded, nil
 }

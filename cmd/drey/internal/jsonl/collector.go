@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 )
 
 // collector decodes the text of one field as it arrives. It keeps a long one in
@@ -17,6 +19,9 @@ import (
 type collector struct {
 	encoding encoding
 	limit    int // on the decoded bytes
+	// stage, if set, takes a field that is over the limit, through overflow.
+	stage    StageFunc
+	overflow *overflow
 
 	text    []byte // not yet decoded; is reused
 	pieces  [][]byte
@@ -44,6 +49,9 @@ func (c *collector) add(text []byte) error {
 	if len(c.text) < pieceBytes {
 		return nil
 	}
+	if c.encoding == asText {
+		return c.decode(len(content.WholeCharacters(c.text)))
+	}
 	// Whole groups go, but never the last, which alone may be short or padded.
 	return c.decode((len(c.text) - 1) &^ 3)
 }
@@ -69,6 +77,9 @@ func (c *collector) decode(n int) (err error) {
 	text, piece := c.text[:n], []byte{}
 	switch c.encoding {
 	case asText:
+		if !utf8.Valid(text) {
+			return errNotUTF8
+		}
 		piece = append(piece, text...)
 	case asHex:
 		if piece, err = hex.AppendDecode(piece, text); err != nil {
@@ -83,17 +94,34 @@ func (c *collector) decode(n int) (err error) {
 			return errNotBase64
 		}
 	}
-	if c.decoded += len(piece); c.decoded > c.limit {
+	c.text = slices.Delete(c.text, 0, n)
+	return c.keep(piece)
+}
+
+func (c *collector) keep(piece []byte) error {
+	if c.overflow != nil {
+		return c.overflow.write(piece)
+	}
+	c.pieces, c.decoded = append(c.pieces, piece), c.decoded+len(piece)
+	switch {
+	case c.decoded <= c.limit:
+		return nil
+	case c.stage == nil:
 		return fmt.Errorf("it is over the limit of %s bytes", humanize.Comma(int64(c.limit)))
 	}
-	c.pieces = append(c.pieces, piece)
-	c.text = slices.Delete(c.text, 0, n)
+	c.overflow = startOverflow(c.stage)
+	for _, piece := range c.pieces {
+		if err := c.overflow.write(piece); err != nil {
+			return err
+		}
+	}
+	c.pieces = nil
 	return nil
 }
 
-// finish returns the bytes, which are the caller's and not nil.
+// finish returns the bytes, which are the caller's and not nil, unless they overflowed.
 func (c *collector) finish() ([]byte, error) {
-	if err := c.decode(len(c.text)); err != nil {
+	if err := c.decode(len(c.text)); err != nil || c.overflow != nil {
 		return nil, err
 	}
 	whole := c.pieces[0]
@@ -101,8 +129,5 @@ func (c *collector) finish() ([]byte, error) {
 		whole = bytes.Join(c.pieces, nil)
 	}
 	c.pieces = nil
-	if c.encoding == asText && !utf8.Valid(whole) {
-		return nil, errNotUTF8
-	}
 	return whole, nil
 }

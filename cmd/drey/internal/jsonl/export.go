@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 )
 
 // Export writes top and every bucket inside it, with paths that start below top.
@@ -49,16 +50,20 @@ func (e *exporter) bucket(bucket drey.Bucket, path [][]byte) error {
 }
 
 func (e *exporter) keys(bucket drey.Bucket, path [][]byte, keys drey.Range) error {
-	for key, value := range bucket.Scan(keys) {
-		expiry, err := bucket.Expiry(key)
+	for cursor := bucket.Cursor(keys); cursor.Next(); {
+		value, err := content.At(e.tx, bucket, cursor)
 		if err != nil {
 			return err
 		}
-		if err := Begin(e.out, false).path(path).Bytes("key", key).Bytes("value", value).Expiry(expiry).End(); err != nil {
+		expiry, err := bucket.Expiry(cursor.Key())
+		if err != nil {
+			return err
+		}
+		if err := Begin(e.out, false).path(path).Bytes("key", cursor.Key()).Value("value", value).Expiry(expiry).End(); err != nil {
 			return err
 		}
 		e.totals.Keys++
-		e.totals.ValueBytes += int64(len(value))
+		e.totals.ValueBytes += value.Size()
 	}
 	return e.tx.Err()
 }

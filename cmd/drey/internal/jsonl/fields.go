@@ -97,7 +97,7 @@ func (r *reader) part(into *record, f field) (err error) {
 	case keyPart:
 		into.key, err = r.name(f.encoding)
 	case valuePart:
-		into.value, _, err = r.item(f.encoding, r.valueLimit)
+		into.value, err = r.value(f.encoding)
 	case expiryPart:
 		var text []byte
 		if text, err = r.scalar(asText, cli.MaxKeyBytes); err == nil {

@@ -24,6 +24,11 @@ func must(t *testing.T, err error) {
 
 // begin returns a transaction on an empty store.
 func begin(t *testing.T) drey.Tx {
+	_, tx := beginIn(t)
+	return tx
+}
+
+func beginIn(t *testing.T) (*drey.DB, drey.Tx) {
 	db, err := drey.Open("", &drey.Options{InMemory: true, Now: func() time.Time { return now }})
 	must(t, err)
 	tx, err := db.Begin(drey.Write)
@@ -32,7 +37,7 @@ func begin(t *testing.T) drey.Tx {
 		tx.Rollback()
 		must(t, db.Close())
 	})
-	return tx
+	return db, tx
 }
 
 func load(t *testing.T, from io.Reader) (drey.Tx, error) {

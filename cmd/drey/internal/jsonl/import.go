@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/collections"
 	"github.com/dreydb/drey/internal/cli"
 )
@@ -22,12 +23,22 @@ type ImportOptions struct {
 	SkipUnknownFields bool
 	// TopName is the name of the bucket that is imported into, if it has one.
 	TopName string
+	// Stage takes the strings that are too large to keep in memory. Without it a value
+	// is at most 1 GiB, as one that is not a string always is.
+	Stage StageFunc
 }
 
 // Import stores every line of from in top, or in the buckets inside it. After an
 // error, which names its line, the transaction must not commit.
 func Import(top drey.Bucket, from io.Reader, options ImportOptions) (Totals, error) {
-	lines := reader{scanner: newScanner(cli.NewTextReader(from)), skipUnknown: options.SkipUnknownFields, valueLimit: cli.MaxValueBytes}
+	return importStaging(top, from, options, content.SmallBytes)
+}
+
+func importStaging(top drey.Bucket, from io.Reader, options ImportOptions, stageBytes int) (Totals, error) {
+	lines := reader{
+		scanner: newScanner(cli.NewTextReader(from)), skipUnknown: options.SkipUnknownFields,
+		valueLimit: cli.MaxValueBytes, stageBytes: stageBytes, stage: options.Stage,
+	}
 	im := importer{trail: []drey.Bucket{top}, started: options.Started, foundEmpty: map[drey.Bucket]bool{}}
 	if options.TopName == collections.BucketName {
 		if err := im.needEmpty(top); err != nil {
@@ -58,6 +69,7 @@ type importer struct {
 }
 
 func (im *importer) store(r record) error {
+	defer r.value.Discard() // which takes nothing from a transaction that has put it
 	bucket, err := im.enter(r.bucket)
 	if err != nil {
 		return err
@@ -75,15 +87,15 @@ func (im *importer) store(r record) error {
 		return bucket.Delete(r.key) // as if it had been stored just in time
 	}
 	im.totals.Keys++
-	im.totals.ValueBytes += int64(len(r.value))
+	im.totals.ValueBytes += r.value.Size
 	if r.expiry.IsZero() {
-		return bucket.Put(r.key, r.value)
+		return r.value.Put(bucket, r.key, im.started, 0)
 	}
 	if ttl := r.expiry.Sub(im.started); ttl < math.MaxInt64 {
-		return bucket.PutTTL(r.key, r.value, ttl)
+		return r.value.Put(bucket, r.key, im.started, ttl)
 	}
 	// No Duration reaches that far, so the value is written twice.
-	if err := bucket.Put(r.key, r.value); err != nil {
+	if err := r.value.Put(bucket, r.key, im.started, 0); err != nil {
 		return err
 	}
 	return bucket.Expire(r.key, r.expiry)

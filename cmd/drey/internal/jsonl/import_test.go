@@ -196,8 +196,8 @@ func TestLimitsCountDecodedBytes(t *testing.T) {
 		} {
 			lines := reader{scanner: newScanner(strings.NewReader(`{"key":"a",` + field + `}`)), valueLimit: limit}
 			r, _, err := lines.next()
-			if fits := size <= limit; fits && string(r.value) != value || fits != (err == nil) {
-				t.Errorf("%d bytes as %.20s: read %d, %v", size, field, len(r.value), err)
+			if fits := size <= limit; fits && string(r.value.Head) != value || fits != (err == nil) {
+				t.Errorf("%d bytes as %.20s: read %d, %v", size, field, r.value.Size, err)
 			}
 		}
 	}

@@ -5,11 +5,13 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
 
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
 )
 
@@ -19,6 +21,9 @@ type Line struct {
 	out    *bufio.Writer // keeps its first error, for End
 	hex    bool
 	fields int
+	// err is why a value is not whole. Its string is then left open, so that the line
+	// cannot be taken for one that is.
+	err error
 }
 
 // Begin starts a line. With hex set, it writes all data in hex.
@@ -29,6 +34,9 @@ func Begin(out *bufio.Writer, hex bool) *Line {
 
 // Literal adds a field whose value is JSON already.
 func (l *Line) Literal(name, value string) *Line {
+	if l.err != nil {
+		return l
+	}
 	if l.fields++; l.fields > 1 {
 		_ = l.out.WriteByte(',')
 	}
@@ -49,8 +57,32 @@ func (l *Line) Text(name, text string) *Line {
 // Bytes adds the user's data, exactly. The field's name says how it is encoded.
 func (l *Line) Bytes(name string, data []byte) *Line {
 	how := l.encodingFor(isText(data))
-	l.Literal(name+string(how), "")
-	l.quote(how, data)
+	l.Literal(name+string(how), `"`)
+	_ = l.encode(how, data)
+	_ = l.out.WriteByte('"')
+	return l
+}
+
+var errNotText = errors.New("the value is not text")
+
+// Value is Bytes for a value of any size. It reads a text twice, since only its end
+// shows that it is one.
+func (l *Line) Value(name string, value content.Value) *Line {
+	text := !l.hex && value.EachText(func(chunk []byte) error {
+		if !isText(chunk) {
+			return errNotText
+		}
+		return nil
+	}) == nil
+	how, each := l.encodingFor(text), value.Each
+	if how == asText {
+		each = value.EachText
+	}
+	l.Literal(name+string(how), `"`)
+	l.err = each(func(chunk []byte) error { return l.encode(how, chunk) })
+	if l.err == nil {
+		_ = l.out.WriteByte('"')
+	}
 	return l
 }
 
@@ -65,7 +97,9 @@ func (l *Line) path(names [][]byte) *Line {
 		if i > 0 {
 			_ = l.out.WriteByte(',')
 		}
-		l.quote(how, name)
+		_ = l.out.WriteByte('"')
+		_ = l.encode(how, name)
+		_ = l.out.WriteByte('"')
 	}
 	_ = l.out.WriteByte(']')
 	return l
@@ -85,9 +119,10 @@ func (l *Line) encodingFor(text bool) encoding {
 	return asBase64
 }
 
-func (l *Line) quote(how encoding, data []byte) {
+// encode writes some of the inside of a string. In base64, only the last part may be
+// other than a multiple of three bytes.
+func (l *Line) encode(how encoding, data []byte) error {
 	const chunkBytes = 3 << 10 // whole groups of base64
-	_ = l.out.WriteByte('"')
 	switch how {
 	case asText:
 		escape.JSON.Write(l.out, data)
@@ -100,7 +135,8 @@ func (l *Line) quote(how encoding, data []byte) {
 			}
 		}
 	}
-	_ = l.out.WriteByte('"')
+	_, err := l.out.Write(nil) // which gives the first error of any write
+	return err
 }
 
 // Expiry adds when a key lapses, if it does.
@@ -114,8 +150,12 @@ func (l *Line) Expiry(at time.Time) *Line {
 	return l.Text("expiry", at.Format(time.RFC3339Nano))
 }
 
-// End finishes the line, and returns any error of writing it.
+// End finishes the line, and returns any error of writing it or of reading its value.
 func (l *Line) End() error {
+	if l.err != nil {
+		_ = l.out.WriteByte('\n')
+		return l.err
+	}
 	_, err := l.out.WriteString("}\n")
 	return err
 }

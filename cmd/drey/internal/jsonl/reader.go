@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
 	"github.com/dreydb/drey/internal/cli"
 )
@@ -15,7 +16,10 @@ type reader struct {
 	scanner
 	collector   collector
 	skipUnknown bool
-	valueLimit  int
+	// valueLimit bounds a value that is held in memory. A string of over stageBytes
+	// goes to stage instead, unless that is nil.
+	valueLimit, stageBytes int
+	stage                  StageFunc
 }
 
 const example = `{"key":"a","value":"b"}`
@@ -112,6 +116,26 @@ func (r *reader) item(how encoding, limit int) ([]byte, kind, error) {
 		return nil, "", fmt.Errorf("want a string, but found %s", found)
 	}
 	return text, found, nil
+}
+
+// value is item for the value of a key.
+func (r *reader) value(how encoding) (content.Input, error) {
+	c := &r.collector
+	if r.stage == nil || !r.punctuation('"') {
+		data, _, err := r.item(how, r.valueLimit)
+		return content.Small(data), err
+	}
+	c.start(how, r.stageBytes)
+	c.stage = r.stage
+	err := r.copyString(c)
+	var data []byte
+	if err == nil {
+		data, err = c.finish()
+	}
+	if c.overflow != nil {
+		return c.overflow.finish(err)
+	}
+	return content.Small(data), err
 }
 
 func (r *reader) literal(limit int) (text []byte, err error) {

@@ -9,14 +9,19 @@
 // are that it replaces invalid text, and takes the last of two equal fields.
 package jsonl
 
-import "time"
+import (
+	"time"
+
+	"github.com/dreydb/drey/cmd/drey/internal/content"
+)
 
 // record is what one line says.
 type record struct {
-	bucket     []string
-	key, value []byte    // key is nil on a line about the bucket itself
-	expiry     time.Time // zero is never
-	sequence   uint64
+	bucket   []string
+	key      []byte // nil on a line about the bucket itself
+	value    content.Input
+	expiry   time.Time // zero is never
+	sequence uint64
 }
 
 // The limits on a line's path of buckets, once decoded.

@@ -119,7 +119,7 @@ func agreesWithEncodingJSON(t *testing.T, line []byte, r record) {
 		must(t, json.Unmarshal(want, &text))
 		want = []byte(text)
 	}
-	if !bytes.Equal(r.value, want) {
-		t.Errorf("the value is %q, want %q", r.value, want)
+	if !bytes.Equal(r.value.Head, want) {
+		t.Errorf("the value is %q, want %q", r.value.Head, want)
 	}
 }
