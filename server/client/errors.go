@@ -42,6 +42,7 @@ var (
 	reasonErrors = map[dreyv1.Reason][]error{
 		dreyv1.Reason_REASON_BUCKET_NOT_FOUND: {drey.ErrBucketNotFound, drey.ErrNotFound},
 		dreyv1.Reason_REASON_LAGGED:           {drey.ErrLagged},
+		dreyv1.Reason_REASON_HISTORY_GONE:     {drey.ErrHistoryGone},
 		dreyv1.Reason_REASON_NO_SPACE:         {drey.ErrNoSpace},
 		dreyv1.Reason_REASON_KEY_SIZE:         {drey.ErrKeySize},
 		dreyv1.Reason_REASON_VALUE_SIZE:       {drey.ErrValueSize},

@@ -47,6 +47,7 @@ type server struct {
 	conn    *grpc.ClientConn
 	store   dreyv1.StoreClient
 	data    dreyv1.DataClient
+	history dreyv1.HistoryClient
 	cluster dreyv1.ClusterClient
 }
 
@@ -103,7 +104,10 @@ func (p *pool) add(address, member string) error {
 	}
 	conn, err := grpc.NewClient("passthrough:///"+address, options...)
 	if err == nil {
-		p.servers = append(p.servers, &server{address, member, conn, dreyv1.NewStoreClient(conn), dreyv1.NewDataClient(conn), dreyv1.NewClusterClient(conn)})
+		p.servers = append(p.servers, &server{
+			address, member, conn,
+			dreyv1.NewStoreClient(conn), dreyv1.NewDataClient(conn), dreyv1.NewHistoryClient(conn), dreyv1.NewClusterClient(conn),
+		})
 	}
 	return err
 }

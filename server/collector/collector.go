@@ -84,6 +84,11 @@ func figures(s drey.Stats) []figure {
 		{"conflicts_total", "Optimistic commits that were refused.", counter, float64(s.Conflicts)},
 		{"write_delay_seconds_total", "How long writers waited for merges.", counter, s.WriteDelay.Seconds()},
 
+		{"history_seconds", "How long commits are kept for feeds.", gauge, s.History.Seconds()},
+		{"history_bytes", "About how much is kept, before compression.", gauge, float64(s.HistoryBytes)},
+		{"history_after_version", "The least version that a feed can start after.", gauge, float64(s.HistoryAfter)},
+		{"history_since_timestamp_seconds", "The time of the oldest commit that is kept, or 0.", gauge, float64(max(s.HistorySince.Unix(), 0))},
+
 		{"flushes_total", "Flushes.", counter, float64(s.Flushes)},
 		{"merges_total", "Steps of merges.", counter, float64(s.Merges)},
 		{"written_bytes_total", "Bytes written to any file.", counter, float64(s.BytesWritten)},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -43,11 +44,14 @@ func TestEachFieldOfStatsHasAMetricOfItsOwn(t *testing.T) {
 	shownBy := map[string]string{}
 	for field := range reflect.TypeFor[drey.Stats]().Fields() {
 		var store fixed
-		if value := reflect.ValueOf(&store.stats).Elem().FieldByIndex(field.Index); value.CanInt() {
+		switch value := reflect.ValueOf(&store.stats).Elem().FieldByIndex(field.Index); {
+		case value.CanInt():
 			value.SetInt(7)
-		} else if value.CanUint() {
+		case value.CanUint():
 			value.SetUint(7)
-		} else {
+		case field.Type == reflect.TypeFor[time.Time]():
+			value.Set(reflect.ValueOf(time.Unix(7, 0)))
+		default:
 			value.Set(reflect.ValueOf(errors.New("failed")))
 		}
 		values := scrape(t, &store)

@@ -31,6 +31,7 @@ func TestAPI(t *testing.T) {
 			root := dial(t, nil, start(t))
 			t.Run("backup", func(t *testing.T) { checkBackup(t, root) })
 			t.Run("reserved", func(t *testing.T) { checkReserved(t, root) })
+			t.Run("feed", func(t *testing.T) { checkFeed(t, root) })
 			for name, check := range map[string]func(*testing.T, *client.Client){
 				"keys": checkKeys, "txn": checkTxn, "expiry": checkExpiry, "snapshot": checkScanSnapshot,
 				"watch": checkWatch, "large": checkLarge, "refusals": checkRefusals,

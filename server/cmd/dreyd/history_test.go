@@ -160,6 +160,8 @@ func (l *load) readFrom(m *member, random *rand.Rand) {
 	})
 }
 
+const fleetingTTL = 50 * time.Millisecond
+
 // enter adds a key to the ledger. The client must see that through any fault,
 // and a second application would find the key there.
 func (l *load) enter(c *client.Client, unique string) {
@@ -167,7 +169,7 @@ func (l *load) enter(c *client.Client, unique string) {
 	defer cancel()
 	key := []byte(unique)
 	added, err := c.Bucket("ledger").Txn(ctx, []client.Condition{client.Missing(key)},
-		client.Put(key, nil), client.PutTTL(key, nil, 50*time.Millisecond).In("fleeting"))
+		client.Put(key, nil), client.PutTTL(key, nil, fleetingTTL).In("fleeting"))
 	if !added {
 		l.t.Errorf("%s was not added: %v", unique, err)
 		return
@@ -273,6 +275,7 @@ var faults = []struct {
 func TestHistoriesAreLinearizable(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 3, "--snapshot-after", "200KiB")
+	consumed := startConsumer(t, c.dial())
 	l := startLoad(t, c)
 	random := rand.New(rand.NewPCG(*seed, 0))
 	for range *rounds {
@@ -285,6 +288,7 @@ func TestHistoriesAreLinearizable(t *testing.T) {
 	}
 	l.awaitWrites()
 	l.check(c.dial())
+	consumed.check(c, l)
 	c.awaitEqualCopies()
 	for _, m := range c.members {
 		m.stop()

@@ -60,6 +60,6 @@ func rootCommand() *cobra.Command {
 		root.Version = info.Main.Version
 	}
 	f.declare(root.Flags())
-	root.AddCommand(memberCommand())
+	root.AddCommand(memberCommand(), historyCommand())
 	return root
 }

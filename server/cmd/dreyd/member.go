@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/dreydb/drey/server/client"
 	"github.com/dreydb/drey/server/internal/security"
@@ -22,6 +23,13 @@ type caller struct {
 	timeout       time.Duration
 	files         security.Files
 	tls, insecure bool
+}
+
+func (c *caller) declare(set *pflag.FlagSet) {
+	set.StringSliceVar(&c.servers, "server", []string{defaultAddress}, "the --listen `addresses` of any members")
+	set.DurationVar(&c.timeout, "timeout", 15*time.Second, "how long to try for")
+	set.BoolVar(&c.tls, "tls", false, "use TLS, as any --tls flag does, with the system's authorities")
+	declareSecurity(set, &c.files, &c.insecure)
 }
 
 func (c *caller) call(cmd *cobra.Command, do func(context.Context, *client.Client) error) error {
@@ -50,11 +58,7 @@ func memberCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	set := member.PersistentFlags()
-	set.StringSliceVar(&c.servers, "server", []string{defaultAddress}, "the --listen `addresses` of any members")
-	set.DurationVar(&c.timeout, "timeout", 15*time.Second, "how long to try for")
-	set.BoolVar(&c.tls, "tls", false, "use TLS, as any --tls flag does, with the system's authorities")
-	declareSecurity(set, &c.files, &c.insecure)
+	c.declare(member.PersistentFlags())
 	member.AddCommand(c.listCommand(), c.addCommand(), c.removeCommand(), c.compareCommand())
 	return member
 }

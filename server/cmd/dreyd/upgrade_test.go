@@ -57,6 +57,8 @@ func TestUpgradeFromAnEarlierRelease(t *testing.T) {
 	}
 	eventually(t, "increments are taken", func() bool { return l.counted() > 0 })
 
+	must(t, all.SetHistory(ctx, time.Hour))
+
 	late := c.others(c.leader())[0]
 	late.wipe()
 	late.program = *earlier
@@ -84,6 +86,7 @@ func (c *testCluster) wantNewWritesRefused(ctx context.Context, l *load) {
 			c.t.Fatalf("%s answers an increment with %v", m.name, err)
 		}
 	}
+	wantError(c.t, c.dial().SetHistory(ctx, time.Hour), errors.ErrUnsupported)
 	refused := l.refused.Load()
 	eventually(c.t, "the load's increments are refused", func() bool { return l.refused.Load() > refused })
 	if counted := l.counted(); counted > 0 {

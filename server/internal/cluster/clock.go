@@ -57,7 +57,7 @@ func (l *leader) awaitTick(ctx context.Context, r *raftNode, at time.Time) error
 	return l.ticks.await(ctx, logged, func() error { return r.commit(new(peerpb.Entry)) })
 }
 
-// moveTime lets keys lapse, and receipts age, while nobody writes.
+// moveTime lets keys lapse, and receipts and history age, while nobody writes.
 func (l *leader) moveTime(r *raftNode) {
 	if r.State() != raft.Leader {
 		return
@@ -67,7 +67,7 @@ func (l *leader) moveTime(r *raftNode) {
 	case state.Term != r.CurrentTerm():
 	case generation > 0:
 		entry.Kind = &peerpb.Entry_Generation{Generation: generation}
-	case !state.ExpiryDue(now) || now.Sub(state.Time()) < tickPeriod:
+	case !state.ExpiryDue(now) && !state.TrimDue(now) || now.Sub(state.Time()) < tickPeriod:
 		return
 	}
 	_ = r.commit(entry) // If that fails, it is for the next leader to do.

@@ -57,6 +57,11 @@ func (l *leader) increment(ctx context.Context, r *raftNode, request *dreyv1.Inc
 	return outcome.Value, outcome.Err
 }
 
+// setHistory commits a period of history.
+func (l *leader) setHistory(r *raftNode, request *dreyv1.SetHistoryRequest) error {
+	return r.commit(&peerpb.Entry{Kind: &peerpb.Entry_History{History: int64(request.GetPeriod().AsDuration())}})
+}
+
 // readIndex returns an index that covers every acknowledged write.
 func (l *leader) readIndex(ctx context.Context, r *raftNode) (uint64, error) {
 	// A new leader knows what is committed only once an entry of its own is. From

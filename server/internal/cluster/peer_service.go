@@ -84,6 +84,13 @@ func (p *peerService) Increment(ctx context.Context, request *dreyv1.IncrementRe
 	})
 }
 
+func (p *peerService) SetHistory(_ context.Context, request *dreyv1.SetHistoryRequest) (*dreyv1.SetHistoryResponse, error) {
+	if err := data.CheckSetHistory(request); err != nil {
+		return nil, err
+	}
+	return new(dreyv1.SetHistoryResponse), p.takeWrite(request, func(r *raftNode) error { return p.leader.setHistory(r, request) })
+}
+
 // takeWrite makes a write that was passed on, and charges for it meanwhile. The sender
 // stops charging when its client gives up, but the write stays here until it is applied.
 func (p *peerService) takeWrite(request proto.Message, write func(*raftNode) error) error {

@@ -130,6 +130,20 @@ func (rt *router) Increment(ctx context.Context, request *dreyv1.IncrementReques
 	return value, err
 }
 
+// SetHistory commits a checked period of history.
+func (rt *router) SetHistory(ctx context.Context, request *dreyv1.SetHistoryRequest) error {
+	if err := rt.needLevel(ctx, 1); err != nil {
+		return err
+	}
+	return rt.route(ctx, leaderCall{
+		local: func(_ context.Context, r *raftNode) error { return rt.leader.setHistory(r, request) },
+		remote: func(ctx context.Context, leader peerpb.PeerClient, option grpc.CallOption) error {
+			_, err := leader.SetHistory(ctx, request, option)
+			return err
+		},
+	})
+}
+
 // needLevel fails unless the log may have entries of a level. A level never falls, so
 // what this member has applied holds for any later leader.
 func (rt *router) needLevel(ctx context.Context, level uint32) error {

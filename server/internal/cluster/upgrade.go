@@ -55,7 +55,7 @@ func (u *upgrader) raiseLevel(r *raftNode) {
 	u.membership.changing.Lock()
 	defer u.membership.changing.Unlock()
 	if len(u.askLaggards(r, replica.Level)) == 0 && r.commit(&peerpb.Entry{Kind: &peerpb.Entry_Level{Level: replica.Level}}) == nil {
-		u.local.config.Logger.Info("every member can apply the new kinds of write", "level", replica.Level)
+		u.local.config.Logger.Info("every member can apply the new kinds of write")
 	}
 }
 

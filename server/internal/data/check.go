@@ -61,6 +61,14 @@ func CheckIncrement(request *dreyv1.IncrementRequest) error {
 	return cmp.Or(checkID(request.GetId()), CheckKey(request.GetBucket(), request.GetKey()))
 }
 
+// CheckSetHistory checks a period of history.
+func CheckSetHistory(request *dreyv1.SetHistoryRequest) error {
+	if period := request.GetPeriod(); !period.IsValid() || period.AsDuration() < 0 || period.AsDuration() > maxTTL {
+		return invalid("history needs a period of at most 100 years, or of zero to keep none")
+	}
+	return nil
+}
+
 func checkID(id *dreyv1.WriteId) error {
 	if id != nil && len(id.GetLane()) != LaneBytes {
 		return invalid("the lane of an id must be %d bytes, and this one is %d", LaneBytes, len(id.GetLane()))

@@ -1,12 +1,12 @@
 package data
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/collections"
 	"github.com/dreydb/drey/server/internal/fault"
 	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
@@ -19,22 +19,30 @@ var (
 )
 
 // Increment runs a request that has passed [CheckIncrement], and returns the new
-// number and whether the key was missing. After an error that is no refusal, tx must not commit.
-func Increment(tx drey.Tx, request *dreyv1.IncrementRequest, at Moment) (value int64, created bool, err error) {
-	bucket, exists, err := lookUp(tx, request.GetBucket(), request.GetKey(), at)
+// number and whether the key was missing. After an error that is no refusal, w.Tx must
+// not commit.
+func (w Writer) Increment(request *dreyv1.IncrementRequest) (sum int64, created bool, err error) {
+	path, key, delta := request.GetBucket(), request.GetKey(), request.GetDelta()
+	bucket, exists, err := w.lookUp(path, key)
 	if err != nil {
 		return 0, false, err
 	}
 	if !exists {
-		first := strconv.AppendInt(nil, request.GetDelta(), 10)
-		return request.GetDelta(), true, put(tx, &dreyv1.PutRequest{Bucket: request.GetBucket(), Key: request.GetKey(), Value: first, Ttl: request.GetTtl()}, at)
+		return delta, true, w.put(&dreyv1.PutRequest{Bucket: path, Key: key, Value: strconv.AppendInt(nil, delta, 10), Ttl: request.GetTtl()})
 	}
-	value, err = collections.Increment(bucket, request.GetKey(), request.GetDelta())
+	const maxDigits = 64 // which leaves room for leading zeros
+	if size, err := sizeOf(bucket, key); err != nil || size > maxDigits {
+		return 0, false, cmp.Or(err, ErrNotInteger)
+	}
+	err = w.changeKey(path, bucket, key, func() (value []byte, err error) {
+		sum, err = collections.Increment(bucket, key, delta)
+		return strconv.AppendInt(nil, sum, 10), err
+	})
 	switch {
-	case errors.Is(err, collections.ErrNotInteger), errors.Is(err, drey.ErrValueSize):
+	case errors.Is(err, collections.ErrNotInteger):
 		return 0, false, ErrNotInteger
 	case errors.Is(err, collections.ErrOverflow):
 		return 0, false, ErrOverflow
 	}
-	return value, false, err
+	return sum, false, err
 }

@@ -29,7 +29,7 @@ func (l Lone) Write(ctx context.Context, txn *dreyv1.TxnRequest) (succeeded bool
 		return false, errCannotTell
 	}
 	err = l.UpdateContext(ctx, func(tx drey.Tx) (err error) {
-		succeeded, err = Apply(tx, txn, Moment{})
+		succeeded, err = Writer{Tx: tx}.Apply(txn)
 		return err
 	})
 	return succeeded, err
@@ -41,7 +41,7 @@ func (l Lone) Increment(ctx context.Context, request *dreyv1.IncrementRequest) (
 		return 0, errCannotTell
 	}
 	err = l.UpdateContext(ctx, func(tx drey.Tx) (err error) {
-		value, _, err = Increment(tx, request, Moment{})
+		value, _, err = Writer{Tx: tx}.Increment(request)
 		return err
 	})
 	return value, err

@@ -56,10 +56,10 @@ func Status(err error) error {
 		return New(codes.ResourceExhausted, dreyv1.Reason_REASON_VALUE_SIZE, "a value is over 1 GiB, and the server sends at most 64 MiB; Backup includes it")
 	case errors.Is(err, drey.ErrLagged):
 		return New(codes.Aborted, dreyv1.Reason_REASON_LAGGED, err.Error())
+	case errors.Is(err, drey.ErrHistoryGone):
+		return New(codes.OutOfRange, dreyv1.Reason_REASON_HISTORY_GONE, err.Error())
 	case errors.Is(err, drey.ErrNoSpace):
 		return New(codes.ResourceExhausted, dreyv1.Reason_REASON_NO_SPACE, err.Error())
-	case errors.Is(err, drey.ErrValueSize):
-		return New(codes.ResourceExhausted, dreyv1.Reason_REASON_VALUE_SIZE, err.Error())
 	case errors.Is(err, drey.ErrCorrupt):
 		return status.Error(codes.DataLoss, err.Error())
 	case errors.Is(err, drey.ErrClosed), shortage.Is(err):

@@ -544,6 +544,7 @@ type Entry struct {
 	//	*Entry_Generation
 	//	*Entry_Level
 	//	*Entry_Increment
+	//	*Entry_History
 	Kind          isEntry_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -638,6 +639,15 @@ func (x *Entry) GetIncrement() *v1.IncrementRequest {
 	return nil
 }
 
+func (x *Entry) GetHistory() int64 {
+	if x != nil {
+		if x, ok := x.Kind.(*Entry_History); ok {
+			return x.History
+		}
+	}
+	return 0
+}
+
 type isEntry_Kind interface {
 	isEntry_Kind()
 }
@@ -666,6 +676,11 @@ type Entry_Increment struct {
 	Increment *v1.IncrementRequest `protobuf:"bytes,6,opt,name=increment,proto3,oneof"`
 }
 
+type Entry_History struct {
+	// Sets the period of history, in nanoseconds.
+	History int64 `protobuf:"varint,7,opt,name=history,proto3,oneof"`
+}
+
 func (*Entry_Txn) isEntry_Kind() {}
 
 func (*Entry_Piece) isEntry_Kind() {}
@@ -675,6 +690,8 @@ func (*Entry_Generation) isEntry_Kind() {}
 func (*Entry_Level) isEntry_Kind() {}
 
 func (*Entry_Increment) isEntry_Kind() {}
+
+func (*Entry_History) isEntry_Kind() {}
 
 // Piece is a part of an encoded transaction that is too large for one entry.
 type Piece struct {
@@ -752,9 +769,11 @@ type Progress struct {
 	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	Term  uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
 	// The latest time in the log so far, in Unix nanoseconds.
-	Time          int64  `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
-	Generation    uint64 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
-	Level         uint32 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`
+	Time       int64  `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
+	Generation uint64 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
+	Level      uint32 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`
+	// Absent while none is kept.
+	History       *History `protobuf:"bytes,6,opt,name=history,proto3" json:"history,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -824,6 +843,86 @@ func (x *Progress) GetLevel() uint32 {
 	return 0
 }
 
+func (x *Progress) GetHistory() *History {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+// History says which commits a member keeps for feeds.
+type History struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In nanoseconds.
+	Period int64 `protobuf:"varint,1,opt,name=period,proto3" json:"period,omitempty"`
+	// What is added to an entry's index to make its version.
+	Base uint64 `protobuf:"varint,2,opt,name=base,proto3" json:"base,omitempty"`
+	// Every commit after this version is kept.
+	After uint64 `protobuf:"varint,3,opt,name=after,proto3" json:"after,omitempty"`
+	// Whether the store was empty at that version, so that a feed may also start after 0.
+	Whole         bool `protobuf:"varint,4,opt,name=whole,proto3" json:"whole,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *History) Reset() {
+	*x = History{}
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *History) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*History) ProtoMessage() {}
+
+func (x *History) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_peer_v1_peer_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use History.ProtoReflect.Descriptor instead.
+func (*History) Descriptor() ([]byte, []int) {
+	return file_drey_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *History) GetPeriod() int64 {
+	if x != nil {
+		return x.Period
+	}
+	return 0
+}
+
+func (x *History) GetBase() uint64 {
+	if x != nil {
+		return x.Base
+	}
+	return 0
+}
+
+func (x *History) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *History) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
 var File_drey_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_drey_peer_v1_peer_proto_rawDesc = "" +
@@ -863,7 +962,7 @@ const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"\fEXPIRY_AWAIT\x10\x02\"=\n" +
 	"\x11ReadIndexResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"\xd9\x01\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\xf5\x01\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
 	"\x03txn\x18\x02 \x01(\fH\x00R\x03txn\x12+\n" +
@@ -872,13 +971,14 @@ const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"generation\x18\x04 \x01(\x04H\x00R\n" +
 	"generation\x12\x16\n" +
 	"\x05level\x18\x05 \x01(\rH\x00R\x05level\x129\n" +
-	"\tincrement\x18\x06 \x01(\v2\x19.drey.v1.IncrementRequestH\x00R\tincrementB\x06\n" +
+	"\tincrement\x18\x06 \x01(\v2\x19.drey.v1.IncrementRequestH\x00R\tincrement\x12\x1a\n" +
+	"\ahistory\x18\a \x01(\x03H\x00R\ahistoryB\x06\n" +
 	"\x04kind\"_\n" +
 	"\x05Piece\x12\x16\n" +
 	"\x06upload\x18\x01 \x01(\x04R\x06upload\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\x12\x12\n" +
 	"\x04last\x18\x03 \x01(\bR\x04last\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"~\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\"\xaf\x01\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x12\n" +
@@ -886,13 +986,21 @@ const file_drey_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x04 \x01(\x04R\n" +
 	"generation\x12\x14\n" +
-	"\x05level\x18\x05 \x01(\rR\x05level2\x80\x04\n" +
+	"\x05level\x18\x05 \x01(\rR\x05level\x12/\n" +
+	"\ahistory\x18\x06 \x01(\v2\x15.drey.peer.v1.HistoryR\ahistory\"a\n" +
+	"\aHistory\x12\x16\n" +
+	"\x06period\x18\x01 \x01(\x03R\x06period\x12\x12\n" +
+	"\x04base\x18\x02 \x01(\x04R\x04base\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\x04R\x05after\x12\x14\n" +
+	"\x05whole\x18\x04 \x01(\bR\x05whole2\xc7\x04\n" +
 	"\x04Peer\x12/\n" +
 	"\x05Hello\x12\x12.drey.peer.v1.Card\x1a\x12.drey.peer.v1.Card\x12/\n" +
 	"\x05Admit\x12\x12.drey.peer.v1.Card\x1a\x12.drey.peer.v1.Card\x12L\n" +
 	"\tReadIndex\x12\x1e.drey.peer.v1.ReadIndexRequest\x1a\x1f.drey.peer.v1.ReadIndexResponse\x122\n" +
 	"\x05Write\x12\x13.drey.v1.TxnRequest\x1a\x14.drey.v1.TxnResponse\x12B\n" +
-	"\tIncrement\x12\x19.drey.v1.IncrementRequest\x1a\x1a.drey.v1.IncrementResponse\x12B\n" +
+	"\tIncrement\x12\x19.drey.v1.IncrementRequest\x1a\x1a.drey.v1.IncrementResponse\x12E\n" +
+	"\n" +
+	"SetHistory\x12\x1a.drey.v1.SetHistoryRequest\x1a\x1b.drey.v1.SetHistoryResponse\x12B\n" +
 	"\tAddMember\x12\x19.drey.v1.AddMemberRequest\x1a\x1a.drey.v1.AddMemberResponse\x12K\n" +
 	"\fRemoveMember\x12\x1c.drey.v1.RemoveMemberRequest\x1a\x1d.drey.v1.RemoveMemberResponse\x12?\n" +
 	"\x04Hash\x12\x19.drey.peer.v1.HashRequest\x1a\x1a.drey.peer.v1.HashResponse0\x01B/Z-github.com/dreydb/drey/server/internal/peerpbb\x06proto3"
@@ -910,7 +1018,7 @@ func file_drey_peer_v1_peer_proto_rawDescGZIP() []byte {
 }
 
 var file_drey_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_drey_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_drey_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_drey_peer_v1_peer_proto_goTypes = []any{
 	(ReadIndexRequest_Expiry)(0),    // 0: drey.peer.v1.ReadIndexRequest.Expiry
 	(*Greeting)(nil),                // 1: drey.peer.v1.Greeting
@@ -923,41 +1031,47 @@ var file_drey_peer_v1_peer_proto_goTypes = []any{
 	(*Entry)(nil),                   // 8: drey.peer.v1.Entry
 	(*Piece)(nil),                   // 9: drey.peer.v1.Piece
 	(*Progress)(nil),                // 10: drey.peer.v1.Progress
-	(*v1.IncrementRequest)(nil),     // 11: drey.v1.IncrementRequest
-	(*v1.TxnRequest)(nil),           // 12: drey.v1.TxnRequest
-	(*v1.AddMemberRequest)(nil),     // 13: drey.v1.AddMemberRequest
-	(*v1.RemoveMemberRequest)(nil),  // 14: drey.v1.RemoveMemberRequest
-	(*v1.TxnResponse)(nil),          // 15: drey.v1.TxnResponse
-	(*v1.IncrementResponse)(nil),    // 16: drey.v1.IncrementResponse
-	(*v1.AddMemberResponse)(nil),    // 17: drey.v1.AddMemberResponse
-	(*v1.RemoveMemberResponse)(nil), // 18: drey.v1.RemoveMemberResponse
+	(*History)(nil),                 // 11: drey.peer.v1.History
+	(*v1.IncrementRequest)(nil),     // 12: drey.v1.IncrementRequest
+	(*v1.TxnRequest)(nil),           // 13: drey.v1.TxnRequest
+	(*v1.SetHistoryRequest)(nil),    // 14: drey.v1.SetHistoryRequest
+	(*v1.AddMemberRequest)(nil),     // 15: drey.v1.AddMemberRequest
+	(*v1.RemoveMemberRequest)(nil),  // 16: drey.v1.RemoveMemberRequest
+	(*v1.TxnResponse)(nil),          // 17: drey.v1.TxnResponse
+	(*v1.IncrementResponse)(nil),    // 18: drey.v1.IncrementResponse
+	(*v1.SetHistoryResponse)(nil),   // 19: drey.v1.SetHistoryResponse
+	(*v1.AddMemberResponse)(nil),    // 20: drey.v1.AddMemberResponse
+	(*v1.RemoveMemberResponse)(nil), // 21: drey.v1.RemoveMemberResponse
 }
 var file_drey_peer_v1_peer_proto_depIdxs = []int32{
 	3,  // 0: drey.peer.v1.Card.verdict:type_name -> drey.peer.v1.Verdict
 	0,  // 1: drey.peer.v1.ReadIndexRequest.expiry:type_name -> drey.peer.v1.ReadIndexRequest.Expiry
 	9,  // 2: drey.peer.v1.Entry.piece:type_name -> drey.peer.v1.Piece
-	11, // 3: drey.peer.v1.Entry.increment:type_name -> drey.v1.IncrementRequest
-	2,  // 4: drey.peer.v1.Peer.Hello:input_type -> drey.peer.v1.Card
-	2,  // 5: drey.peer.v1.Peer.Admit:input_type -> drey.peer.v1.Card
-	6,  // 6: drey.peer.v1.Peer.ReadIndex:input_type -> drey.peer.v1.ReadIndexRequest
-	12, // 7: drey.peer.v1.Peer.Write:input_type -> drey.v1.TxnRequest
-	11, // 8: drey.peer.v1.Peer.Increment:input_type -> drey.v1.IncrementRequest
-	13, // 9: drey.peer.v1.Peer.AddMember:input_type -> drey.v1.AddMemberRequest
-	14, // 10: drey.peer.v1.Peer.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
-	4,  // 11: drey.peer.v1.Peer.Hash:input_type -> drey.peer.v1.HashRequest
-	2,  // 12: drey.peer.v1.Peer.Hello:output_type -> drey.peer.v1.Card
-	2,  // 13: drey.peer.v1.Peer.Admit:output_type -> drey.peer.v1.Card
-	7,  // 14: drey.peer.v1.Peer.ReadIndex:output_type -> drey.peer.v1.ReadIndexResponse
-	15, // 15: drey.peer.v1.Peer.Write:output_type -> drey.v1.TxnResponse
-	16, // 16: drey.peer.v1.Peer.Increment:output_type -> drey.v1.IncrementResponse
-	17, // 17: drey.peer.v1.Peer.AddMember:output_type -> drey.v1.AddMemberResponse
-	18, // 18: drey.peer.v1.Peer.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
-	5,  // 19: drey.peer.v1.Peer.Hash:output_type -> drey.peer.v1.HashResponse
-	12, // [12:20] is the sub-list for method output_type
-	4,  // [4:12] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	12, // 3: drey.peer.v1.Entry.increment:type_name -> drey.v1.IncrementRequest
+	11, // 4: drey.peer.v1.Progress.history:type_name -> drey.peer.v1.History
+	2,  // 5: drey.peer.v1.Peer.Hello:input_type -> drey.peer.v1.Card
+	2,  // 6: drey.peer.v1.Peer.Admit:input_type -> drey.peer.v1.Card
+	6,  // 7: drey.peer.v1.Peer.ReadIndex:input_type -> drey.peer.v1.ReadIndexRequest
+	13, // 8: drey.peer.v1.Peer.Write:input_type -> drey.v1.TxnRequest
+	12, // 9: drey.peer.v1.Peer.Increment:input_type -> drey.v1.IncrementRequest
+	14, // 10: drey.peer.v1.Peer.SetHistory:input_type -> drey.v1.SetHistoryRequest
+	15, // 11: drey.peer.v1.Peer.AddMember:input_type -> drey.v1.AddMemberRequest
+	16, // 12: drey.peer.v1.Peer.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
+	4,  // 13: drey.peer.v1.Peer.Hash:input_type -> drey.peer.v1.HashRequest
+	2,  // 14: drey.peer.v1.Peer.Hello:output_type -> drey.peer.v1.Card
+	2,  // 15: drey.peer.v1.Peer.Admit:output_type -> drey.peer.v1.Card
+	7,  // 16: drey.peer.v1.Peer.ReadIndex:output_type -> drey.peer.v1.ReadIndexResponse
+	17, // 17: drey.peer.v1.Peer.Write:output_type -> drey.v1.TxnResponse
+	18, // 18: drey.peer.v1.Peer.Increment:output_type -> drey.v1.IncrementResponse
+	19, // 19: drey.peer.v1.Peer.SetHistory:output_type -> drey.v1.SetHistoryResponse
+	20, // 20: drey.peer.v1.Peer.AddMember:output_type -> drey.v1.AddMemberResponse
+	21, // 21: drey.peer.v1.Peer.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
+	5,  // 22: drey.peer.v1.Peer.Hash:output_type -> drey.peer.v1.HashResponse
+	14, // [14:23] is the sub-list for method output_type
+	5,  // [5:14] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_drey_peer_v1_peer_proto_init() }
@@ -971,6 +1085,7 @@ func file_drey_peer_v1_peer_proto_init() {
 		(*Entry_Generation)(nil),
 		(*Entry_Level)(nil),
 		(*Entry_Increment)(nil),
+		(*Entry_History)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -978,7 +1093,7 @@ func file_drey_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drey_peer_v1_peer_proto_rawDesc), len(file_drey_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	Peer_ReadIndex_FullMethodName    = "/drey.peer.v1.Peer/ReadIndex"
 	Peer_Write_FullMethodName        = "/drey.peer.v1.Peer/Write"
 	Peer_Increment_FullMethodName    = "/drey.peer.v1.Peer/Increment"
+	Peer_SetHistory_FullMethodName   = "/drey.peer.v1.Peer/SetHistory"
 	Peer_AddMember_FullMethodName    = "/drey.peer.v1.Peer/AddMember"
 	Peer_RemoveMember_FullMethodName = "/drey.peer.v1.Peer/RemoveMember"
 	Peer_Hash_FullMethodName         = "/drey.peer.v1.Peer/Hash"
@@ -47,6 +48,7 @@ type PeerClient interface {
 	ReadIndex(ctx context.Context, in *ReadIndexRequest, opts ...grpc.CallOption) (*ReadIndexResponse, error)
 	Write(ctx context.Context, in *v1.TxnRequest, opts ...grpc.CallOption) (*v1.TxnResponse, error)
 	Increment(ctx context.Context, in *v1.IncrementRequest, opts ...grpc.CallOption) (*v1.IncrementResponse, error)
+	SetHistory(ctx context.Context, in *v1.SetHistoryRequest, opts ...grpc.CallOption) (*v1.SetHistoryResponse, error)
 	AddMember(ctx context.Context, in *v1.AddMemberRequest, opts ...grpc.CallOption) (*v1.AddMemberResponse, error)
 	RemoveMember(ctx context.Context, in *v1.RemoveMemberRequest, opts ...grpc.CallOption) (*v1.RemoveMemberResponse, error)
 	// Hash hashes the member's store as it is just after the next write in a lane.
@@ -111,6 +113,16 @@ func (c *peerClient) Increment(ctx context.Context, in *v1.IncrementRequest, opt
 	return out, nil
 }
 
+func (c *peerClient) SetHistory(ctx context.Context, in *v1.SetHistoryRequest, opts ...grpc.CallOption) (*v1.SetHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(v1.SetHistoryResponse)
+	err := c.cc.Invoke(ctx, Peer_SetHistory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerClient) AddMember(ctx context.Context, in *v1.AddMemberRequest, opts ...grpc.CallOption) (*v1.AddMemberResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(v1.AddMemberResponse)
@@ -164,6 +176,7 @@ type PeerServer interface {
 	ReadIndex(context.Context, *ReadIndexRequest) (*ReadIndexResponse, error)
 	Write(context.Context, *v1.TxnRequest) (*v1.TxnResponse, error)
 	Increment(context.Context, *v1.IncrementRequest) (*v1.IncrementResponse, error)
+	SetHistory(context.Context, *v1.SetHistoryRequest) (*v1.SetHistoryResponse, error)
 	AddMember(context.Context, *v1.AddMemberRequest) (*v1.AddMemberResponse, error)
 	RemoveMember(context.Context, *v1.RemoveMemberRequest) (*v1.RemoveMemberResponse, error)
 	// Hash hashes the member's store as it is just after the next write in a lane.
@@ -192,6 +205,9 @@ func (UnimplementedPeerServer) Write(context.Context, *v1.TxnRequest) (*v1.TxnRe
 }
 func (UnimplementedPeerServer) Increment(context.Context, *v1.IncrementRequest) (*v1.IncrementResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Increment not implemented")
+}
+func (UnimplementedPeerServer) SetHistory(context.Context, *v1.SetHistoryRequest) (*v1.SetHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetHistory not implemented")
 }
 func (UnimplementedPeerServer) AddMember(context.Context, *v1.AddMemberRequest) (*v1.AddMemberResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AddMember not implemented")
@@ -313,6 +329,24 @@ func _Peer_Increment_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Peer_SetHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(v1.SetHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServer).SetHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peer_SetHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServer).SetHistory(ctx, req.(*v1.SetHistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Peer_AddMember_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(v1.AddMemberRequest)
 	if err := dec(in); err != nil {
@@ -386,6 +420,10 @@ var Peer_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Increment",
 			Handler:    _Peer_Increment_Handler,
+		},
+		{
+			MethodName: "SetHistory",
+			Handler:    _Peer_SetHistory_Handler,
 		},
 		{
 			MethodName: "AddMember",

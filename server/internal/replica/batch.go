@@ -32,6 +32,8 @@ type batch struct {
 	started int64  // the store's clock
 	lane    []byte // of the last entry's write, if that had an id
 
+	recorder *recorder // of the entry being applied, while history is kept
+
 	mustSync bool
 	gated    bool
 }
@@ -74,6 +76,13 @@ func (b *batch) apply(log *raft.Log) (Outcome, error) {
 		return Outcome{}, errUnknown
 	}
 	b.time = max(b.time, entry.GetTime())
+	if b.history.period > 0 {
+		return b.executeRecorded(&entry)
+	}
+	return b.execute(&entry)
+}
+
+func (b *batch) execute(entry *peerpb.Entry) (Outcome, error) {
 	switch kind := entry.GetKind().(type) {
 	case *peerpb.Entry_Txn:
 		return b.applyTxn(kind.Txn)
@@ -86,6 +95,8 @@ func (b *batch) apply(log *raft.Log) (Outcome, error) {
 			return Outcome{}, errUnknown
 		}
 		b.Level = max(b.Level, kind.Level)
+	case *peerpb.Entry_History:
+		return Outcome{}, b.setHistory(time.Duration(kind.History), b.Time())
 	case *peerpb.Entry_Increment:
 		return b.once(kind.Increment.GetId(), func() (Outcome, error) { return b.increment(kind.Increment) })
 	}
@@ -127,12 +138,16 @@ func (b *batch) applyTxn(encoded []byte) (Outcome, error) {
 	return b.once(txn.GetId(), func() (Outcome, error) { return b.write(&txn) })
 }
 
-func (b *batch) moment() data.Moment {
-	return data.Moment{Time: b.Time(), Ahead: time.Duration(b.time - b.started)}
+func (b *batch) writer() data.Writer {
+	w := data.Writer{Tx: b.tx, At: data.Moment{Time: b.Time(), Ahead: time.Duration(b.time - b.started)}}
+	if b.recorder != nil {
+		w.Recorder = b.recorder
+	}
+	return w
 }
 
 func (b *batch) write(txn *dreyv1.TxnRequest) (outcome Outcome, err error) {
-	outcome.Succeeded, err = data.Apply(b.tx, txn, b.moment())
+	outcome.Succeeded, err = b.writer().Apply(txn)
 	for _, write := range txn.GetWrites() {
 		if ttl := write.GetPut().GetTtl().AsDuration(); ttl > 0 && outcome.Succeeded && err == nil {
 			err = b.noteExpiry(b.Time().Add(ttl))
@@ -142,7 +157,7 @@ func (b *batch) write(txn *dreyv1.TxnRequest) (outcome Outcome, err error) {
 }
 
 func (b *batch) increment(request *dreyv1.IncrementRequest) (Outcome, error) {
-	value, created, err := data.Increment(b.tx, request, b.moment())
+	value, created, err := b.writer().Increment(request)
 	if errors.Is(err, data.ErrNotInteger) || errors.Is(err, data.ErrOverflow) {
 		return Outcome{Err: err}, nil
 	}

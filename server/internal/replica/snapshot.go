@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -86,32 +88,25 @@ func (r *Replica) Empty() (empty bool, err error) {
 	return empty, err
 }
 
-// Adopt makes whatever the store holds the first entry of a new history.
+// Adopt makes whatever the store holds the first entry of a new log. If history is kept,
+// it starts anew, since writes that feeds have seen may have been lost.
 func (r *Replica) Adopt() error {
+	// A plain store's own history has other versions on each member, and so serves nobody.
+	if r.db.Stats().History > 0 {
+		if err := r.db.SetHistory(0); err != nil {
+			return err
+		}
+	}
 	return r.commit(func(b *batch) error {
+		period, past := b.history.period, time.UnixMicro(int64(b.version()))
 		b.Index, b.Term, b.mustSync = 1, 0, true
-		return b.noteExpiries(b.tx.Root())
-	})
-}
-
-func (b *batch) noteExpiries(bucket drey.Bucket) error {
-	for key := range bucket.Keys(drey.Range{}) {
-		expiry, err := bucket.Expiry(key)
-		if err == nil && !expiry.IsZero() {
-			err = b.noteExpiry(expiry)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for children := bucket.Buckets(); children.Next(); {
-		child, err := bucket.Bucket(string(children.Key()))
+		err := b.setHistory(0, time.Time{})
 		if err == nil {
-			err = b.noteExpiries(child)
+			err = b.setHistory(period, slices.MaxFunc([]time.Time{past, time.Now()}, time.Time.Compare))
 		}
 		if err != nil {
 			return err
 		}
-	}
-	return nil
+		return eachExpiry(b.tx.Root(), nil, func(_ [][]byte, _ []byte, expiry time.Time) error { return b.noteExpiry(expiry) })
+	})
 }

@@ -18,11 +18,16 @@ import (
 //
 //	"at"                       a Progress
 //	'e' second u64             nothing: some key may lapse in that Unix second
+//	'h' version u64, time u64, part u64
+//	                           a FeedResponse: a part of a commit (history.go)
 //	'p' upload u64, number u64 a piece of a transaction
 //	'r' generation u64, lane   a receipt (receipts.go)
+//	'x' millisecond u64, hash  a Lookup: that key lapses then (lapses.go)
 const (
 	progressKey = "at"
 	expiryRow   = 'e'
+	historyRow  = 'h'
+	lapseRow    = 'x'
 	pieceRow    = 'p'
 	receiptRow  = 'r'
 )
@@ -50,6 +55,8 @@ type State struct {
 
 	time       int64 // in Unix nanoseconds
 	nextExpiry int64 // the first Unix second in which a key may yet lapse, or never
+
+	history history
 
 	generation      uint64
 	generationSince time.Time // or since later, if the state was loaded
@@ -88,6 +95,7 @@ func (s *State) load(tx drey.Tx) error {
 	}
 	s.Index, s.Term, s.time, s.generation = progress.GetIndex(), progress.GetTerm(), progress.GetTime(), progress.GetGeneration()
 	s.Level, s.nextExpiry = progress.GetLevel(), firstExpiry(private, 0)
+	s.history = loadHistory(progress.GetHistory(), private)
 	if s.Level > Level {
 		return fmt.Errorf("cannot use the member's data: %w", errUnknown)
 	}
@@ -95,7 +103,7 @@ func (s *State) load(tx drey.Tx) error {
 }
 
 func (s *State) save(private drey.Bucket) error {
-	stored, err := proto.Marshal(&peerpb.Progress{Index: s.Index, Term: s.Term, Time: s.time, Generation: s.generation, Level: s.Level})
+	stored, err := proto.Marshal(&peerpb.Progress{Index: s.Index, Term: s.Term, Time: s.time, Generation: s.generation, Level: s.Level, History: s.history.stored()})
 	if err != nil {
 		return err
 	}

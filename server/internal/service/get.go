@@ -1,8 +1,8 @@
 package service
 
 import (
-	"bytes"
 	"context"
+	"io"
 	"iter"
 	"time"
 
@@ -28,28 +28,31 @@ func (g *getter) get(bucket drey.Bucket, key []byte, into *dreyv1.LookupResult) 
 	if g.withExpiry || g.omitValues {
 		expiry, err := bucket.Expiry(key)
 		if g.withExpiry {
-			into.Expiry = timestamp(expiry)
+			into.Expiry = data.Timestamp(expiry)
 		}
 		if err != nil || g.omitValues {
 			return err
 		}
 	}
-	value, err := bucket.Get(key)
+	// A reader gives the size first, so nothing is read of a value that is refused.
+	value, err := bucket.Reader(key)
 	if err == nil {
-		err = checkReadable(key, int64(len(value)))
+		err = checkReadable(key, value.Size())
 	}
 	if err != nil {
 		return err
 	}
-	g.valueBytes += len(value)
+	size := int(value.Size())
+	g.valueBytes += size
 	if g.valueBytes > data.MaxValueBytes {
 		return errTooManyValues
 	}
-	if err := guard.Reserve(g.ctx, len(value)); err != nil {
+	if err := guard.Reserve(g.ctx, size); err != nil {
 		return err
 	}
-	into.Value = bytes.Clone(value)
-	return nil
+	into.Value = make([]byte, size)
+	_, err = io.ReadFull(value, into.Value)
+	return err
 }
 
 func (s *store) Get(ctx context.Context, request *dreyv1.GetRequest) (*dreyv1.GetResponse, error) {

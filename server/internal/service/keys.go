@@ -2,9 +2,6 @@ package service
 
 import (
 	"context"
-	"time"
-
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/dreydb/drey/server/internal/data"
 	"github.com/dreydb/drey/server/internal/fault"
@@ -17,19 +14,6 @@ type store struct {
 	dreyv1.UnimplementedDataServer
 	backend Backend
 	serving context.Context
-}
-
-// timestamp returns nil for never. A program that embeds the store may have set
-// an expiry beyond what a Timestamp can say.
-func timestamp(expiry time.Time) *timestamppb.Timestamp {
-	const lastSecond = 253402300799 // of the year 9999
-	switch {
-	case expiry.IsZero():
-		return nil
-	case expiry.Unix() > lastSecond:
-		return &timestamppb.Timestamp{Seconds: lastSecond}
-	}
-	return timestamppb.New(expiry)
 }
 
 func (s *store) Txn(ctx context.Context, request *dreyv1.TxnRequest) (*dreyv1.TxnResponse, error) {

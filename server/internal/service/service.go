@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/server/internal/data"
 	"github.com/dreydb/drey/server/internal/fault"
 	"github.com/dreydb/drey/server/internal/guard"
 	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
@@ -35,6 +36,12 @@ type Backend interface {
 	// WatchContext returns a context that ends, with the cause, once a watcher that
 	// is opened now may miss a write.
 	WatchContext() context.Context
+
+	// SetHistory commits a checked period of history.
+	SetHistory(context.Context, *dreyv1.SetHistoryRequest) error
+	History() (*dreyv1.GetHistoryResponse, error)
+	Feed(after uint64) (data.Feed, error)
+
 	// Healthy reports whether calls can be expected to work.
 	Healthy() bool
 
@@ -45,11 +52,12 @@ type Backend interface {
 }
 
 // Register gives server all of dreyd's services. When serving ends, so do the
-// watches, and the health service says that the server is going.
+// watches and feeds, and the health service says that the server is going.
 func Register(serving context.Context, server *guard.Server, backend Backend) {
 	keys := &store{backend: backend, serving: serving}
 	dreyv1.RegisterStoreServer(server, keys)
 	dreyv1.RegisterDataServer(server, keys)
+	dreyv1.RegisterHistoryServer(server, &history{backend: backend, serving: serving})
 	dreyv1.RegisterClusterServer(server, &members{backend: backend})
 	dreyv1.RegisterReplicasServer(server, &replicas{backend: backend})
 	reflection.Register(server)

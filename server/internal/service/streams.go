@@ -136,11 +136,7 @@ func (s *store) Watch(request *dreyv1.WatchRequest, stream grpc.ServerStreamingS
 	defer context.AfterFunc(complete, func() { cancel(context.Cause(complete)) })()
 	defer context.AfterFunc(s.serving, func() { cancel(errStopping) })()
 
-	var path []string
-	for _, name := range request.GetBucket() {
-		path = append(path, string(name))
-	}
-	watcher, err := s.backend.Watch(data.Range(request.GetRange()), path...)
+	watcher, err := s.backend.Watch(data.Range(request.GetRange()), data.Names(request.GetBucket())...)
 	if err != nil {
 		return fault.Status(err)
 	}
@@ -161,13 +157,6 @@ func (s *store) Watch(request *dreyv1.WatchRequest, stream grpc.ServerStreamingS
 	}
 }
 
-var changeKinds = map[drey.ChangeKind]dreyv1.Change_Kind{
-	drey.KeyPut:        dreyv1.Change_KIND_KEY_PUT,
-	drey.KeyDeleted:    dreyv1.Change_KIND_KEY_DELETED,
-	drey.RangeDeleted:  dreyv1.Change_KIND_RANGE_DELETED,
-	drey.BucketDeleted: dreyv1.Change_KIND_BUCKET_DELETED,
-}
-
 // nextChanges waits for a commit, and returns as much of it as fills a batch.
 func nextChanges(ctx context.Context, watcher *drey.Watcher) (*dreyv1.WatchResponse, error) {
 	batch := new(dreyv1.WatchResponse)
@@ -176,11 +165,7 @@ func nextChanges(ctx context.Context, watcher *drey.Watcher) (*dreyv1.WatchRespo
 		if err != nil {
 			return nil, err
 		}
-		change := &dreyv1.Change{Kind: changeKinds[c.Kind], Key: c.Key, Value: c.Value, Expiry: timestamp(c.Expiry), Last: c.Last}
-		if c.Kind == drey.RangeDeleted {
-			change.Range = &dreyv1.Range{Start: c.Range.Start, End: c.Range.End}
-		}
-		batch.Changes, last = append(batch.Changes, change), c.Last
+		batch.Changes, last = append(batch.Changes, data.Change(c)), c.Last
 		size += len(c.Key) + len(c.Value) + len(c.Range.Start) + len(c.Range.End) + rowOverheadBytes
 	}
 	return batch, nil

@@ -54,6 +54,8 @@ const (
 	Reason_REASON_OVERFLOW Reason = 9
 	// With FAILED_PRECONDITION: not every member is known to be new enough for the call.
 	Reason_REASON_NOT_UPGRADED Reason = 10
+	// With OUT_OF_RANGE: the commits that a feed needs are not kept.
+	Reason_REASON_HISTORY_GONE Reason = 11
 )
 
 // Enum value maps for Reason.
@@ -70,6 +72,7 @@ var (
 		8:  "REASON_NOT_INTEGER",
 		9:  "REASON_OVERFLOW",
 		10: "REASON_NOT_UPGRADED",
+		11: "REASON_HISTORY_GONE",
 	}
 	Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":      0,
@@ -83,6 +86,7 @@ var (
 		"REASON_NOT_INTEGER":      8,
 		"REASON_OVERFLOW":         9,
 		"REASON_NOT_UPGRADED":     10,
+		"REASON_HISTORY_GONE":     11,
 	}
 )
 
@@ -121,6 +125,11 @@ const (
 	Change_KIND_KEY_DELETED    Change_Kind = 2
 	Change_KIND_RANGE_DELETED  Change_Kind = 3
 	Change_KIND_BUCKET_DELETED Change_Kind = 4
+	// Only a feed has these. The last two come only from a program that embeds the store.
+	Change_KIND_KEY_EXPIRED    Change_Kind = 5
+	Change_KIND_BUCKET_CREATED Change_Kind = 6
+	Change_KIND_BUCKET_MOVED   Change_Kind = 7
+	Change_KIND_SEQUENCE_SET   Change_Kind = 8
 )
 
 // Enum value maps for Change_Kind.
@@ -131,6 +140,10 @@ var (
 		2: "KIND_KEY_DELETED",
 		3: "KIND_RANGE_DELETED",
 		4: "KIND_BUCKET_DELETED",
+		5: "KIND_KEY_EXPIRED",
+		6: "KIND_BUCKET_CREATED",
+		7: "KIND_BUCKET_MOVED",
+		8: "KIND_SEQUENCE_SET",
 	}
 	Change_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED":    0,
@@ -138,6 +151,10 @@ var (
 		"KIND_KEY_DELETED":    2,
 		"KIND_RANGE_DELETED":  3,
 		"KIND_BUCKET_DELETED": 4,
+		"KIND_KEY_EXPIRED":    5,
+		"KIND_BUCKET_CREATED": 6,
+		"KIND_BUCKET_MOVED":   7,
+		"KIND_SEQUENCE_SET":   8,
 	}
 )
 
@@ -2074,6 +2091,371 @@ func (x *WatchResponse) GetChanges() []*Change {
 	return nil
 }
 
+type SetHistoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Must be given, and at most 100 years. Zero keeps none, and drops what there is.
+	Period        *durationpb.Duration `protobuf:"bytes,1,opt,name=period,proto3" json:"period,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetHistoryRequest) Reset() {
+	*x = SetHistoryRequest{}
+	mi := &file_drey_v1_drey_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetHistoryRequest) ProtoMessage() {}
+
+func (x *SetHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetHistoryRequest.ProtoReflect.Descriptor instead.
+func (*SetHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *SetHistoryRequest) GetPeriod() *durationpb.Duration {
+	if x != nil {
+		return x.Period
+	}
+	return nil
+}
+
+type SetHistoryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetHistoryResponse) Reset() {
+	*x = SetHistoryResponse{}
+	mi := &file_drey_v1_drey_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetHistoryResponse) ProtoMessage() {}
+
+func (x *SetHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetHistoryResponse.ProtoReflect.Descriptor instead.
+func (*SetHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{33}
+}
+
+type GetHistoryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetHistoryRequest) Reset() {
+	*x = GetHistoryRequest{}
+	mi := &file_drey_v1_drey_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetHistoryRequest) ProtoMessage() {}
+
+func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetHistoryRequest.ProtoReflect.Descriptor instead.
+func (*GetHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{34}
+}
+
+// GetHistoryResponse has no versions if the period is zero.
+type GetHistoryResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Period *durationpb.Duration   `protobuf:"bytes,1,opt,name=period,proto3" json:"period,omitempty"`
+	// The least version that a feed can start after.
+	After uint64 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
+	// A feed after this version has every write that was made after the call.
+	Version       uint64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetHistoryResponse) Reset() {
+	*x = GetHistoryResponse{}
+	mi := &file_drey_v1_drey_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetHistoryResponse) ProtoMessage() {}
+
+func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetHistoryResponse.ProtoReflect.Descriptor instead.
+func (*GetHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *GetHistoryResponse) GetPeriod() *durationpb.Duration {
+	if x != nil {
+		return x.Period
+	}
+	return nil
+}
+
+func (x *GetHistoryResponse) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *GetHistoryResponse) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+type FeedRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	After         uint64                 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedRequest) Reset() {
+	*x = FeedRequest{}
+	mi := &file_drey_v1_drey_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedRequest) ProtoMessage() {}
+
+func (x *FeedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedRequest.ProtoReflect.Descriptor instead.
+func (*FeedRequest) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *FeedRequest) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+type FeedResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Events        []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedResponse) Reset() {
+	*x = FeedResponse{}
+	mi := &file_drey_v1_drey_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedResponse) ProtoMessage() {}
+
+func (x *FeedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedResponse.ProtoReflect.Descriptor instead.
+func (*FeedResponse) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *FeedResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+// Event is one change of a commit.
+type Event struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Time    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// For a bucket that is created, moved or deleted, this is its own path.
+	Bucket [][]byte `protobuf:"bytes,3,rep,name=bucket,proto3" json:"bucket,omitempty"`
+	Change *Change  `protobuf:"bytes,4,opt,name=change,proto3" json:"change,omitempty"`
+	// Set on a put whose value does not fit in a message.
+	ValueOmitted bool `protobuf:"varint,5,opt,name=value_omitted,json=valueOmitted,proto3" json:"value_omitted,omitempty"`
+	// The new path, for KIND_BUCKET_MOVED.
+	MovedTo [][]byte `protobuf:"bytes,6,rep,name=moved_to,json=movedTo,proto3" json:"moved_to,omitempty"`
+	// For KIND_SEQUENCE_SET.
+	Sequence      uint64 `protobuf:"varint,7,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Event) Reset() {
+	*x = Event{}
+	mi := &file_drey_v1_drey_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Event) ProtoMessage() {}
+
+func (x *Event) ProtoReflect() protoreflect.Message {
+	mi := &file_drey_v1_drey_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Event.ProtoReflect.Descriptor instead.
+func (*Event) Descriptor() ([]byte, []int) {
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *Event) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Event) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Event) GetBucket() [][]byte {
+	if x != nil {
+		return x.Bucket
+	}
+	return nil
+}
+
+func (x *Event) GetChange() *Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *Event) GetValueOmitted() bool {
+	if x != nil {
+		return x.ValueOmitted
+	}
+	return false
+}
+
+func (x *Event) GetMovedTo() [][]byte {
+	if x != nil {
+		return x.MovedTo
+	}
+	return nil
+}
+
+func (x *Event) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
 type BackupRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stale         bool                   `protobuf:"varint,1,opt,name=stale,proto3" json:"stale,omitempty"`
@@ -2083,7 +2465,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[32]
+	mi := &file_drey_v1_drey_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2095,7 +2477,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[32]
+	mi := &file_drey_v1_drey_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2108,7 +2490,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{32}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *BackupRequest) GetStale() bool {
@@ -2127,7 +2509,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[33]
+	mi := &file_drey_v1_drey_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2139,7 +2521,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[33]
+	mi := &file_drey_v1_drey_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2152,7 +2534,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{33}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *BackupResponse) GetData() []byte {
@@ -2182,7 +2564,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_drey_v1_drey_proto_msgTypes[34]
+	mi := &file_drey_v1_drey_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2194,7 +2576,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[34]
+	mi := &file_drey_v1_drey_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2207,7 +2589,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{34}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Member) GetName() string {
@@ -2269,7 +2651,7 @@ type ListMembersRequest struct {
 
 func (x *ListMembersRequest) Reset() {
 	*x = ListMembersRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[35]
+	mi := &file_drey_v1_drey_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2281,7 +2663,7 @@ func (x *ListMembersRequest) String() string {
 func (*ListMembersRequest) ProtoMessage() {}
 
 func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[35]
+	mi := &file_drey_v1_drey_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2294,7 +2676,7 @@ func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMembersRequest.ProtoReflect.Descriptor instead.
 func (*ListMembersRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{35}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ListMembersRequest) GetStale() bool {
@@ -2319,7 +2701,7 @@ type ListMembersResponse struct {
 
 func (x *ListMembersResponse) Reset() {
 	*x = ListMembersResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[36]
+	mi := &file_drey_v1_drey_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2331,7 +2713,7 @@ func (x *ListMembersResponse) String() string {
 func (*ListMembersResponse) ProtoMessage() {}
 
 func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[36]
+	mi := &file_drey_v1_drey_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2344,7 +2726,7 @@ func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMembersResponse.ProtoReflect.Descriptor instead.
 func (*ListMembersResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{36}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ListMembersResponse) GetMembers() []*Member {
@@ -2385,7 +2767,7 @@ type AddMemberRequest struct {
 
 func (x *AddMemberRequest) Reset() {
 	*x = AddMemberRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[37]
+	mi := &file_drey_v1_drey_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2397,7 +2779,7 @@ func (x *AddMemberRequest) String() string {
 func (*AddMemberRequest) ProtoMessage() {}
 
 func (x *AddMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[37]
+	mi := &file_drey_v1_drey_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2410,7 +2792,7 @@ func (x *AddMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMemberRequest.ProtoReflect.Descriptor instead.
 func (*AddMemberRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{37}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *AddMemberRequest) GetName() string {
@@ -2435,7 +2817,7 @@ type AddMemberResponse struct {
 
 func (x *AddMemberResponse) Reset() {
 	*x = AddMemberResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[38]
+	mi := &file_drey_v1_drey_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2447,7 +2829,7 @@ func (x *AddMemberResponse) String() string {
 func (*AddMemberResponse) ProtoMessage() {}
 
 func (x *AddMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[38]
+	mi := &file_drey_v1_drey_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2460,7 +2842,7 @@ func (x *AddMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddMemberResponse.ProtoReflect.Descriptor instead.
 func (*AddMemberResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{38}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{45}
 }
 
 type RemoveMemberRequest struct {
@@ -2472,7 +2854,7 @@ type RemoveMemberRequest struct {
 
 func (x *RemoveMemberRequest) Reset() {
 	*x = RemoveMemberRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[39]
+	mi := &file_drey_v1_drey_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2484,7 +2866,7 @@ func (x *RemoveMemberRequest) String() string {
 func (*RemoveMemberRequest) ProtoMessage() {}
 
 func (x *RemoveMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[39]
+	mi := &file_drey_v1_drey_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2497,7 +2879,7 @@ func (x *RemoveMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMemberRequest.ProtoReflect.Descriptor instead.
 func (*RemoveMemberRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{39}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *RemoveMemberRequest) GetName() string {
@@ -2515,7 +2897,7 @@ type RemoveMemberResponse struct {
 
 func (x *RemoveMemberResponse) Reset() {
 	*x = RemoveMemberResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[40]
+	mi := &file_drey_v1_drey_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2527,7 +2909,7 @@ func (x *RemoveMemberResponse) String() string {
 func (*RemoveMemberResponse) ProtoMessage() {}
 
 func (x *RemoveMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[40]
+	mi := &file_drey_v1_drey_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2540,7 +2922,7 @@ func (x *RemoveMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveMemberResponse.ProtoReflect.Descriptor instead.
 func (*RemoveMemberResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{40}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{47}
 }
 
 type CompareRequest struct {
@@ -2551,7 +2933,7 @@ type CompareRequest struct {
 
 func (x *CompareRequest) Reset() {
 	*x = CompareRequest{}
-	mi := &file_drey_v1_drey_proto_msgTypes[41]
+	mi := &file_drey_v1_drey_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2563,7 +2945,7 @@ func (x *CompareRequest) String() string {
 func (*CompareRequest) ProtoMessage() {}
 
 func (x *CompareRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[41]
+	mi := &file_drey_v1_drey_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2576,7 +2958,7 @@ func (x *CompareRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompareRequest.ProtoReflect.Descriptor instead.
 func (*CompareRequest) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{41}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{48}
 }
 
 type CompareResponse struct {
@@ -2589,7 +2971,7 @@ type CompareResponse struct {
 
 func (x *CompareResponse) Reset() {
 	*x = CompareResponse{}
-	mi := &file_drey_v1_drey_proto_msgTypes[42]
+	mi := &file_drey_v1_drey_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2601,7 +2983,7 @@ func (x *CompareResponse) String() string {
 func (*CompareResponse) ProtoMessage() {}
 
 func (x *CompareResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[42]
+	mi := &file_drey_v1_drey_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2614,7 +2996,7 @@ func (x *CompareResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompareResponse.ProtoReflect.Descriptor instead.
 func (*CompareResponse) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{42}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *CompareResponse) GetIndex() uint64 {
@@ -2648,7 +3030,7 @@ type MemberHash struct {
 
 func (x *MemberHash) Reset() {
 	*x = MemberHash{}
-	mi := &file_drey_v1_drey_proto_msgTypes[43]
+	mi := &file_drey_v1_drey_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2660,7 +3042,7 @@ func (x *MemberHash) String() string {
 func (*MemberHash) ProtoMessage() {}
 
 func (x *MemberHash) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[43]
+	mi := &file_drey_v1_drey_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2673,7 +3055,7 @@ func (x *MemberHash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberHash.ProtoReflect.Descriptor instead.
 func (*MemberHash) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{43}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *MemberHash) GetName() string {
@@ -2721,7 +3103,7 @@ type ErrorDetail struct {
 
 func (x *ErrorDetail) Reset() {
 	*x = ErrorDetail{}
-	mi := &file_drey_v1_drey_proto_msgTypes[44]
+	mi := &file_drey_v1_drey_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2733,7 +3115,7 @@ func (x *ErrorDetail) String() string {
 func (*ErrorDetail) ProtoMessage() {}
 
 func (x *ErrorDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_drey_v1_drey_proto_msgTypes[44]
+	mi := &file_drey_v1_drey_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2746,7 +3128,7 @@ func (x *ErrorDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ErrorDetail.ProtoReflect.Descriptor instead.
 func (*ErrorDetail) Descriptor() ([]byte, []int) {
-	return file_drey_v1_drey_proto_rawDescGZIP(), []int{44}
+	return file_drey_v1_drey_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ErrorDetail) GetReason() Reason {
@@ -2876,22 +3258,46 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\x04rows\x18\x01 \x03(\v2\f.drey.v1.RowR\x04rows\"L\n" +
 	"\fWatchRequest\x12\x16\n" +
 	"\x06bucket\x18\x01 \x03(\fR\x06bucket\x12$\n" +
-	"\x05range\x18\x02 \x01(\v2\x0e.drey.v1.RangeR\x05range\"\xbf\x02\n" +
+	"\x05range\x18\x02 \x01(\v2\x0e.drey.v1.RangeR\x05range\"\x9d\x03\n" +
 	"\x06Change\x12(\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x14.drey.v1.Change.KindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x122\n" +
 	"\x06expiry\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x06expiry\x12$\n" +
 	"\x05range\x18\x05 \x01(\v2\x0e.drey.v1.RangeR\x05range\x12\x12\n" +
-	"\x04last\x18\x06 \x01(\bR\x04last\"u\n" +
+	"\x04last\x18\x06 \x01(\bR\x04last\"\xd2\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fKIND_KEY_PUT\x10\x01\x12\x14\n" +
 	"\x10KIND_KEY_DELETED\x10\x02\x12\x16\n" +
 	"\x12KIND_RANGE_DELETED\x10\x03\x12\x17\n" +
-	"\x13KIND_BUCKET_DELETED\x10\x04\":\n" +
+	"\x13KIND_BUCKET_DELETED\x10\x04\x12\x14\n" +
+	"\x10KIND_KEY_EXPIRED\x10\x05\x12\x17\n" +
+	"\x13KIND_BUCKET_CREATED\x10\x06\x12\x15\n" +
+	"\x11KIND_BUCKET_MOVED\x10\a\x12\x15\n" +
+	"\x11KIND_SEQUENCE_SET\x10\b\":\n" +
 	"\rWatchResponse\x12)\n" +
-	"\achanges\x18\x01 \x03(\v2\x0f.drey.v1.ChangeR\achanges\"%\n" +
+	"\achanges\x18\x01 \x03(\v2\x0f.drey.v1.ChangeR\achanges\"F\n" +
+	"\x11SetHistoryRequest\x121\n" +
+	"\x06period\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06period\"\x14\n" +
+	"\x12SetHistoryResponse\"\x13\n" +
+	"\x11GetHistoryRequest\"w\n" +
+	"\x12GetHistoryResponse\x121\n" +
+	"\x06period\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06period\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\"#\n" +
+	"\vFeedRequest\x12\x14\n" +
+	"\x05after\x18\x01 \x01(\x04R\x05after\"6\n" +
+	"\fFeedResponse\x12&\n" +
+	"\x06events\x18\x01 \x03(\v2\x0e.drey.v1.EventR\x06events\"\xee\x01\n" +
+	"\x05Event\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x04R\aversion\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
+	"\x06bucket\x18\x03 \x03(\fR\x06bucket\x12'\n" +
+	"\x06change\x18\x04 \x01(\v2\x0f.drey.v1.ChangeR\x06change\x12#\n" +
+	"\rvalue_omitted\x18\x05 \x01(\bR\fvalueOmitted\x12\x19\n" +
+	"\bmoved_to\x18\x06 \x03(\fR\amovedTo\x12\x1a\n" +
+	"\bsequence\x18\a \x01(\x04R\bsequence\"%\n" +
 	"\rBackupRequest\x12\x14\n" +
 	"\x05stale\x18\x01 \x01(\bR\x05stale\"$\n" +
 	"\x0eBackupResponse\x12\x12\n" +
@@ -2930,7 +3336,7 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\vunsupported\x18\x04 \x01(\bR\vunsupported\x12\x1a\n" +
 	"\bdiverged\x18\x05 \x01(\bR\bdiverged\"6\n" +
 	"\vErrorDetail\x12'\n" +
-	"\x06reason\x18\x01 \x01(\x0e2\x0f.drey.v1.ReasonR\x06reason*\x87\x02\n" +
+	"\x06reason\x18\x01 \x01(\x0e2\x0f.drey.v1.ReasonR\x06reason*\xa0\x02\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12REASON_NOT_APPLIED\x10\x01\x12\x16\n" +
@@ -2943,7 +3349,8 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\x12REASON_NOT_INTEGER\x10\b\x12\x13\n" +
 	"\x0fREASON_OVERFLOW\x10\t\x12\x17\n" +
 	"\x13REASON_NOT_UPGRADED\x10\n" +
-	"2\x9d\x04\n" +
+	"\x12\x17\n" +
+	"\x13REASON_HISTORY_GONE\x10\v2\x9d\x04\n" +
 	"\x05Store\x120\n" +
 	"\x03Get\x12\x13.drey.v1.GetRequest\x1a\x14.drey.v1.GetResponse\x120\n" +
 	"\x03Put\x12\x13.drey.v1.PutRequest\x1a\x14.drey.v1.PutResponse\x129\n" +
@@ -2958,7 +3365,13 @@ const file_drey_v1_drey_proto_rawDesc = "" +
 	"\aGetMany\x12\x17.drey.v1.GetManyRequest\x1a\x18.drey.v1.GetManyResponse\x12B\n" +
 	"\tIncrement\x12\x19.drey.v1.IncrementRequest\x1a\x1a.drey.v1.IncrementResponse\x126\n" +
 	"\x05Count\x12\x15.drey.v1.CountRequest\x1a\x16.drey.v1.CountResponse\x12J\n" +
-	"\vListBuckets\x12\x1b.drey.v1.ListBucketsRequest\x1a\x1c.drey.v1.ListBucketsResponse0\x012\xe4\x01\n" +
+	"\vListBuckets\x12\x1b.drey.v1.ListBucketsRequest\x1a\x1c.drey.v1.ListBucketsResponse0\x012\xce\x01\n" +
+	"\aHistory\x12E\n" +
+	"\n" +
+	"SetHistory\x12\x1a.drey.v1.SetHistoryRequest\x1a\x1b.drey.v1.SetHistoryResponse\x12E\n" +
+	"\n" +
+	"GetHistory\x12\x1a.drey.v1.GetHistoryRequest\x1a\x1b.drey.v1.GetHistoryResponse\x125\n" +
+	"\x04Feed\x12\x14.drey.v1.FeedRequest\x1a\x15.drey.v1.FeedResponse0\x012\xe4\x01\n" +
 	"\aCluster\x12H\n" +
 	"\vListMembers\x12\x1b.drey.v1.ListMembersRequest\x1a\x1c.drey.v1.ListMembersResponse\x12B\n" +
 	"\tAddMember\x12\x19.drey.v1.AddMemberRequest\x1a\x1a.drey.v1.AddMemberResponse\x12K\n" +
@@ -2979,7 +3392,7 @@ func file_drey_v1_drey_proto_rawDescGZIP() []byte {
 }
 
 var file_drey_v1_drey_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_drey_v1_drey_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_drey_v1_drey_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_drey_v1_drey_proto_goTypes = []any{
 	(Reason)(0),                   // 0: drey.v1.Reason
 	(Change_Kind)(0),              // 1: drey.v1.Change.Kind
@@ -3015,28 +3428,35 @@ var file_drey_v1_drey_proto_goTypes = []any{
 	(*WatchRequest)(nil),          // 31: drey.v1.WatchRequest
 	(*Change)(nil),                // 32: drey.v1.Change
 	(*WatchResponse)(nil),         // 33: drey.v1.WatchResponse
-	(*BackupRequest)(nil),         // 34: drey.v1.BackupRequest
-	(*BackupResponse)(nil),        // 35: drey.v1.BackupResponse
-	(*Member)(nil),                // 36: drey.v1.Member
-	(*ListMembersRequest)(nil),    // 37: drey.v1.ListMembersRequest
-	(*ListMembersResponse)(nil),   // 38: drey.v1.ListMembersResponse
-	(*AddMemberRequest)(nil),      // 39: drey.v1.AddMemberRequest
-	(*AddMemberResponse)(nil),     // 40: drey.v1.AddMemberResponse
-	(*RemoveMemberRequest)(nil),   // 41: drey.v1.RemoveMemberRequest
-	(*RemoveMemberResponse)(nil),  // 42: drey.v1.RemoveMemberResponse
-	(*CompareRequest)(nil),        // 43: drey.v1.CompareRequest
-	(*CompareResponse)(nil),       // 44: drey.v1.CompareResponse
-	(*MemberHash)(nil),            // 45: drey.v1.MemberHash
-	(*ErrorDetail)(nil),           // 46: drey.v1.ErrorDetail
-	(*timestamppb.Timestamp)(nil), // 47: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 48: google.protobuf.Duration
+	(*SetHistoryRequest)(nil),     // 34: drey.v1.SetHistoryRequest
+	(*SetHistoryResponse)(nil),    // 35: drey.v1.SetHistoryResponse
+	(*GetHistoryRequest)(nil),     // 36: drey.v1.GetHistoryRequest
+	(*GetHistoryResponse)(nil),    // 37: drey.v1.GetHistoryResponse
+	(*FeedRequest)(nil),           // 38: drey.v1.FeedRequest
+	(*FeedResponse)(nil),          // 39: drey.v1.FeedResponse
+	(*Event)(nil),                 // 40: drey.v1.Event
+	(*BackupRequest)(nil),         // 41: drey.v1.BackupRequest
+	(*BackupResponse)(nil),        // 42: drey.v1.BackupResponse
+	(*Member)(nil),                // 43: drey.v1.Member
+	(*ListMembersRequest)(nil),    // 44: drey.v1.ListMembersRequest
+	(*ListMembersResponse)(nil),   // 45: drey.v1.ListMembersResponse
+	(*AddMemberRequest)(nil),      // 46: drey.v1.AddMemberRequest
+	(*AddMemberResponse)(nil),     // 47: drey.v1.AddMemberResponse
+	(*RemoveMemberRequest)(nil),   // 48: drey.v1.RemoveMemberRequest
+	(*RemoveMemberResponse)(nil),  // 49: drey.v1.RemoveMemberResponse
+	(*CompareRequest)(nil),        // 50: drey.v1.CompareRequest
+	(*CompareResponse)(nil),       // 51: drey.v1.CompareResponse
+	(*MemberHash)(nil),            // 52: drey.v1.MemberHash
+	(*ErrorDetail)(nil),           // 53: drey.v1.ErrorDetail
+	(*timestamppb.Timestamp)(nil), // 54: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 55: google.protobuf.Duration
 }
 var file_drey_v1_drey_proto_depIdxs = []int32{
-	47, // 0: drey.v1.GetResponse.expiry:type_name -> google.protobuf.Timestamp
+	54, // 0: drey.v1.GetResponse.expiry:type_name -> google.protobuf.Timestamp
 	6,  // 1: drey.v1.GetManyRequest.lookups:type_name -> drey.v1.Lookup
 	9,  // 2: drey.v1.GetManyResponse.results:type_name -> drey.v1.LookupResult
-	47, // 3: drey.v1.LookupResult.expiry:type_name -> google.protobuf.Timestamp
-	48, // 4: drey.v1.PutRequest.ttl:type_name -> google.protobuf.Duration
+	54, // 3: drey.v1.LookupResult.expiry:type_name -> google.protobuf.Timestamp
+	55, // 4: drey.v1.PutRequest.ttl:type_name -> google.protobuf.Duration
 	3,  // 5: drey.v1.PutRequest.id:type_name -> drey.v1.WriteId
 	3,  // 6: drey.v1.DeleteRequest.id:type_name -> drey.v1.WriteId
 	2,  // 7: drey.v1.DeleteRangeRequest.range:type_name -> drey.v1.Range
@@ -3049,58 +3469,69 @@ var file_drey_v1_drey_proto_depIdxs = []int32{
 	18, // 14: drey.v1.TxnRequest.conditions:type_name -> drey.v1.Condition
 	19, // 15: drey.v1.TxnRequest.writes:type_name -> drey.v1.Write
 	3,  // 16: drey.v1.TxnRequest.id:type_name -> drey.v1.WriteId
-	48, // 17: drey.v1.IncrementRequest.ttl:type_name -> google.protobuf.Duration
+	55, // 17: drey.v1.IncrementRequest.ttl:type_name -> google.protobuf.Duration
 	3,  // 18: drey.v1.IncrementRequest.id:type_name -> drey.v1.WriteId
 	2,  // 19: drey.v1.CountRequest.range:type_name -> drey.v1.Range
 	2,  // 20: drey.v1.ScanRequest.range:type_name -> drey.v1.Range
 	29, // 21: drey.v1.ScanResponse.rows:type_name -> drey.v1.Row
 	2,  // 22: drey.v1.WatchRequest.range:type_name -> drey.v1.Range
 	1,  // 23: drey.v1.Change.kind:type_name -> drey.v1.Change.Kind
-	47, // 24: drey.v1.Change.expiry:type_name -> google.protobuf.Timestamp
+	54, // 24: drey.v1.Change.expiry:type_name -> google.protobuf.Timestamp
 	2,  // 25: drey.v1.Change.range:type_name -> drey.v1.Range
 	32, // 26: drey.v1.WatchResponse.changes:type_name -> drey.v1.Change
-	36, // 27: drey.v1.ListMembersResponse.members:type_name -> drey.v1.Member
-	45, // 28: drey.v1.CompareResponse.members:type_name -> drey.v1.MemberHash
-	0,  // 29: drey.v1.ErrorDetail.reason:type_name -> drey.v1.Reason
-	4,  // 30: drey.v1.Store.Get:input_type -> drey.v1.GetRequest
-	10, // 31: drey.v1.Store.Put:input_type -> drey.v1.PutRequest
-	12, // 32: drey.v1.Store.Delete:input_type -> drey.v1.DeleteRequest
-	14, // 33: drey.v1.Store.DeleteRange:input_type -> drey.v1.DeleteRangeRequest
-	16, // 34: drey.v1.Store.DeleteBucket:input_type -> drey.v1.DeleteBucketRequest
-	20, // 35: drey.v1.Store.Txn:input_type -> drey.v1.TxnRequest
-	28, // 36: drey.v1.Store.Scan:input_type -> drey.v1.ScanRequest
-	31, // 37: drey.v1.Store.Watch:input_type -> drey.v1.WatchRequest
-	34, // 38: drey.v1.Store.Backup:input_type -> drey.v1.BackupRequest
-	7,  // 39: drey.v1.Data.GetMany:input_type -> drey.v1.GetManyRequest
-	22, // 40: drey.v1.Data.Increment:input_type -> drey.v1.IncrementRequest
-	24, // 41: drey.v1.Data.Count:input_type -> drey.v1.CountRequest
-	26, // 42: drey.v1.Data.ListBuckets:input_type -> drey.v1.ListBucketsRequest
-	37, // 43: drey.v1.Cluster.ListMembers:input_type -> drey.v1.ListMembersRequest
-	39, // 44: drey.v1.Cluster.AddMember:input_type -> drey.v1.AddMemberRequest
-	41, // 45: drey.v1.Cluster.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
-	43, // 46: drey.v1.Replicas.Compare:input_type -> drey.v1.CompareRequest
-	5,  // 47: drey.v1.Store.Get:output_type -> drey.v1.GetResponse
-	11, // 48: drey.v1.Store.Put:output_type -> drey.v1.PutResponse
-	13, // 49: drey.v1.Store.Delete:output_type -> drey.v1.DeleteResponse
-	15, // 50: drey.v1.Store.DeleteRange:output_type -> drey.v1.DeleteRangeResponse
-	17, // 51: drey.v1.Store.DeleteBucket:output_type -> drey.v1.DeleteBucketResponse
-	21, // 52: drey.v1.Store.Txn:output_type -> drey.v1.TxnResponse
-	30, // 53: drey.v1.Store.Scan:output_type -> drey.v1.ScanResponse
-	33, // 54: drey.v1.Store.Watch:output_type -> drey.v1.WatchResponse
-	35, // 55: drey.v1.Store.Backup:output_type -> drey.v1.BackupResponse
-	8,  // 56: drey.v1.Data.GetMany:output_type -> drey.v1.GetManyResponse
-	23, // 57: drey.v1.Data.Increment:output_type -> drey.v1.IncrementResponse
-	25, // 58: drey.v1.Data.Count:output_type -> drey.v1.CountResponse
-	27, // 59: drey.v1.Data.ListBuckets:output_type -> drey.v1.ListBucketsResponse
-	38, // 60: drey.v1.Cluster.ListMembers:output_type -> drey.v1.ListMembersResponse
-	40, // 61: drey.v1.Cluster.AddMember:output_type -> drey.v1.AddMemberResponse
-	42, // 62: drey.v1.Cluster.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
-	44, // 63: drey.v1.Replicas.Compare:output_type -> drey.v1.CompareResponse
-	47, // [47:64] is the sub-list for method output_type
-	30, // [30:47] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	55, // 27: drey.v1.SetHistoryRequest.period:type_name -> google.protobuf.Duration
+	55, // 28: drey.v1.GetHistoryResponse.period:type_name -> google.protobuf.Duration
+	40, // 29: drey.v1.FeedResponse.events:type_name -> drey.v1.Event
+	54, // 30: drey.v1.Event.time:type_name -> google.protobuf.Timestamp
+	32, // 31: drey.v1.Event.change:type_name -> drey.v1.Change
+	43, // 32: drey.v1.ListMembersResponse.members:type_name -> drey.v1.Member
+	52, // 33: drey.v1.CompareResponse.members:type_name -> drey.v1.MemberHash
+	0,  // 34: drey.v1.ErrorDetail.reason:type_name -> drey.v1.Reason
+	4,  // 35: drey.v1.Store.Get:input_type -> drey.v1.GetRequest
+	10, // 36: drey.v1.Store.Put:input_type -> drey.v1.PutRequest
+	12, // 37: drey.v1.Store.Delete:input_type -> drey.v1.DeleteRequest
+	14, // 38: drey.v1.Store.DeleteRange:input_type -> drey.v1.DeleteRangeRequest
+	16, // 39: drey.v1.Store.DeleteBucket:input_type -> drey.v1.DeleteBucketRequest
+	20, // 40: drey.v1.Store.Txn:input_type -> drey.v1.TxnRequest
+	28, // 41: drey.v1.Store.Scan:input_type -> drey.v1.ScanRequest
+	31, // 42: drey.v1.Store.Watch:input_type -> drey.v1.WatchRequest
+	41, // 43: drey.v1.Store.Backup:input_type -> drey.v1.BackupRequest
+	7,  // 44: drey.v1.Data.GetMany:input_type -> drey.v1.GetManyRequest
+	22, // 45: drey.v1.Data.Increment:input_type -> drey.v1.IncrementRequest
+	24, // 46: drey.v1.Data.Count:input_type -> drey.v1.CountRequest
+	26, // 47: drey.v1.Data.ListBuckets:input_type -> drey.v1.ListBucketsRequest
+	34, // 48: drey.v1.History.SetHistory:input_type -> drey.v1.SetHistoryRequest
+	36, // 49: drey.v1.History.GetHistory:input_type -> drey.v1.GetHistoryRequest
+	38, // 50: drey.v1.History.Feed:input_type -> drey.v1.FeedRequest
+	44, // 51: drey.v1.Cluster.ListMembers:input_type -> drey.v1.ListMembersRequest
+	46, // 52: drey.v1.Cluster.AddMember:input_type -> drey.v1.AddMemberRequest
+	48, // 53: drey.v1.Cluster.RemoveMember:input_type -> drey.v1.RemoveMemberRequest
+	50, // 54: drey.v1.Replicas.Compare:input_type -> drey.v1.CompareRequest
+	5,  // 55: drey.v1.Store.Get:output_type -> drey.v1.GetResponse
+	11, // 56: drey.v1.Store.Put:output_type -> drey.v1.PutResponse
+	13, // 57: drey.v1.Store.Delete:output_type -> drey.v1.DeleteResponse
+	15, // 58: drey.v1.Store.DeleteRange:output_type -> drey.v1.DeleteRangeResponse
+	17, // 59: drey.v1.Store.DeleteBucket:output_type -> drey.v1.DeleteBucketResponse
+	21, // 60: drey.v1.Store.Txn:output_type -> drey.v1.TxnResponse
+	30, // 61: drey.v1.Store.Scan:output_type -> drey.v1.ScanResponse
+	33, // 62: drey.v1.Store.Watch:output_type -> drey.v1.WatchResponse
+	42, // 63: drey.v1.Store.Backup:output_type -> drey.v1.BackupResponse
+	8,  // 64: drey.v1.Data.GetMany:output_type -> drey.v1.GetManyResponse
+	23, // 65: drey.v1.Data.Increment:output_type -> drey.v1.IncrementResponse
+	25, // 66: drey.v1.Data.Count:output_type -> drey.v1.CountResponse
+	27, // 67: drey.v1.Data.ListBuckets:output_type -> drey.v1.ListBucketsResponse
+	35, // 68: drey.v1.History.SetHistory:output_type -> drey.v1.SetHistoryResponse
+	37, // 69: drey.v1.History.GetHistory:output_type -> drey.v1.GetHistoryResponse
+	39, // 70: drey.v1.History.Feed:output_type -> drey.v1.FeedResponse
+	45, // 71: drey.v1.Cluster.ListMembers:output_type -> drey.v1.ListMembersResponse
+	47, // 72: drey.v1.Cluster.AddMember:output_type -> drey.v1.AddMemberResponse
+	49, // 73: drey.v1.Cluster.RemoveMember:output_type -> drey.v1.RemoveMemberResponse
+	51, // 74: drey.v1.Replicas.Compare:output_type -> drey.v1.CompareResponse
+	55, // [55:75] is the sub-list for method output_type
+	35, // [35:55] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_drey_v1_drey_proto_init() }
@@ -3124,9 +3555,9 @@ func file_drey_v1_drey_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_drey_v1_drey_proto_rawDesc), len(file_drey_v1_drey_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   45,
+			NumMessages:   52,
 			NumExtensions: 0,
-			NumServices:   4,
+			NumServices:   5,
 		},
 		GoTypes:           file_drey_v1_drey_proto_goTypes,
 		DependencyIndexes: file_drey_v1_drey_proto_depIdxs,

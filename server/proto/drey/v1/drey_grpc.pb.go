@@ -698,6 +698,206 @@ var Data_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
+	History_SetHistory_FullMethodName = "/drey.v1.History/SetHistory"
+	History_GetHistory_FullMethodName = "/drey.v1.History/GetHistory"
+	History_Feed_FullMethodName       = "/drey.v1.History/Feed"
+)
+
+// HistoryClient is the client API for History service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// History keeps what recent commits did. Each commit has a version, which is the same
+// at every member. Versions grow, with gaps.
+type HistoryClient interface {
+	// SetHistory sets how long commits are kept, for the whole cluster and until it is
+	// set again.
+	SetHistory(ctx context.Context, in *SetHistoryRequest, opts ...grpc.CallOption) (*SetHistoryResponse, error)
+	// GetHistory returns the setting, and the versions that a feed can start after.
+	GetHistory(ctx context.Context, in *GetHistoryRequest, opts ...grpc.CallOption) (*GetHistoryResponse, error)
+	// Feed streams every commit after a version, past and future, in all buckets. Its
+	// first message is empty. If it breaks off, call it again, at any member, with the
+	// version of the last commit that came whole.
+	Feed(ctx context.Context, in *FeedRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FeedResponse], error)
+}
+
+type historyClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewHistoryClient(cc grpc.ClientConnInterface) HistoryClient {
+	return &historyClient{cc}
+}
+
+func (c *historyClient) SetHistory(ctx context.Context, in *SetHistoryRequest, opts ...grpc.CallOption) (*SetHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetHistoryResponse)
+	err := c.cc.Invoke(ctx, History_SetHistory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *historyClient) GetHistory(ctx context.Context, in *GetHistoryRequest, opts ...grpc.CallOption) (*GetHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetHistoryResponse)
+	err := c.cc.Invoke(ctx, History_GetHistory_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *historyClient) Feed(ctx context.Context, in *FeedRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FeedResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &History_ServiceDesc.Streams[0], History_Feed_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[FeedRequest, FeedResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type History_FeedClient = grpc.ServerStreamingClient[FeedResponse]
+
+// HistoryServer is the server API for History service.
+// All implementations must embed UnimplementedHistoryServer
+// for forward compatibility.
+//
+// History keeps what recent commits did. Each commit has a version, which is the same
+// at every member. Versions grow, with gaps.
+type HistoryServer interface {
+	// SetHistory sets how long commits are kept, for the whole cluster and until it is
+	// set again.
+	SetHistory(context.Context, *SetHistoryRequest) (*SetHistoryResponse, error)
+	// GetHistory returns the setting, and the versions that a feed can start after.
+	GetHistory(context.Context, *GetHistoryRequest) (*GetHistoryResponse, error)
+	// Feed streams every commit after a version, past and future, in all buckets. Its
+	// first message is empty. If it breaks off, call it again, at any member, with the
+	// version of the last commit that came whole.
+	Feed(*FeedRequest, grpc.ServerStreamingServer[FeedResponse]) error
+	mustEmbedUnimplementedHistoryServer()
+}
+
+// UnimplementedHistoryServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedHistoryServer struct{}
+
+func (UnimplementedHistoryServer) SetHistory(context.Context, *SetHistoryRequest) (*SetHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetHistory not implemented")
+}
+func (UnimplementedHistoryServer) GetHistory(context.Context, *GetHistoryRequest) (*GetHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetHistory not implemented")
+}
+func (UnimplementedHistoryServer) Feed(*FeedRequest, grpc.ServerStreamingServer[FeedResponse]) error {
+	return status.Error(codes.Unimplemented, "method Feed not implemented")
+}
+func (UnimplementedHistoryServer) mustEmbedUnimplementedHistoryServer() {}
+func (UnimplementedHistoryServer) testEmbeddedByValue()                 {}
+
+// UnsafeHistoryServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to HistoryServer will
+// result in compilation errors.
+type UnsafeHistoryServer interface {
+	mustEmbedUnimplementedHistoryServer()
+}
+
+func RegisterHistoryServer(s grpc.ServiceRegistrar, srv HistoryServer) {
+	// If the following call panics, it indicates UnimplementedHistoryServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&History_ServiceDesc, srv)
+}
+
+func _History_SetHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HistoryServer).SetHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: History_SetHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HistoryServer).SetHistory(ctx, req.(*SetHistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _History_GetHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HistoryServer).GetHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: History_GetHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HistoryServer).GetHistory(ctx, req.(*GetHistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _History_Feed_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(FeedRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(HistoryServer).Feed(m, &grpc.GenericServerStream[FeedRequest, FeedResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type History_FeedServer = grpc.ServerStreamingServer[FeedResponse]
+
+// History_ServiceDesc is the grpc.ServiceDesc for History service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var History_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "drey.v1.History",
+	HandlerType: (*HistoryServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "SetHistory",
+			Handler:    _History_SetHistory_Handler,
+		},
+		{
+			MethodName: "GetHistory",
+			Handler:    _History_GetHistory_Handler,
+		},
+	},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Feed",
+			Handler:       _History_Feed_Handler,
+			ServerStreams: true,
+		},
+	},
+	Metadata: "drey/v1/drey.proto",
+}
+
+const (
 	Cluster_ListMembers_FullMethodName  = "/drey.v1.Cluster/ListMembers"
 	Cluster_AddMember_FullMethodName    = "/drey.v1.Cluster/AddMember"
 	Cluster_RemoveMember_FullMethodName = "/drey.v1.Cluster/RemoveMember"

@@ -1,0 +1,75 @@
+package data
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/dreydb/drey"
+	dreyv1 "github.com/dreydb/drey/server/proto/drey/v1"
+)
+
+// Feed gives the commits after a version, one event at a time, to one goroutine.
+type Feed interface {
+	// Next waits for an event until ctx ends, and returns one that is ready even then.
+	// After an error the feed is where it was.
+	Next(ctx context.Context) (*dreyv1.Event, error)
+	Close()
+}
+
+// CheckFeed refuses a feed that a store with this history could never give. The feed
+// itself finds out if its commits have been dropped.
+func CheckFeed(after uint64, history *dreyv1.GetHistoryResponse) error {
+	switch {
+	case history.GetPeriod().AsDuration() == 0:
+		return ErrNoHistory
+	case after > history.GetVersion():
+		return invalid("a feed cannot start after version %d, since the store is only at %d; that version is from another store", after, history.GetVersion())
+	}
+	return nil
+}
+
+// ErrNoHistory refuses a feed while no history is kept.
+var ErrNoHistory = fmt.Errorf("%w: the server keeps none; turn it on with 'dreyd history'", drey.ErrHistoryGone)
+
+// SetHistory sets the store's own history.
+func (l Lone) SetHistory(_ context.Context, request *dreyv1.SetHistoryRequest) error {
+	return l.DB.SetHistory(request.GetPeriod().AsDuration())
+}
+
+// History describes the store's own history.
+func (l Lone) History() (*dreyv1.GetHistoryResponse, error) {
+	stats := l.Stats()
+	history := &dreyv1.GetHistoryResponse{Period: durationpb.New(stats.History)}
+	if stats.History == 0 {
+		return history, nil
+	}
+	return history, l.View(func(tx drey.Tx) error {
+		history.After, history.Version = stats.HistoryAfter, tx.Version()
+		return nil
+	})
+}
+
+// Feed follows the store's own history.
+func (l Lone) Feed(after uint64) (Feed, error) {
+	feed, err := l.DB.Feed(after)
+	if err != nil {
+		return nil, err
+	}
+	return loneFeed{feed}, nil
+}
+
+type loneFeed struct{ *drey.Feed }
+
+func (f loneFeed) Next(ctx context.Context) (*dreyv1.Event, error) {
+	e, err := f.Feed.Next(ctx)
+	if err != nil && !errors.Is(err, drey.ErrValueSize) {
+		return nil, err
+	}
+	return &dreyv1.Event{
+		Version: e.Version, Time: Timestamp(e.Time), Bucket: Path(e.Bucket), Change: Change(e.Change),
+		ValueOmitted: err != nil, MovedTo: Path(e.MovedTo), Sequence: e.Sequence,
+	}, nil
+}
