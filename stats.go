@@ -42,8 +42,8 @@ type Stats struct {
 	// SlowestCommit and SlowestSync are the longest that ended in the last one to two minutes.
 	SlowestCommit, SlowestSync time.Duration
 	// CacheHits and CacheMisses count reads of blocks that need the cache: those that
-	// are encrypted or not mapped. So that readers share no counter, they go by a sample of
-	// one in 64.
+	// are encrypted or not mapped. So that readers seldom write to shared memory, they
+	// go by a random sample of one in 64.
 	CacheHits, CacheMisses int64
 
 	// History is the setting of [DB.SetHistory], and HistoryBytes estimates what is kept,

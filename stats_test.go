@@ -76,8 +76,8 @@ func TestStatsCountOnlyReadsThatNeedTheCache(t *testing.T) {
 			storetest.WantEqual(t, "reads of a plain store's cache", stats.CacheHits+stats.CacheMisses, 0)
 			continue
 		}
-		// A Get reads a page of the index and a block. A block is kept from its second read on.
-		storetest.WantAtLeast(t, "hits", stats.CacheHits, keys*passes)
+		// The counts go by a sample, so these bounds are many times its error away.
+		storetest.WantAtLeast(t, "hits", stats.CacheHits, keys*passes/2)
 		storetest.WantAtMost(t, "hits", stats.CacheHits, 4*keys*passes)
 		storetest.WantAtLeast(t, "misses", stats.CacheMisses, 1)
 		storetest.WantAtMost(t, "misses", stats.CacheMisses, 5*keys)
@@ -91,7 +91,6 @@ func TestEstimatedKeysFollowTheStoreWithoutReading(t *testing.T) {
 		t.Helper()
 		reads, mappings := s.Disk.Reads.Load(), s.Disk.OpenMappings.Load()
 		got := s.Stats().EstimatedKeys
-		t.Log(state, keys, got, s.Stats().Runs)
 		if float64(got) > factor*float64(keys) || factor*float64(got) < float64(keys) {
 			t.Errorf("%s, %d keys are estimated as %d", state, keys, got)
 		}
