@@ -21,6 +21,8 @@ type diskFolder struct {
 	fd     int
 	path   string
 	locked bool
+	// byteLocks is nil until ByteLocks.
+	byteLocks ByteLocks
 }
 
 func (disk) OpenFolder(dir string) (Folder, error) {
@@ -64,6 +66,8 @@ func asFile(f *diskFile, err error) (File, error) {
 }
 
 func (d *diskFolder) Open(name string) (File, error) { return asFile(d.open(name, unix.O_RDONLY)) }
+
+func (d *diskFolder) OpenReplaceable(name string) (File, error) { return d.Open(name) }
 
 func (d *diskFolder) OpenWritable(name string) (File, error) {
 	return asFile(d.open(name, unix.O_RDWR))
@@ -191,10 +195,13 @@ func (d *diskFolder) Lock(shared bool) error {
 // Close unlocks first, because a child process between fork and exec holds a
 // copy of the descriptor, which would keep the lock alive.
 func (d *diskFolder) Close() error {
+	if d.byteLocks != nil {
+		d.byteLocks.Close()
+	}
 	if d.locked {
 		_ = unix.Flock(d.fd, unix.LOCK_UN) // closing unlocks too, if later
 	}
 	err := unix.Close(d.fd)
-	d.fd, d.locked = closedFD, false
+	d.fd, d.locked, d.byteLocks = closedFD, false, nil
 	return pathError("close", d.path, err)
 }

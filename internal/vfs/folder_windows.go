@@ -17,6 +17,7 @@ type diskFolder struct {
 	handle         *os.Root
 	path, resolved string
 	lock           *diskLock // nil until Lock
+	byteLocks      ByteLocks // nil until ByteLocks
 }
 
 func (disk) OpenFolder(dir string) (Folder, error) {
@@ -72,6 +73,19 @@ func (d *diskFolder) Create(name, _ string) (File, error) {
 func (d *diskFolder) Open(name string) (File, error)         { return d.open(name, os.O_RDONLY) }
 func (d *diskFolder) OpenWritable(name string) (File, error) { return d.open(name, os.O_RDWR) }
 
+// OpenReplaceable goes through os.Root, which shares the right to delete.
+func (d *diskFolder) OpenReplaceable(name string) (File, error) {
+	var f *os.File
+	err := patiently(isSharingViolation, func() (err error) {
+		f, err = d.handle.Open(name)
+		return err
+	})
+	if err != nil {
+		return nil, d.fail("open", name, err)
+	}
+	return &diskFile{f, filepath.Join(d.path, name)}, nil
+}
+
 func (d *diskFolder) Size(name string) (int64, error) {
 	info, err := os.Stat(d.join(name))
 	if err != nil {
@@ -84,8 +98,10 @@ func (d *diskFolder) Remove(name string) error {
 	return d.fail("remove", name, os.Remove(d.join(name)))
 }
 
+// Rename goes through os.Root, which can replace a file that OpenReplaceable has opened,
+// on the file systems that allow that.
 func (d *diskFolder) Rename(from, to string) error {
-	return d.fail("rename "+from+" to", to, patiently(isInUse, func() error { return os.Rename(d.join(from), d.join(to)) }))
+	return d.fail("rename "+from+" to", to, patiently(isInUse, func() error { return d.handle.Rename(from, to) }))
 }
 
 // patiently waits a moment for a file that is in use. A virus scanner may be
@@ -138,6 +154,10 @@ func syncDirectory(dir string) error {
 }
 
 func (d *diskFolder) Close() error {
+	if d.byteLocks != nil {
+		d.byteLocks.Close()
+		d.byteLocks = nil
+	}
 	var err error
 	if d.lock != nil {
 		err = d.lock.Close()

@@ -17,7 +17,7 @@ import (
 // own mark before it looks for the other's, so they cannot both succeed.
 func (d *diskFolder) Lock(shared bool) error {
 	dir := d.resolved
-	event, err := readersEventName(dir)
+	event, err := eventName(dir, "readers")
 	if err != nil {
 		return err
 	}
@@ -35,8 +35,8 @@ func (d *diskFolder) Lock(shared bool) error {
 	return nil
 }
 
-// readersEventName is the same for every path that leads to dir.
-func readersEventName(dir string) (*uint16, error) {
+// eventName is the same for every path that leads to dir.
+func eventName(dir, holders string) (*uint16, error) {
 	f, err := os.Open(dir)
 	if err != nil {
 		return nil, err
@@ -46,20 +46,45 @@ func readersEventName(dir string) (*uint16, error) {
 	if err := windows.GetFileInformationByHandle(windows.Handle(f.Fd()), &info); err != nil {
 		return nil, pathError("stat", dir, err)
 	}
-	return windows.UTF16PtrFromString(fmt.Sprintf(`Global\drey-readers-%08x-%08x%08x`,
-		info.VolumeSerialNumber, info.FileIndexHigh, info.FileIndexLow))
+	return windows.UTF16PtrFromString(fmt.Sprintf(`Global\drey-%s-%08x-%08x%08x`,
+		holders, info.VolumeSerialNumber, info.FileIndexHigh, info.FileIndexLow))
 }
 
 type diskLock struct {
-	file    *os.File       // nil if a reader found none
-	readers windows.Handle // zero for a writer
+	file         *os.File // nil if a reader found none
+	releaseEvent func()   // nil for a writer
+}
+
+// holdEvent keeps a named event in being until release is called.
+func holdEvent(name *uint16) (release func(), err error) {
+	event, err := windows.CreateEvent(nil, 0, 0, name)
+	switch {
+	case event != 0:
+		return func() { _ = windows.CloseHandle(event) }, nil
+	case errors.Is(err, windows.ERROR_ACCESS_DENIED): // another user has made it
+		return func() {}, nil
+	}
+	return nil, err
+}
+
+func isEventHeld(name *uint16) (bool, error) {
+	event, err := windows.OpenEvent(windows.SYNCHRONIZE, false, name)
+	switch {
+	case err == nil:
+		_ = windows.CloseHandle(event)
+		return true, nil
+	case errors.Is(err, windows.ERROR_ACCESS_DENIED):
+		return true, nil
+	case errors.Is(err, windows.ERROR_FILE_NOT_FOUND):
+		return false, nil
+	}
+	return false, err
 }
 
 func (l *diskLock) claimShared(dir string, event *uint16) error {
 	var err error
-	// Access is denied when another user's reader has made the event.
-	l.readers, err = windows.CreateEvent(nil, 0, 0, event)
-	if l.readers == 0 && !errors.Is(err, windows.ERROR_ACCESS_DENIED) {
+	l.releaseEvent, err = holdEvent(event)
+	if err != nil {
 		return err
 	}
 	if err := l.lockFile(dir, os.O_RDONLY, 0); !errors.Is(err, fs.ErrNotExist) {
@@ -72,15 +97,9 @@ func (l *diskLock) claimExclusive(dir string, event *uint16) error {
 	if err := l.lockFile(dir, os.O_RDWR|os.O_CREATE, windows.LOCKFILE_EXCLUSIVE_LOCK); err != nil {
 		return err
 	}
-	readers, err := windows.OpenEvent(windows.SYNCHRONIZE, false, event)
-	switch {
-	case err == nil:
-		_ = windows.CloseHandle(readers)
+	held, err := isEventHeld(event)
+	if held {
 		return ErrLocked
-	case errors.Is(err, windows.ERROR_ACCESS_DENIED):
-		return ErrLocked
-	case errors.Is(err, windows.ERROR_FILE_NOT_FOUND):
-		return nil
 	}
 	return err
 }
@@ -110,8 +129,8 @@ func (l *diskLock) Close() error {
 		_ = windows.UnlockFileEx(windows.Handle(l.file.Fd()), 0, 1, 0, new(windows.Overlapped))
 		err = l.file.Close()
 	}
-	if l.readers != 0 {
-		err = errors.Join(err, windows.CloseHandle(l.readers))
+	if l.releaseEvent != nil {
+		l.releaseEvent()
 	}
 	*l = diskLock{}
 	return err

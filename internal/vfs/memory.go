@@ -49,10 +49,11 @@ func (m *memory) SyncDir(dir string) error {
 }
 
 type memoryFolder struct {
-	fs     *memory
-	node   *memoryNode
-	path   string
-	locked bool
+	fs        *memory
+	node      *memoryNode
+	path      string
+	locked    bool
+	byteLocks ByteLocks
 }
 
 func (d *memoryFolder) Create(name, _ string) (file File, err error) {
@@ -69,8 +70,9 @@ func (d *memoryFolder) Create(name, _ string) (file File, err error) {
 	return file, err
 }
 
-func (d *memoryFolder) Open(name string) (File, error)         { return d.open(name, false) }
-func (d *memoryFolder) OpenWritable(name string) (File, error) { return d.open(name, true) }
+func (d *memoryFolder) Open(name string) (File, error)            { return d.open(name, false) }
+func (d *memoryFolder) OpenReplaceable(name string) (File, error) { return d.open(name, false) }
+func (d *memoryFolder) OpenWritable(name string) (File, error)    { return d.open(name, true) }
 
 func (d *memoryFolder) open(name string, writable bool) (file File, err error) {
 	path := filepath.Join(d.path, name)
@@ -151,7 +153,15 @@ func (d *memoryFolder) Lock(shared bool) error {
 	})
 }
 
+func (d *memoryFolder) ByteLocks(Side, string) (ByteLocks, error) {
+	d.byteLocks = d.node.NewByteLocks(&d.fs.mu)
+	return d.byteLocks, nil
+}
+
 func (d *memoryFolder) Close() error {
+	if d.byteLocks != nil {
+		d.byteLocks.Close()
+	}
 	d.fs.mu.Lock()
 	defer d.fs.mu.Unlock()
 	if d.locked {

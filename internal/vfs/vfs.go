@@ -35,7 +35,7 @@ type FS interface {
 // the path that opened it, which only its errors go on using. A create, rename,
 // link or removal may be undone by a power cut until Sync has covered it.
 //
-// Every method but Lock and Close is safe for concurrent use.
+// Every method but Lock, ByteLocks and Close is safe for concurrent use.
 type Folder interface {
 	// Create makes a new file for reading and writing, and fails if the name is
 	// taken. The file gets the owner, group and mode of the file named model, as
@@ -43,6 +43,9 @@ type Folder interface {
 	Create(name, model string) (File, error)
 	// Open opens an existing file for reading.
 	Open(name string) (File, error)
+	// OpenReplaceable is Open for a file that Rename may replace meanwhile, which
+	// Windows otherwise refuses.
+	OpenReplaceable(name string) (File, error)
 	// OpenWritable opens an existing file for reading and writing.
 	OpenWritable(name string) (File, error)
 	// Size returns a file's size without opening it.
@@ -64,14 +67,18 @@ type Folder interface {
 	// Close or the end of the process. It fails at once with ErrLocked. A shared
 	// lock changes nothing in the folder.
 	Lock(shared bool) error
+	// ByteLocks returns the folder's holder of such locks, which Close closes. It may be
+	// called once. The Writer's call may create LockName, with the given model, and a
+	// Follower's changes nothing.
+	ByteLocks(side Side, model string) (ByteLocks, error)
 	io.Closer
 }
 
 // Unlimited is the free space of a disk that has no set size.
 const Unlimited = 1 << 60
 
-// LockName is the file that Lock keeps in the folder on systems that cannot lock a
-// directory.
+// LockName is the file that Lock and ByteLocks keep in the folder on systems that cannot
+// put their locks on a directory.
 const LockName = "LOCK"
 
 // File is an open file. Every method but Close is safe for concurrent use.

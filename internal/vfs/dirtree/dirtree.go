@@ -28,6 +28,7 @@ type Node[T any] struct {
 
 	locks     int
 	exclusive bool // meaningful while there are locks
+	holders   map[*ByteLocks]struct{}
 }
 
 // NewDir returns an empty directory.

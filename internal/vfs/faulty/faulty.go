@@ -2,7 +2,7 @@
 // loses power, tears writes, fails calls and fills up. Only tests import it.
 //
 // Every call of a vfs.FS, vfs.Folder or vfs.File method is one step, but for
-// hints, FreeBytes and closing a folder. The same seed and the same steps give
+// hints, FreeBytes, byte locks and closing a folder. The same seed and the same steps give
 // the same faults and the same images.
 package faulty
 

@@ -21,6 +21,8 @@ type handle struct {
 	path     string
 	writable bool
 	closed   bool
+	// replaceable is set if it came from OpenReplaceable.
+	replaceable bool
 }
 
 func (d *Disk) newHandle(n *node, path string, writable bool) *handle {
@@ -166,6 +168,9 @@ func (h *handle) Close() error {
 	return h.attempt(&Op{Kind: Close}, func(fault error) error {
 		h.closed = true
 		h.file.handles--
+		if h.replaceable {
+			h.file.replaceable--
+		}
 		h.disk.usage.OpenFiles--
 		h.disk.reclaim(h.file)
 		return fault

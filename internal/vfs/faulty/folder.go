@@ -16,6 +16,7 @@ type folder struct {
 
 	opened, locked bool
 	lockFile       *inode // on Windows
+	byteLocks      vfs.ByteLocks
 }
 
 // OpenFolder implements vfs.FS.
@@ -67,6 +68,20 @@ func (f *folder) Create(name, _ string) (file vfs.File, err error) {
 
 func (f *folder) Open(name string) (vfs.File, error)         { return f.open(Open, name) }
 func (f *folder) OpenWritable(name string) (vfs.File, error) { return f.open(OpenWritable, name) }
+
+// OpenReplaceable is Open, and does not keep Windows from replacing the file.
+func (f *folder) OpenReplaceable(name string) (vfs.File, error) {
+	file, err := f.open(Open, name)
+	if err != nil {
+		return nil, err
+	}
+	h := file.(*handle)
+	f.disk.locked(func() {
+		h.replaceable = true
+		h.file.replaceable++
+	})
+	return h, nil
+}
 
 func (f *folder) open(kind Kind, name string) (file vfs.File, err error) {
 	err = f.disk.step(Op{Kind: kind, Path: f.join(name)}, func() error {
@@ -210,6 +225,12 @@ func (f *folder) Lock(shared bool) error {
 	})
 }
 
+// ByteLocks and its locks change nothing on the disk, so they are not steps.
+func (f *folder) ByteLocks(vfs.Side, string) (vfs.ByteLocks, error) {
+	f.byteLocks = f.node.NewByteLocks(&f.disk.mu)
+	return f.byteLocks, nil
+}
+
 // holdLockFile holds nothing if a reader finds no lock file.
 func (f *folder) holdLockFile(shared bool) {
 	if e, err := f.node.Free(vfs.LockName); err == nil && !shared {
@@ -222,6 +243,9 @@ func (f *folder) holdLockFile(shared bool) {
 }
 
 func (f *folder) Close() error {
+	if f.byteLocks != nil {
+		f.byteLocks.Close()
+	}
 	d := f.disk
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -17,6 +17,7 @@ type inode struct {
 
 	allocated      int64 // counted in Usage.Bytes
 	links, handles int
+	replaceable    int // of the handles
 	mappings       []*mapping
 }
 

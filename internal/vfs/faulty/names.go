@@ -90,5 +90,5 @@ func (d *Disk) pinned(n *node) bool {
 			return true
 		}
 	}
-	return !n.IsDir() && n.Value.file.inUse()
+	return !n.IsDir() && (n.Value.file.handles > n.Value.file.replaceable || len(n.Value.file.mappings) > 0)
 }
