@@ -20,9 +20,10 @@ type DB struct {
 // Open opens the store in the folder dir, and creates it if need be. Nil opts
 // are the defaults.
 //
-// It fails at once with [ErrLocked] if the store is open elsewhere. It refuses
-// a folder that holds something else, and leaves that untouched. From then on
-// the store acts on that folder, whatever happens to its path.
+// It fails at once with [ErrLocked] if the store is open elsewhere, unless one
+// of the two has [Options.Follow]. It refuses a folder that holds something else,
+// and leaves that untouched. From then on the store acts on that folder, whatever
+// happens to its path.
 func Open(dir string, opts *Options) (*DB, error) {
 	path, config, err := configure(dir, opts)
 	if err != nil {
@@ -141,7 +142,8 @@ func (db *DB) Delete(key []byte) error {
 }
 
 // Sync makes every commit so far durable. Only [Options.NoSync] and
-// [Tx.SkipSync] make it needed.
+// [Tx.SkipSync] make it needed. With [Options.Follow] it instead brings in every
+// commit that the writer had acknowledged before the call.
 func (db *DB) Sync() error { return db.engine.Sync() }
 
 // Compact settles the store and reclaims its garbage now, as also happens by itself.

@@ -32,6 +32,11 @@ type Options struct {
 	// ReadOnly changes no file. Any number of processes may open a store so,
 	// while none has it open for writing.
 	ReadOnly bool
+	// Follow is read-only too, and works beside a writer in another process on the
+	// same machine, which may start, close or be killed at any time. Transactions see
+	// its commits within 100 ms, or at once after [DB.Sync]. It needs only permission
+	// to read, and the store must exist.
+	Follow bool
 	// InMemory uses no files, and needs dir to be "". The data lies outside
 	// Memory, and is gone at Close.
 	InMemory bool
@@ -88,6 +93,7 @@ func configure(dir string, opts *Options) (path string, config engine.Config, er
 	}
 	config = engine.NewConfig(o.Memory)
 	config.NoSync, config.ReadOnly, config.Preload = o.NoSync, o.ReadOnly, o.Preload
+	config.Follow = o.Follow
 	config.Compression = methods[o.Compression]
 	config.Key, config.Now, config.Logger = bytes.Clone(o.EncryptionKey), o.Now, o.Logger
 	config.CheckBytes, err = checkBytes()
@@ -150,6 +156,8 @@ func (o *Options) validate(dir string) error {
 		return fmt.Errorf("drey: Options.InMemory uses no folder, so dir must be empty, not %q", dir)
 	case o.InMemory && o.ReadOnly:
 		return errors.New("drey: a store with both Options.InMemory and Options.ReadOnly could never hold anything")
+	case o.InMemory && o.Follow:
+		return errors.New("drey: Options.Follow needs a folder that a writer shares, and Options.InMemory has none")
 	case !o.InMemory && dir == "":
 		return errors.New("drey: dir is empty; name a folder, or set Options.InMemory")
 	case o.EncryptionKey != nil:

@@ -37,6 +37,10 @@ func OpenTarget(at version.Location) (*Target, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := folder.ExcludeFollowers(); err != nil {
+		folder.Dir.Close()
+		return nil, err
+	}
 	return &Target{Folder: folder}, nil
 }
 

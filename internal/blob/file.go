@@ -62,6 +62,12 @@ func (f *File) Finished() bool { return f.finished.Load() }
 // Finish declares Size final. Nothing may point past it.
 func (f *File) Finish() { f.finished.Store(true) }
 
+// Grow takes what a later manifest says of a file that another process writes.
+func (f *File) Grow(size int64, finished bool) {
+	f.size.Store(size) // first, since Size is final once it is finished
+	f.finished.Store(finished)
+}
+
 // SyncErr returns why the values past Size will never be durable, or nil.
 func (f *File) SyncErr() error {
 	if err := f.syncErr.Load(); err != nil {

@@ -21,7 +21,9 @@ type Config struct {
 	BackupFS vfs.FS
 	NoSync   bool
 	ReadOnly bool
-	Preload  bool
+	// Follow implies ReadOnly. See follow.go.
+	Follow  bool
+	Preload bool
 	// CheckBytes makes any misuse of lent bytes fault. See package lend.
 	CheckBytes  bool
 	Compression compress.Method

@@ -9,6 +9,7 @@
 //	space.Reserve    the room to get out of a full disk
 //	stage.Area       values that wait for their transaction
 //	watch.Hub        watchers
+//	follow.Follower  in place of commits and flushes, another process's
 //	history.Keeper   the record of recent commits, and feeds
 //
 // What is left here is views (views.go), transactions (txn.go) and the order of
@@ -39,6 +40,7 @@ import (
 	"github.com/dreydb/drey/internal/background"
 	"github.com/dreydb/drey/internal/backup"
 	"github.com/dreydb/drey/internal/check"
+	"github.com/dreydb/drey/internal/follow"
 	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/journal"
 	"github.com/dreydb/drey/internal/latency"
@@ -82,6 +84,8 @@ type Engine struct {
 	flusher   *flusher
 	tasks     []task
 	conflicts conflicts
+	// follower is nil unless Config.Follow is set.
+	follower *follow.Follower
 
 	commitTime latency.Meter
 	// lastVerified is when the folder was last looked at for its files.
@@ -97,8 +101,11 @@ type Engine struct {
 	pruneHint atomic.Pointer[row.Span]
 }
 
-// Sync makes every commit so far durable.
+// Sync makes every commit so far durable, or brings a follower up to date.
 func (e *Engine) Sync() error {
+	if e.follower != nil {
+		return e.life.call(context.Background(), e.follower.Sync)
+	}
 	return e.life.call(context.Background(), func(context.Context) error {
 		// A transaction that holds the lock has resumed, or will have to.
 		if e.journal.Err() != nil && e.writer.TryLock() {
@@ -146,10 +153,7 @@ func (e *Engine) Compact(ctx context.Context) error {
 // Check verifies every checksum afresh, and that the files agree with each other.
 func (e *Engine) Check(ctx context.Context) error {
 	return e.life.call(ctx, func(ctx context.Context) error {
-		if err := e.files.CheckManifest(); err != nil {
-			return err
-		}
-		if err := e.journal.Verify(); err != nil {
+		if err := e.verifyManifestAndLog(ctx); err != nil {
 			return err
 		}
 		held := e.views.pinInternal(&e.views.latest)
@@ -158,6 +162,16 @@ func (e *Engine) Check(ctx context.Context) error {
 		rows := held.snapshot()
 		return check.Run(ctx, e.files.Dir, held.view.version, &rows)
 	})
+}
+
+func (e *Engine) verifyManifestAndLog(ctx context.Context) error {
+	if e.follower != nil {
+		return e.follower.Verify(ctx)
+	}
+	if err := e.files.CheckManifest(); err != nil {
+		return err
+	}
+	return e.journal.Verify()
 }
 
 // Backup makes the folder at path a closed store with what a reader sees now.
@@ -198,10 +212,16 @@ func (e *Engine) pinVisible() (rows snapshot.Snapshot, release func()) {
 // Watch follows the keys from start up to end, where an empty side is open, in
 // whichever bucket path names.
 func (e *Engine) Watch(path []string, start, end []byte) (w *watch.Watcher, err error) {
-	err = e.life.call(context.Background(), func(context.Context) error {
+	err = e.life.call(context.Background(), func(ctx context.Context) error {
 		var since uint64
-		w, since, err = e.watchers.Subscribe(path, start, end)
-		if err != nil {
+		subscribe := func() (err error) {
+			w, since, err = e.watchers.Subscribe(path, start, end)
+			return err
+		}
+		if e.follower != nil {
+			return e.follower.Listen(ctx, subscribe)
+		}
+		if err := subscribe(); err != nil {
 			return err
 		}
 		// A transaction begun after Watch must see all that the watcher does not.
@@ -215,5 +235,9 @@ func (e *Engine) Watch(path []string, start, end []byte) (w *watch.Watcher, err 
 }
 
 func (e *Engine) errReadOnly() error {
-	return fmt.Errorf("%w store: %s was opened with Options.ReadOnly", ErrReadOnly, e.files.Dir.Path)
+	option := "ReadOnly"
+	if e.config.Follow {
+		option = "Follow"
+	}
+	return fmt.Errorf("%w store: %s was opened with Options.%s", ErrReadOnly, e.files.Dir.Path, option)
 }

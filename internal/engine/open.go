@@ -19,6 +19,9 @@ import (
 // Open opens the store in path, and creates it if need be. After a clean Close
 // it reads the manifest and nothing else.
 func Open(path string, config Config) (*Engine, error) {
+	if config.Follow {
+		return openFollower(path, config)
+	}
 	access := version.Create
 	if config.ReadOnly {
 		access = version.Read

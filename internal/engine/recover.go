@@ -42,7 +42,9 @@ func (f *flusher) recover() error {
 	if err != nil {
 		return err
 	}
-	log.TrimValues()
+	if !e.files.FollowsOlder() { // whose rows may point past the new ends
+		log.TrimValues()
+	}
 	e.files.Collect()
 	return nil
 }

@@ -53,6 +53,10 @@ func (f *folder) Create(name, model string) (vfs.File, error) {
 
 func (f *folder) Open(name string) (vfs.File, error) { return f.count(f.Folder.Open, name) }
 
+func (f *folder) OpenReplaceable(name string) (vfs.File, error) {
+	return f.count(f.Folder.OpenReplaceable, name)
+}
+
 func (f *folder) OpenWritable(name string) (vfs.File, error) {
 	return f.count(f.Folder.OpenWritable, name)
 }

@@ -32,6 +32,8 @@ const (
 	Values Kind = "values"
 	// Reserve holds space and no data. No manifest names it.
 	Reserve Kind = "reserve"
+	// ManifestCopy is a manifest that has been replaced, and is kept for a follower.
+	ManifestCopy Kind = "manifest"
 )
 
 // Ref identifies a file.
@@ -59,7 +61,7 @@ func (r *Ref) Decode(d *wire.Decoder) {
 	copy(r.ID[:], d.Raw(len(r.ID)))
 }
 
-var ownName = regexp.MustCompile(`^[0-9]{6,20}-[0-9a-f]{8}\.(log|table|values|reserve)$`)
+var ownName = regexp.MustCompile(`^[0-9]{6,20}-[0-9a-f]{8}\.(log|table|values|reserve|manifest)$`)
 
 // IsOwn reports whether name is one that Ref.Name gives.
 func IsOwn(name string) bool { return ownName.MatchString(name) }

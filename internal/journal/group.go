@@ -68,6 +68,7 @@ func (j *Journal) lead() error {
 		g.syncs.Add(1)
 	}
 	j.commits.EndSync()
+	j.set.Followers().Show(last)
 	g.durable.Store(last)
 	return nil
 }

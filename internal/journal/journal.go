@@ -132,10 +132,17 @@ func (j *Journal) Append(r Record) error {
 	if r.PointsAtValues {
 		j.pointing.Store(true)
 	}
+	followers := j.set.Followers()
+	if r.Sync {
+		followers.CloseGate(j.active.Segment, j.active.End())
+	} else {
+		followers.OpenGate(j.active.Segment)
+	}
 	if err := j.active.Append(r.Rows, r.Sync); err != nil {
 		return err
 	}
 	if r.Sync {
+		followers.HoldBack(r.Seq, j.active.Segment, j.active.End())
 		j.promised.Store(r.Seq)
 	}
 	return nil

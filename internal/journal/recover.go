@@ -8,6 +8,7 @@ import (
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/version"
 	"github.com/dreydb/drey/internal/wal"
 )
 
@@ -38,7 +39,7 @@ func (j *Journal) Replay(rotated *Rotated) (*memtable.Table, error) {
 	replayed.Apply(j.set.Current().Carried)
 	rotated.Changes = 0
 	apply := func(rows []byte) error {
-		if err := j.verifyRecord(rows); err != nil {
+		if err := VerifyRecord(j.set, rows); err != nil {
 			return err
 		}
 		replayed.Apply(row.WithoutPrunes(rows))
@@ -57,23 +58,23 @@ func (j *Journal) Replay(rotated *Rotated) (*memtable.Table, error) {
 	return replayed, wal.ReplayUpTo(dir, rotated.segments[0], end, apply)
 }
 
-// verifyRecord checks a record's rows, and those of its large values that are
+// VerifyRecord checks a record's rows, and those of its large values that are
 // not known to be durable. A crash may have kept the record alone.
-func (j *Journal) verifyRecord(rows []byte) (err error) {
+func VerifyRecord(set *version.Set, rows []byte) (err error) {
 	wellFormed := row.Each(rows, func(r *row.Row) bool {
 		if r.Kind.IsPointer() {
-			err = j.verifyValue(r.Body())
+			err = verifyValue(set, r.Body())
 		}
 		return err == nil
 	})
 	if !wellFormed {
-		return seal.Corruptf(j.set.Dir.Path, "a commit in the log is malformed")
+		return seal.Corruptf(set.Dir.Path, "a commit in the log is malformed")
 	}
 	return err
 }
 
-func (j *Journal) verifyValue(encoded []byte) error {
-	file, pointer, err := j.set.Values.Files.Resolve(encoded)
+func verifyValue(set *version.Set, encoded []byte) error {
+	file, pointer, err := set.Values.Files.Resolve(encoded)
 	if err != nil || pointer.End() <= file.Size() {
 		return err
 	}

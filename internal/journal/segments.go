@@ -81,7 +81,7 @@ func (s *segments) drop(rotated *Rotated, edit version.Edit, expectMore bool, re
 	var spare, reused *wal.Writer
 	if !expectMore {
 		spare = s.spare.Swap(nil)
-	} else if s.spare.Load() == nil && rotated.writer != nil && rotated.writer.Reusable() {
+	} else if s.spare.Load() == nil && rotated.writer != nil && rotated.writer.Reusable() && !s.set.Listened() {
 		reused = rotated.writer
 	}
 	if spare != nil {
@@ -118,7 +118,7 @@ func (s *segments) remove(segment wal.Segment) {
 		return log.Segment == segment
 	})
 	s.writers.Store(&writers)
-	s.set.Discard(segment.Name())
+	s.set.DiscardLog(segment)
 }
 
 // FileBytes returns the size of the log's open files. It waits for nothing.

@@ -30,21 +30,23 @@ type File struct {
 }
 
 // Load reads the manifest. A folder without one gives fs.ErrNotExist.
-func (f *File) Load() (*State, error) {
-	data, err := f.read(math.MaxInt32)
+func (f *File) Load() (*State, error) { return f.load(Name) }
+
+func (f *File) load(name string) (*State, error) {
+	data, err := f.read(name, math.MaxInt32)
 	if err != nil {
 		return nil, err
 	}
-	state, err := decode(f.Dir.Join(Name), data, f.Key)
+	state, err := decode(f.Dir.Join(name), data, f.Key)
 	if err == nil {
 		f.Bytes, f.identity = int64(len(data)), identityOf(data)
 	}
 	return state, err
 }
 
-// read returns the manifest's first bytes, up to limit.
-func (f *File) read(limit int64) ([]byte, error) {
-	file, err := f.Dir.Folder.Open(Name)
+// read returns a manifest's first bytes, up to limit. It does not keep a writer from replacing it.
+func (f *File) read(name string, limit int64) ([]byte, error) {
+	file, err := f.Dir.Folder.OpenReplaceable(name)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +56,7 @@ func (f *File) read(limit int64) ([]byte, error) {
 		return nil, err
 	}
 	if size > math.MaxInt32 {
-		return nil, seal.Corruptf(f.Dir.Join(Name), "at %d bytes it is too large to be a manifest", size)
+		return nil, seal.Corruptf(f.Dir.Join(name), "at %d bytes it is too large to be a manifest", size)
 	}
 	data := make([]byte, min(size, limit))
 	n, err := file.ReadAt(data, 0)
@@ -68,7 +70,7 @@ func (f *File) read(limit int64) ([]byte, error) {
 // one. It gives fs.ErrNotExist if there is none, or only a damaged one, which
 // Save may replace at no loss to anybody.
 func (f *File) CheckIdentity() error {
-	header, err := f.read(int64(headerBytes))
+	header, err := f.read(Name, int64(headerBytes))
 	switch {
 	case err != nil:
 		return err

@@ -32,6 +32,8 @@ type State struct {
 	// Compression is the setting that the store was last written with. It follows
 	// all that version 1 has, and that of each value file follows it.
 	Compression compress.Method
+	// Generation counts the edits of the store. Followers know a manifest by it.
+	Generation uint64
 	// Commits counts those in the tables and in Carried, and not those in the logs.
 	Commits Commits
 	History History
@@ -75,6 +77,7 @@ func (s *State) append(dst []byte) []byte {
 	for _, file := range s.Values {
 		e.Uint(uint64(file.Compression))
 	}
+	e.Uint(s.Generation)
 	e.Uint(s.Commits.Last)
 	e.Uint(s.Commits.Floor)
 	s.History.encode(&e)
@@ -121,6 +124,7 @@ func decodeState(body []byte, version uint32) (*State, bool) {
 		s.Commits.Last = 1 // which stands for all that it holds, since 0 would say that it is empty
 		return s, d.Done()
 	}
+	s.Generation = uint64(d.Size())
 	s.Commits = Commits{Last: uint64(d.Size()), Floor: uint64(d.Size())}
 	s.History = decodeHistory(&d)
 	if !d.Done() {

@@ -67,6 +67,15 @@ func List(dir *files.Dir, src []byte) (*Listing, bool) {
 	return l, d.Done()
 }
 
+// Share makes the listing use the tables that it has in common with an earlier tree, which
+// may be open already. It must come before any other use.
+func (l *Listing) Share(earlier *Tree) {
+	for s := range earlier.Slices() {
+		l.shared[s.Table.Ref.Number] = s.Table
+	}
+	l.Tree()
+}
+
 // LastRun returns the greatest ID of the runs that List found.
 func (l *Listing) LastRun() uint64 { return uint64(len(l.runs)) }
 

@@ -82,9 +82,9 @@ func (s *Set) applyLocked(edit Edit) error {
 	case err != nil:
 	case edit.Cause == Carry && c.state.Closed:
 		defer s.discardLocked(unsyncedName) // once it is known whether the manifest is in doubt
-		err = s.saveMarked(&c.state)
+		err = s.saveForFollowers(&c.state, s.saveMarked)
 	default:
-		err = s.folder.Manifest.Save(&c.state)
+		err = s.saveForFollowers(&c.state, s.folder.Manifest.Save)
 	}
 	if err != nil {
 		if errors.Is(err, manifest.ErrInDoubt) {
@@ -136,7 +136,7 @@ func (s *Set) plan(c *change, edit Edit) (err error) {
 	c.state = manifest.State{
 		Store: s.ID, BackupOf: backupOf, DataKey: s.Dir.Key, Seed: s.Dir.Seed, LastNumber: s.Dir.LastNumber.Load(),
 		Closed: edit.Cause == Close, Logs: old.Logs, Values: c.values.listed, Tree: c.tree.Encode(), Compression: s.Dir.Packer.Method(),
-		Carried: old.Carried, Commits: old.Commits, History: old.History,
+		Generation: old.Number + 1, Carried: old.Carried, Commits: old.Commits, History: old.History,
 	}
 	switch edit.Cause {
 	case Flush:
@@ -192,11 +192,7 @@ func (c *change) compareTables(old *tree.Tree) (table.ValueRefs, error) {
 // install makes a saved change the current version.
 func (s *Set) install(c *change, cause Cause) {
 	old := s.Current()
-	next := &Version{
-		Number: old.Number + 1, Tables: tree.Listed(c.tree), Values: c.state.Values, Logs: c.state.Logs,
-		Closed: c.state.Closed, ManifestBytes: s.folder.Manifest.Bytes, Compression: c.state.Compression, Carried: c.state.Carried,
-		Commits: c.state.Commits, History: c.state.History, IsBackup: c.state.BackupOf != seal.ID{},
-	}
+	next := newVersion(&c.state, tree.Listed(c.tree), s.folder.Manifest.Bytes)
 	dropped := s.Values.install(&c.values, old.Number)
 	// Readers come first: a value file that is born in the current version must
 	// never be pointed into from a view of an older one.
@@ -204,13 +200,8 @@ func (s *Set) install(c *change, cause Cause) {
 	s.current.Store(next)
 	s.backupOf = c.state.BackupOf
 
-	for _, t := range c.added {
-		s.born[t] = next.Number
-	}
-	for _, t := range c.removed {
-		s.obsolete.add(obsoleteFile{name: t.Name(), bytes: t.FileBytes, born: s.born[t], died: next.Number, close: t.Close})
-		delete(s.born, t)
-	}
+	s.noteLogs(old, next)
+	s.noteTables(c.added, c.removed, next.Number)
 	s.Values.retire(dropped, next.Number)
 	for _, name := range s.orphans {
 		s.obsolete.add(obsoleteFile{name: name})
@@ -218,6 +209,17 @@ func (s *Set) install(c *change, cause Cause) {
 	s.orphans = nil
 	s.inDoubt.Store(false)
 	s.readers.Changed()
+}
+
+// noteTables records the tables that come with a version, and retires those that go.
+func (s *Set) noteTables(added, removed []*table.Table, number uint64) {
+	for _, t := range added {
+		s.born[t] = number
+	}
+	for _, t := range removed {
+		s.obsolete.add(obsoleteFile{name: t.Name(), bytes: t.FileBytes, born: s.born[t], died: number, close: t.Close})
+		delete(s.born, t)
+	}
 }
 
 func (s *Set) discardNewFiles(edit Edit) {
@@ -268,7 +270,7 @@ func (s *Set) Confirm() error {
 func (s *Set) RecordFinished() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.folder.access == Read || s.Current().Closed && !s.inDoubt.Load() {
+	if !s.folder.access.writes() || s.Current().Closed && !s.inDoubt.Load() {
 		return s.Dir.Sync() // the manifest says so, but a kill may have left it unsynced
 	}
 	return s.applyLocked(Edit{})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/interlock"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/tree"
@@ -27,13 +28,17 @@ type Location struct {
 // Access is what a process means to do with a folder.
 type Access uint8
 
-// The kinds of access. Only Read is shared with other processes.
+// The kinds of access. Read is shared with other readers.
 const (
-	Read Access = iota
+	// Follow takes no lock, and so may read beside a writer. See package follow.
+	Follow Access = iota
+	Read
 	Write
 	// Create is Write, and accepts a folder that is empty or does not exist.
 	Create
 )
+
+func (a Access) writes() bool { return a >= Write }
 
 // Folder is a locked folder and what its manifest says. It is the first half of
 // a Set, and all that rekeying, salvage and the target of a backup need.
@@ -43,7 +48,8 @@ type Folder struct {
 	// State is nil if the folder is empty, which only Create accepts.
 	State *manifest.State
 
-	access Access
+	access    Access
+	followers *interlock.Writer
 }
 
 // Lock locks a folder and reads its manifest. It changes no file, and refuses a
@@ -56,7 +62,7 @@ func Lock(at Location, access Access) (*Folder, error) {
 	if at.Packer != nil {
 		dir.Packer = at.Packer
 	}
-	f := &Folder{Dir: dir, Manifest: manifest.File{Dir: dir, Key: at.Key}, access: access}
+	f := &Folder{Dir: dir, Manifest: manifest.File{Dir: dir, Key: at.Key}, access: access, followers: interlock.NoFollowers()}
 	if err := f.lockAndLoad(); err != nil {
 		dir.Close()
 		return nil, err
@@ -92,11 +98,7 @@ func (f *Folder) lockAndLoad() error {
 			return err
 		}
 	}
-	err := f.Dir.Folder.Lock(f.access == Read)
-	if errors.Is(err, vfs.ErrLocked) {
-		return fmt.Errorf("%w; close it in the program that has it open", err)
-	}
-	if err != nil {
+	if err := f.lock(); err != nil {
 		return err
 	}
 	state, err := f.Manifest.Load()
@@ -107,6 +109,20 @@ func (f *Folder) lockAndLoad() error {
 	}
 	if err == nil {
 		f.Use(state)
+	}
+	return err
+}
+
+func (f *Folder) lock() (err error) {
+	if f.access == Follow {
+		return nil
+	}
+	err = f.Dir.Folder.Lock(f.access == Read)
+	if errors.Is(err, vfs.ErrLocked) {
+		return fmt.Errorf("%w; close it in the program that has it open", err)
+	}
+	if err == nil && f.access.writes() {
+		f.followers, err = interlock.NewWriter(f.Dir)
 	}
 	return err
 }
@@ -177,6 +193,9 @@ func Rekey(at Location, newKey []byte) error {
 		return err
 	}
 	defer f.Dir.Close()
+	if err := f.ExcludeFollowers(); err != nil {
+		return err
+	}
 	f.Manifest.Key = newKey
 	return f.Manifest.Save(f.State)
 }

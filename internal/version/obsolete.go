@@ -57,18 +57,27 @@ func (o *obsoleteFiles) takeUnpinned(readers Readers) (free []obsoleteFile) {
 func (s *Set) Obsolete() (count int, bytes int64) {
 	s.obsolete.mu.Lock()
 	defer s.obsolete.mu.Unlock()
-	return len(s.obsolete.files), s.obsolete.bytes
+	return len(s.obsolete.files) + s.copies.count(), s.obsolete.bytes
 }
 
-// Collect removes the obsolete files that no reader has pinned.
+// Collect closes the obsolete files that no reader here has pinned, and removes those that
+// no follower has either. A follower removes none.
 func (s *Set) Collect() {
 	s.obsolete.collecting.Lock()
 	defer s.obsolete.collecting.Unlock()
+	s.dropUnwantedCopies()
 	for _, file := range s.obsolete.takeUnpinned(s.readers) {
 		if file.close != nil {
 			file.close()
 		}
-		s.remove(file)
+		switch {
+		case s.folder.access == Follow:
+		case s.followed(file.born, file.died):
+			file.close = nil
+			s.obsolete.add(file)
+		default:
+			s.remove(file)
+		}
 	}
 }
 

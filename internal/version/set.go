@@ -6,7 +6,7 @@
 //
 //  1. An edit is in the durable manifest before any reader sees it.
 //  2. A file is removed only when the durable manifest no longer names it, and
-//     no reader has pinned a version that does.
+//     no reader has pinned a version that does, in this process or in a follower.
 //  3. Before anything is written, every file that the manifest names has been
 //     seen in the folder, and whatever a crash left there has been removed.
 package version
@@ -28,7 +28,7 @@ import (
 
 // Version is what one manifest says. It never changes.
 type Version struct {
-	// Number counts the versions since Load.
+	// Number is the manifest's generation.
 	Number uint64
 	Tables *tree.Listing
 	Values []manifest.ValueFile
@@ -46,6 +46,14 @@ type Version struct {
 	ManifestBytes int64
 	// Compression is the setting that the store was last written with.
 	Compression compress.Method
+}
+
+func newVersion(state *manifest.State, tables *tree.Listing, manifestBytes int64) *Version {
+	return &Version{
+		Number: state.Generation, Tables: tables, Values: state.Values, Logs: state.Logs, Carried: state.Carried, Commits: state.Commits,
+		Closed: state.Closed, ManifestBytes: manifestBytes, Compression: state.Compression,
+		History: state.History, IsBackup: state.BackupOf != seal.ID{},
+	}
 }
 
 // Tree returns the version's runs.
@@ -73,6 +81,7 @@ type Set struct {
 	log      *slog.Logger
 	current  atomic.Pointer[Version]
 	obsolete obsoleteFiles
+	copies   manifestCopies
 	// unready is why nothing may be written, or nil. See Prepare.
 	unready atomic.Pointer[error]
 	// inDoubt is set while the manifest on disk may be that of an edit that failed.
@@ -83,6 +92,7 @@ type Set struct {
 	backupOf seal.ID
 	lastRun  uint64
 	born     map[*table.Table]uint64 // the first version with each table made since Load
+	logsBorn map[files.Ref]uint64    // and with each log file
 	orphans  []string                // files that only a manifest in doubt names
 	swept    bool
 }
@@ -104,21 +114,19 @@ func Load(folder *Folder, readers Readers, log *slog.Logger) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	closed, err := folder.isClosed()
+	closed, err := folder.IsClosed(state)
 	if err != nil {
 		return nil, err
 	}
 	s := &Set{
 		Dir: folder.Dir, ID: state.Store, readers: readers, log: log,
-		folder: folder, backupOf: state.BackupOf, lastRun: tables.LastRun(), born: map[*table.Table]uint64{},
+		folder: folder, backupOf: state.BackupOf, lastRun: tables.LastRun(), born: map[*table.Table]uint64{}, logsBorn: map[files.Ref]uint64{},
 	}
 	s.unready.Store(&notYetChecked)
 	s.Values.load(s, state.Values)
-	s.current.Store(&Version{
-		Tables: tables, Values: state.Values, Logs: state.Logs, Carried: state.Carried, Closed: closed,
-		ManifestBytes: folder.Manifest.Bytes, Compression: state.Compression, Commits: state.Commits,
-		History: state.History, IsBackup: state.BackupOf != seal.ID{},
-	})
+	first := newVersion(state, tables, folder.Manifest.Bytes)
+	first.Closed = closed
+	s.current.Store(first)
 	if s.Dir.Packer.Method() == compress.AsBefore {
 		setting, err := tables.Tree().LastCompression(state.Compression, &s.Values.Files)
 		if err != nil {

@@ -29,10 +29,10 @@ func (s *Set) saveMarked(state *manifest.State) error {
 	return s.folder.Manifest.SaveSameFiles(state)
 }
 
-// isClosed reports whether the store has nothing to recover.
-func (f *Folder) isClosed() (bool, error) {
-	if !f.State.Closed || len(f.State.Carried) == 0 {
-		return f.State.Closed, nil
+// IsClosed reports whether the store has nothing to recover, given its manifest.
+func (f *Folder) IsClosed(state *manifest.State) (bool, error) {
+	if !state.Closed || len(state.Carried) == 0 {
+		return state.Closed, nil
 	}
 	_, err := f.Dir.Folder.Size(unsyncedName)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -67,10 +67,15 @@ func (vs *ValueFiles) load(set *Set, listed []manifest.ValueFile) {
 	vs.set = set
 	loaded := make([]*blob.File, len(listed))
 	for i, v := range listed {
-		loaded[i] = blob.NewFile(set.Dir, v.Ref, v.Compression, v.Bytes, v.Finished)
-		vs.all = append(vs.all, &ValueFile{File: loaded[i], liveBytes: v.LiveBytes, wanted: true, listed: true})
+		file := vs.fromManifest(v)
+		loaded[i], vs.all = file.File, append(vs.all, file)
 	}
 	vs.Files.Add(loaded...)
+}
+
+func (vs *ValueFiles) fromManifest(v manifest.ValueFile) *ValueFile {
+	file := blob.NewFile(vs.set.Dir, v.Ref, v.Compression, v.Bytes, v.Finished)
+	return &ValueFile{File: file, liveBytes: v.LiveBytes, wanted: true, listed: true}
 }
 
 // Add starts counting for a new file that is not yet finished. It must be held

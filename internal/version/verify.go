@@ -115,10 +115,10 @@ func (s *Set) sweep() error {
 			return err
 		}
 	}
-	for _, name := range names {
+	for _, name := range s.adoptCopies(names) {
 		if name == manifest.NextName {
 			_ = s.Dir.Remove(name) // the next save does, and a later try could remove that one's
-		} else {
+		} else if !s.keepStray(name) {
 			s.remove(obsoleteFile{name: name})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/seal"
+	"github.com/dreydb/drey/internal/vfs"
 )
 
 // Replay gives the rows of each commit in the segments to apply, oldest first,
@@ -58,7 +59,9 @@ type reader struct {
 	seal.Sealer
 	path   string
 	marker []byte
-	data   []byte
+	// data is the file from the offset start on.
+	start int64
+	data  []byte
 }
 
 type record struct {
@@ -68,29 +71,53 @@ type record struct {
 }
 
 func read(dir *files.Dir, segment Segment, limit int64) (*reader, error) {
+	r := newReader(dir, segment)
+	return &r, r.load(dir, segment, 0, limit)
+}
+
+func newReader(dir *files.Dir, segment Segment) reader {
+	marker := binary.LittleEndian.AppendUint32(nil, segment.marker())
+	return reader{Sealer: seal.New(dir.Key, segment.Use), path: dir.Join(segment.Name()), marker: marker}
+}
+
+// load reads the segment from an offset, up to limit bytes of it.
+func (r *reader) load(dir *files.Dir, segment Segment, offset, limit int64) error {
 	file, err := dir.Open(segment.Name())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
 	size, err := file.Size()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	data := make([]byte, min(size, limit))
-	n, err := file.ReadAt(data, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+	return r.fill(file, offset, max(0, min(size-offset, limit)))
+}
+
+// fill reads a span of the file, or as much of it as there is, over what the reader had.
+func (r *reader) fill(file vfs.File, offset, size int64) error {
+	if int64(cap(r.data)) < size || cap(r.data) > tailBytes {
+		r.data = make([]byte, size)
 	}
-	marker := binary.LittleEndian.AppendUint32(nil, segment.marker())
-	return &reader{Sealer: seal.New(dir.Key, segment.Use), path: dir.Join(segment.Name()), marker: marker, data: data[:n]}, nil
+	n, err := file.ReadAt(r.data[:size], offset)
+	r.start, r.data = offset, r.data[:n]
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// beginsAt reports whether the reader has a record's header at an offset.
+func (r *reader) beginsAt(offset int64) bool {
+	rest := r.data[offset-r.start:]
+	return len(rest) >= headerBytes && bytes.HasPrefix(rest, r.marker)
 }
 
 func (r *reader) recordAt(offset int64) (record, bool) {
-	rest := r.data[offset:]
-	if len(rest) < headerBytes || !bytes.HasPrefix(rest, r.marker) {
+	if !r.beginsAt(offset) {
 		return record{}, false
 	}
+	rest := r.data[offset-r.start:]
 	size := headerBytes + int64(binary.LittleEndian.Uint32(rest[len(r.marker):]))
 	if size > int64(len(rest)) {
 		return record{}, false
@@ -109,7 +136,7 @@ func (r *reader) replay(end int64, apply func(rows []byte) error) (int64, error)
 	for offset < end {
 		next, ok := r.recordAt(offset)
 		if !ok {
-			return offset, seal.Corruptf(r.path, "the commit at offset %d was durable, and is missing or fails its checksum", offset)
+			return offset, r.missing(offset)
 		}
 		if len(next.rows) > 0 {
 			if err := apply(next.rows); err != nil {
@@ -119,6 +146,10 @@ func (r *reader) replay(end int64, apply func(rows []byte) error) (int64, error)
 		offset = next.end
 	}
 	return offset, nil
+}
+
+func (r *reader) missing(offset int64) error {
+	return seal.Corruptf(r.path, "the commit at offset %d was durable, and is missing or fails its checksum", offset)
 }
 
 func (r *reader) replayExactly(end int64, apply func(rows []byte) error) error {
@@ -136,8 +167,8 @@ func (r *reader) replayToTear(apply func(rows []byte) error) error {
 
 // wasDurable reports whether a later record says that the one at bad was synced.
 func (r *reader) wasDurable(bad int64) bool {
-	for offset := bad + 1; offset < int64(len(r.data)); {
-		skip := bytes.Index(r.data[offset:], r.marker)
+	for offset := bad + 1; offset < r.start+int64(len(r.data)); {
+		skip := bytes.Index(r.data[offset-r.start:], r.marker)
 		if skip < 0 {
 			break
 		}

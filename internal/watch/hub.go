@@ -225,6 +225,17 @@ func (h *Hub) Stop(err error) {
 	h.wakeAll()
 }
 
+// Interrupt ends the watchers that there are now with err, after the changes that they have.
+func (h *Hub) Interrupt(err error) {
+	h.delivering.Lock()
+	defer h.delivering.Unlock()
+	for _, w := range h.list() {
+		w.receive(nil, err)
+		h.router.unbind(w)
+		w.wake()
+	}
+}
+
 // Close closes every watcher.
 func (h *Hub) Close() {
 	for _, w := range h.list() {
