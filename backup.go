@@ -10,6 +10,9 @@ import (
 // the files that dir lacks, and verifies those. The backup opens with the
 // store's own key. If Backup fails or is interrupted, the one before stays usable.
 //
+// With [DB.SetHistory], dir also keeps what [RestoreBackup] needs for the commits of that
+// period, as long as backups come more often than that.
+//
 // It leaves untouched, and refuses, a dir that is open, that holds anything but
 // a backup of this store, or that has been written to since. After [Rekey],
 // rekey the backup too.

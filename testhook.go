@@ -8,6 +8,7 @@ import (
 func init() {
 	testhook.Set(testhook.Hooks[Options, DB]{
 		OpenTuned: openTuned,
+		Configure: configure,
 		Step:      func(db *DB) (bool, error) { return db.engine.Step() },
 	})
 }

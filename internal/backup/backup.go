@@ -1,5 +1,6 @@
 // Package backup copies a snapshot of a store: to a folder that opens as a store
-// (backup.go), or to one stream (dump.go).
+// (backup.go), or to one stream (dump.go). Such a folder may keep earlier backups too
+// (past.go), and a new store is made from it as it was at some point (restore.go).
 //
 // It only reads the source, through a snapshot that its caller has pinned, and
 // verifies all that it gives a new checksum. A failure of the target never stops
@@ -12,6 +13,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/files"
@@ -32,12 +34,15 @@ type Source struct {
 	Pin func() (rows snapshot.Snapshot, release func())
 	// FinishValues closes the value file that is still growing, if there is one.
 	FinishValues func() error
+	// Now reads the store's clock.
+	Now func() time.Time
 }
 
 // backup is a Run under way. Tables and value files keep their identities, so a
 // name that the target's manifest has is a file that need not be copied.
 type backup struct {
 	*Target
+	from   *files.Dir
 	source Source
 	rows   snapshot.Snapshot
 	tree   *tree.Tree // of rows
@@ -50,26 +55,38 @@ type backup struct {
 // link set it makes hard links where it can. It does not flush the source.
 func Run(ctx context.Context, source Source, to version.Location, link bool) error {
 	set := source.Set
-	target, err := openBackup(to, set.ID)
+	target, err := openBackup(to, set)
 	if err != nil {
 		return err
 	}
 	defer target.Close()
+	now := source.Now() // before the snapshot, which then has all that was visible at that time
 	rows, release := source.Pin()
 	defer release()
 
-	b := &backup{Target: target, source: source, rows: rows, tree: tree.New(rows.Runs...), link: link, copied: map[string]bool{}}
+	b := newBackup(target, set.Dir, source, rows)
+	b.link = link
 	identity := version.NewState(false)
 	identity.BackupOf, identity.DataKey, identity.Seed = set.ID, set.Dir.Key, set.Dir.Seed
 	identity.Compression, identity.Commits, identity.History = set.Current().Compression, rows.Commits, rows.History
-	if err := target.Build(identity, func() (*tree.Tree, error) { return b.fill(ctx) }); err != nil {
+	identity.Backups, err = nextBackups(target.State, &rows, now)
+	if err == nil {
+		err = target.Build(identity, func() (*tree.Tree, error) { return b.fill(ctx) })
+	}
+	if err != nil {
 		return fmt.Errorf("%w (in a backup of %s to %s)", err, set.Dir.Path, to.Path)
 	}
 	return nil
 }
 
-// openBackup locks a folder that is empty, or an unchanged backup of the store.
-func openBackup(at version.Location, store seal.ID) (*Target, error) {
+// newBackup returns a copy to be of rows, whose files are in from.
+func newBackup(to *Target, from *files.Dir, source Source, rows snapshot.Snapshot) *backup {
+	return &backup{Target: to, from: from, source: source, rows: rows, tree: tree.New(rows.Runs...), copied: map[string]bool{}}
+}
+
+// openBackup locks a folder that is empty, or an unchanged backup of the store, or the very
+// backup that the store was restored from.
+func openBackup(at version.Location, store *version.Set) (*Target, error) {
 	t, err := OpenTarget(at)
 	switch {
 	case errors.Is(err, manifest.ErrWrongKey):
@@ -77,7 +94,9 @@ func openBackup(at version.Location, store seal.ID) (*Target, error) {
 			"if it is a backup from before a change of key, rekey it too, or else choose a new folder", manifest.ErrWrongKey, at.Path)
 	case err != nil:
 		return nil, fmt.Errorf("%w (in the folder for the backup)", err)
-	case t.State == nil || t.State.BackupOf == store:
+	case t.State == nil || t.State.BackupOf == store.ID:
+		return t, nil
+	case t.State.BackupOf != seal.ID{} && store.Origin == manifest.Origin{BackupOf: t.State.BackupOf, Last: t.State.Commits.Last}:
 		return t, nil
 	}
 	t.Close()
@@ -88,7 +107,7 @@ func openBackup(at version.Location, store seal.ID) (*Target, error) {
 }
 
 func (b *backup) fill(ctx context.Context) (*tree.Tree, error) {
-	b.Dir.LastNumber.Store(b.source.Set.Dir.LastNumber.Load()) // above every file of the snapshot
+	b.Dir.LastNumber.Store(b.from.LastNumber.Load()) // above every file of the snapshot
 	if err := b.rows.VerifyMemory(); err != nil {
 		return nil, err
 	}
@@ -174,7 +193,7 @@ func (b *backup) bring(ctx context.Context, ref files.Ref, kind files.Kind, size
 	case !errors.Is(err, seal.ErrCorrupt):
 		return err
 	}
-	if b.link && final && b.Dir.Folder.Link(b.source.Set.Dir.Folder, name) == nil {
+	if b.link && final && b.Dir.Folder.Link(b.from.Folder, name) == nil {
 		return b.Dir.CheckSize(name, size)
 	}
 	// The name may be that of a shorter file, which the last backup still needs. Its
@@ -189,7 +208,7 @@ func (b *backup) bring(ctx context.Context, ref files.Ref, kind files.Kind, size
 	}
 	err = b.copy(ctx, out, b.Dir.NewReader(ref, kind), kept)
 	if err == nil {
-		err = b.copy(ctx, out, b.source.Set.Dir.NewReader(ref, kind), size)
+		err = b.copy(ctx, out, b.from.NewReader(ref, kind), size)
 	}
 	if err == nil {
 		err = out.Sync()

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dreydb/drey/internal/backup"
 	"github.com/dreydb/drey/internal/catalog"
@@ -30,7 +31,7 @@ const target = "/backup"
 // backUp copies a store's runs, and a memtable above them, to a disk.
 func backUp(t *testing.T, s *parttest.Store, active memtable.Snapshot, to *faulty.Disk, link bool) error {
 	pins := 0
-	source := backup.Source{Set: s.Set, Sizes: parttest.Sizes, FinishValues: func() error { return nil }}
+	source := backup.Source{Set: s.Set, Sizes: parttest.Sizes, FinishValues: func() error { return nil }, Now: time.Now}
 	source.Pin = func() (snapshot.Snapshot, func()) {
 		rows := s.Snapshot()
 		rows.Active = active

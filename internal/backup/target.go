@@ -3,12 +3,16 @@ package backup
 import (
 	"context"
 	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
 
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/table"
 	"github.com/dreydb/drey/internal/tree"
@@ -16,8 +20,8 @@ import (
 	"github.com/dreydb/drey/internal/vfs"
 )
 
-// A Target is a locked folder in which a closed store is being built, by a backup
-// or a salvage. It keeps these invariants:
+// A Target is a locked folder in which a closed store is being built, by a backup,
+// a restore or a salvage. It keeps these invariants:
 //
 //  1. Its manifest always names a whole store or is Incomplete, and is there
 //     before any other file.
@@ -44,18 +48,43 @@ func OpenTarget(at version.Location) (*Target, error) {
 	return &Target{Folder: folder}, nil
 }
 
+// KeepOutside refuses a target that is the source's folder or lies in it, by their paths.
+func KeepOutside(from, to, work string) error {
+	if strings.HasPrefix(to+string(filepath.Separator), from+string(filepath.Separator)) {
+		return fmt.Errorf("drey: %s leaves %s untouched, so it cannot write to %s; choose a folder outside it", work, from, to)
+	}
+	return nil
+}
+
+// OpenNew is OpenTarget for a new store, which a verb makes. It accepts a folder that is
+// empty, or that an interrupted salvage or restore has left.
+func OpenNew(at version.Location, verb string) (*Target, error) {
+	target, err := OpenTarget(at)
+	switch {
+	case errors.Is(err, manifest.ErrWrongKey), errors.Is(err, seal.ErrCorrupt):
+	case err != nil:
+		return nil, err
+	case target.State == nil || target.State.Incomplete && target.State.BackupOf == seal.ID{}:
+		return target, nil
+	default:
+		target.Close()
+	}
+	return nil, fmt.Errorf("drey: %s holds a store already; %s into a new folder", at.Path, verb)
+}
+
 // Close gives up the folder.
 func (t *Target) Close() { t.Dir.Close() }
 
 // Build has fill add files, and then makes the tree that it returns the store.
-// The identity says how that was written and what its version is, and whose it is
-// unless the folder already does.
+// The identity is its manifest but for the files. A backup keeps its Store and Generation.
 func (t *Target) Build(identity *manifest.State, fill func() (*tree.Tree, error)) error {
 	if err := t.claim(identity); err != nil {
 		return err
 	}
-	state := *t.State
-	state.Compression, state.Commits, state.History = identity.Compression, identity.Commits, identity.History
+	state := *identity
+	if state.BackupOf != (seal.ID{}) {
+		state.Store, state.Generation = t.State.Store, t.State.Generation
+	}
 	err := fault.Guard(func() error {
 		built, err := fill()
 		if err != nil {
@@ -73,7 +102,9 @@ func (t *Target) Build(identity *manifest.State, fill func() (*tree.Tree, error)
 		return err // either manifest may be the one that lasts
 	}
 	if err == nil {
-		err = t.noteNames(&state)
+		if err := t.noteNames(&state); err != nil {
+			return err
+		}
 	}
 	t.sweep()
 	return err
@@ -81,9 +112,14 @@ func (t *Target) Build(identity *manifest.State, fill func() (*tree.Tree, error)
 
 // claim marks an empty folder as ours, and clears away an interrupted attempt.
 func (t *Target) claim(identity *manifest.State) error {
-	if t.State == nil {
-		identity.Incomplete = true
-		return t.Create(identity)
+	if t.State == nil || t.State.BackupOf == (seal.ID{}) { // of which nothing is worth keeping
+		mark := *identity
+		mark.Incomplete, mark.Backups = true, manifest.Backups{}
+		err := t.Create(&mark)
+		if err == nil {
+			t.sweep()
+		}
+		return err
 	}
 	if err := t.noteNames(t.State); err != nil {
 		return err
@@ -103,18 +139,11 @@ func (t *Target) claim(identity *manifest.State) error {
 
 // noteNames takes state as what the manifest says.
 func (t *Target) noteNames(state *manifest.State) error {
-	listed, err := t.Tables(state.Tree)
-	if err != nil {
-		return err
+	named, err := version.BackupFiles(t.Dir, state.AllBackups())
+	if err == nil {
+		t.named = named
 	}
-	t.named = map[string]bool{}
-	for s := range listed.Tree().Slices() {
-		t.named[s.Table.Name()] = true
-	}
-	for _, v := range state.Values {
-		t.named[v.Ref.Name(files.Values)] = true
-	}
-	return nil
+	return err
 }
 
 // sweep removes the store's own files that the manifest does not name. What it
@@ -142,7 +171,7 @@ func (t *Target) describe(state *manifest.State, built *tree.Tree) error {
 			live[file] += bytes
 		}
 	}
-	state.Incomplete, state.Closed, state.LastNumber = false, true, t.Dir.LastNumber.Load()
+	state.Closed, state.LastNumber = true, t.Dir.LastNumber.Load()
 	state.Tree, state.Values = built.Encode(), nil
 	for _, file := range t.values.All() {
 		state.Values = append(state.Values,

@@ -24,6 +24,8 @@ type Config struct {
 	// Follow implies ReadOnly. See follow.go.
 	Follow  bool
 	Preload bool
+	// Incomplete opens a store that is being restored, and that nobody else can open.
+	Incomplete bool
 	// CheckBytes makes any misuse of lent bytes fault. See package lend.
 	CheckBytes  bool
 	Compression compress.Method

@@ -160,7 +160,10 @@ func (e *Engine) Check(ctx context.Context) error {
 		defer held.release()
 		// At time 0 nothing has lapsed, so the values of lapsed rows are verified too.
 		rows := held.snapshot()
-		return check.Run(ctx, e.files.Dir, held.view.version, &rows)
+		if err := check.Run(ctx, e.files.Dir, held.view.version, &rows); err != nil {
+			return err
+		}
+		return e.checkEarlierBackups(ctx, held.view.version)
 	})
 }
 
@@ -187,7 +190,7 @@ func (e *Engine) backUp(ctx context.Context, path string, link bool) error {
 	if e.config.BackupFS != nil {
 		to.FS = e.config.BackupFS
 	}
-	source := backup.Source{Set: e.files, Sizes: e.config.sizes(), Pin: e.pinVisible, FinishValues: e.journal.Values.Finish}
+	source := backup.Source{Set: e.files, Sizes: e.config.sizes(), Pin: e.pinVisible, FinishValues: e.journal.Values.Finish, Now: e.config.clock}
 	return e.life.call(ctx, func(ctx context.Context) error {
 		err := backup.Run(ctx, source, to, link)
 		switch {

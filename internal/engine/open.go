@@ -30,6 +30,7 @@ func Open(path string, config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	folder.Building = config.Incomplete
 	e, err := assemble(folder, config)
 	if err != nil {
 		folder.Dir.Close()

@@ -37,7 +37,9 @@ type immutable struct {
 
 // commits returns how far the view's commits have got in their versions.
 func (v *view) commits() manifest.Commits {
-	return manifest.Commits{Last: v.commit, Floor: v.version.Commits.Floor}
+	commits := v.version.Commits
+	commits.Last = v.commit
+	return commits
 }
 
 // Version returns the version of the last commit that the transaction sees.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/snapshot"
+	"github.com/dreydb/drey/internal/table"
 )
 
 // Start is where a snapshot's history begins.
@@ -28,6 +29,17 @@ func StartOf(in *snapshot.Snapshot) (Start, error) {
 		return Start{After: in.Commits.Last}, err
 	}
 	return Start{oldest.previous, oldest.time}, nil
+}
+
+// TimeOf returns the time of a commit, if the snapshot's history has it.
+func TimeOf(in *snapshot.Snapshot, version uint64) (at time.Time, known bool, err error) {
+	key := appendHeadKey(nil, version)
+	stored, err := in.Get(key, table.Lazy)
+	if stored == nil {
+		return at, false, err
+	}
+	h, _, err := parseHead(key, stored)
+	return h.time, err == nil, err
 }
 
 // LastUpTo goes through the commits after a version until one is later than a time, and

@@ -1,5 +1,7 @@
 package manifest
 
+import "github.com/dreydb/drey/internal/wire"
+
 // Commits is how far a store has got in giving versions to its commits.
 //
 // The log holds no versions. Each of its records that catalog.HasChange accepts has
@@ -9,7 +11,13 @@ type Commits struct {
 	Last uint64
 	// Floor is the least version that a later commit may have.
 	Floor uint64
+	// Provisional is set until a store of format 1 is written to. The release that made
+	// it may meanwhile change it, with no change of version.
+	Provisional bool
 }
+
+// JustRestored reports whether the store was restored, and has had no commit since.
+func (c Commits) JustRestored() bool { return c.Last < c.Floor }
 
 // Next returns the version of the commit that follows.
 func (c Commits) Next() uint64 { return max(c.Last+1, c.Floor) }
@@ -28,4 +36,14 @@ func (c Commits) Plus(n int) Commits {
 func (c Commits) Branch() uint64 {
 	const billion = 1_000_000_000
 	return (c.Next()/billion + 2) * billion
+}
+
+func (c Commits) encode(e *wire.Encoder) {
+	e.Uint(c.Last)
+	e.Uint(c.Floor)
+	e.Bool(c.Provisional)
+}
+
+func decodeCommits(d *wire.Decoder) Commits {
+	return Commits{Last: uint64(d.Size()), Floor: uint64(d.Size()), Provisional: d.Bool()}
 }

@@ -37,6 +37,9 @@ type State struct {
 	// Commits counts those in the tables and in Carried, and not those in the logs.
 	Commits Commits
 	History History
+	Origin  Origin
+	// Backups is empty unless BackupOf is set.
+	Backups Backups
 	// Carried is committed rows, encoded as a batch, that are newer than every table
 	// and older than every log. It comes last, and only if there are any.
 	Carried []byte
@@ -65,22 +68,15 @@ func (s *State) append(dst []byte) []byte {
 		segment.File.Encode(&e)
 		e.Raw(segment.Use[:])
 	}
-	e.Uint(uint64(len(s.Values)))
-	for _, file := range s.Values {
-		file.Ref.Encode(&e)
-		e.Int(file.Bytes)
-		e.Int(file.LiveBytes)
-		e.Bool(file.Finished)
-	}
+	encodeValues(&e, s.Values)
 	e.Bytes(s.Tree)
 	e.Uint(uint64(s.Compression))
-	for _, file := range s.Values {
-		e.Uint(uint64(file.Compression))
-	}
+	encodeSettings(&e, s.Values)
 	e.Uint(s.Generation)
-	e.Uint(s.Commits.Last)
-	e.Uint(s.Commits.Floor)
+	s.Commits.encode(&e)
 	s.History.encode(&e)
+	s.Origin.encode(&e)
+	s.Backups.encode(&e)
 	if len(s.Carried) > 0 {
 		e.Bytes(s.Carried)
 	}
@@ -103,30 +99,16 @@ func decodeState(body []byte, version uint32) (*State, bool) {
 		s.Logs[i].File.Decode(&d)
 		copy(s.Logs[i].Use[:], d.Raw(len(seal.ID{})))
 	}
-	s.Values = make([]ValueFile, d.Count(files.RefBytes))
-	for i := range s.Values {
-		file := &s.Values[i]
-		file.Ref.Decode(&d)
-		file.Bytes, file.LiveBytes, file.Finished = d.Size(), d.Size(), d.Bool()
-	}
-	s.Tree = d.Bytes()
-	setting := func() compress.Method {
-		if version == 1 {
-			return compress.Unknown
-		}
-		return compress.DecodeMethod(&d)
-	}
-	s.Compression = setting()
-	for i := range s.Values {
-		s.Values[i].Compression = setting()
-	}
+	s.Values, s.Tree = decodeValues(&d), d.Bytes()
 	if version == 1 {
-		s.Commits.Last = 1 // which stands for all that it holds, since 0 would say that it is empty
+		s.Compression = compress.Unknown
+		s.Commits = Commits{Last: 1, Provisional: true} // which stands for all that it holds, since 0 would say that it is empty
 		return s, d.Done()
 	}
+	s.Compression = compress.DecodeMethod(&d)
+	decodeSettings(&d, s.Values)
 	s.Generation = uint64(d.Size())
-	s.Commits = Commits{Last: uint64(d.Size()), Floor: uint64(d.Size())}
-	s.History = decodeHistory(&d)
+	s.Commits, s.History, s.Origin, s.Backups = decodeCommits(&d), decodeHistory(&d), decodeOrigin(&d), decodeBackups(&d)
 	if !d.Done() {
 		s.Carried = d.Bytes()
 		if len(s.Carried) == 0 || !CanCarry(s.Carried) {
@@ -134,6 +116,39 @@ func decodeState(body []byte, version uint32) (*State, bool) {
 		}
 	}
 	return s, d.Done()
+}
+
+func encodeValues(e *wire.Encoder, values []ValueFile) {
+	e.Uint(uint64(len(values)))
+	for _, file := range values {
+		file.Ref.Encode(e)
+		e.Int(file.Bytes)
+		e.Int(file.LiveBytes)
+		e.Bool(file.Finished)
+	}
+}
+
+// decodeValues leaves each file's setting unknown, since version 1 has none.
+func decodeValues(d *wire.Decoder) []ValueFile {
+	values := make([]ValueFile, d.Count(files.RefBytes))
+	for i := range values {
+		file := &values[i]
+		file.Ref.Decode(d)
+		file.Bytes, file.LiveBytes, file.Finished, file.Compression = d.Size(), d.Size(), d.Bool(), compress.Unknown
+	}
+	return values
+}
+
+func encodeSettings(e *wire.Encoder, values []ValueFile) {
+	for _, file := range values {
+		e.Uint(uint64(file.Compression))
+	}
+}
+
+func decodeSettings(d *wire.Decoder, values []ValueFile) {
+	for i := range values {
+		values[i].Compression = compress.DecodeMethod(d)
+	}
 }
 
 // CanCarry reports whether a batch is well formed, and has only values and

@@ -12,9 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/dreydb/drey/internal/backup"
 	"github.com/dreydb/drey/internal/blob"
@@ -41,9 +39,8 @@ type Config struct {
 
 // Run builds the new store, and returns what is missing from it.
 func Run(ctx context.Context, config Config) ([]Damage, error) {
-	from, to := config.From.Path, config.To.Path
-	if strings.HasPrefix(to+string(filepath.Separator), from+string(filepath.Separator)) {
-		return nil, fmt.Errorf("drey: salvage leaves %s untouched, so it cannot write to %s; choose a folder outside it", from, to)
+	if err := backup.KeepOutside(config.From.Path, config.To.Path, "salvage"); err != nil {
+		return nil, err
 	}
 	source, err := version.Lock(config.From, version.Read)
 	if err != nil {
@@ -54,7 +51,7 @@ func Run(ctx context.Context, config Config) ([]Damage, error) {
 	if err := s.load(); err != nil {
 		return nil, needsManifest(err)
 	}
-	s.target, err = openTarget(config.To)
+	s.target, err = backup.OpenNew(config.To, "salvage")
 	if err != nil {
 		return nil, err
 	}
@@ -153,21 +150,6 @@ func (s *salvage) replay(logs []wal.Segment) error {
 		}
 	}
 	return nil
-}
-
-// openTarget accepts a folder that is empty, or that an interrupted salvage left.
-func openTarget(at version.Location) (*backup.Target, error) {
-	target, err := backup.OpenTarget(at)
-	switch {
-	case errors.Is(err, manifest.ErrWrongKey), errors.Is(err, seal.ErrCorrupt):
-	case err != nil:
-		return nil, err
-	case target.State == nil || target.State.Incomplete && target.State.BackupOf == seal.ID{}:
-		return target, nil
-	default:
-		target.Close()
-	}
-	return nil, fmt.Errorf("drey: %s holds a store already; salvage into a new folder", at.Path)
 }
 
 func (s *salvage) fill(ctx context.Context) (*tree.Tree, error) {

@@ -108,14 +108,16 @@ func (s *Store) finish() {
 
 // OpenWith opens the same folder again, for the caller to close.
 func (s *Store) OpenWith(options drey.Options) (*drey.DB, error) {
-	return OpenTuned(s.Dir, &options, func(c *engine.Config) {
-		if s.Disk != nil {
-			c.FS = s.Disk
-		}
-		for _, tune := range s.Tunings {
-			tune(c)
-		}
-	})
+	return OpenTuned(s.Dir, &options, s.tune)
+}
+
+func (s *Store) tune(c *engine.Config) {
+	if s.Disk != nil {
+		c.FS = s.Disk
+	}
+	for _, tune := range s.Tunings {
+		tune(c)
+	}
 }
 
 // Open opens the closed store again, with its Options and Tunings.

@@ -9,6 +9,8 @@ import "github.com/dreydb/drey/internal/engine"
 type Hooks[Options, DB any] struct {
 	// OpenTuned is Open with a say in the engine's configuration.
 	OpenTuned func(dir string, opts *Options, tune func(*engine.Config)) (*DB, error)
+	// Configure returns the engine's configuration for some options.
+	Configure func(dir string, opts *Options) (path string, config engine.Config, err error)
 	// Step does one piece of background work.
 	Step func(*DB) (worked bool, err error)
 }

@@ -136,7 +136,11 @@ func (s *Set) plan(c *change, edit Edit) (err error) {
 	c.state = manifest.State{
 		Store: s.ID, BackupOf: backupOf, DataKey: s.Dir.Key, Seed: s.Dir.Seed, LastNumber: s.Dir.LastNumber.Load(),
 		Closed: edit.Cause == Close, Logs: old.Logs, Values: c.values.listed, Tree: c.tree.Encode(), Compression: s.Dir.Packer.Method(),
-		Generation: old.Number + 1, Carried: old.Carried, Commits: old.Commits, History: old.History,
+		Carried: old.Carried, Commits: manifest.Commits{Last: old.Commits.Last, Floor: old.Commits.Floor}, History: old.History,
+		Generation: old.Number + 1, Origin: s.Origin, Incomplete: s.folder.Building,
+	}
+	if backupOf != (seal.ID{}) {
+		c.state.Backups = old.Backups
 	}
 	switch edit.Cause {
 	case Flush:
@@ -207,6 +211,7 @@ func (s *Set) install(c *change, cause Cause) {
 		s.obsolete.add(obsoleteFile{name: name})
 	}
 	s.orphans = nil
+	s.stopSparing(next)
 	s.inDoubt.Store(false)
 	s.readers.Changed()
 }

@@ -47,6 +47,8 @@ type Folder struct {
 	Manifest manifest.File
 	// State is nil if the folder is empty, which only Create accepts.
 	State *manifest.State
+	// Building lets Load take a store that is Incomplete, which then stays so.
+	Building bool
 
 	access    Access
 	followers *interlock.Writer
@@ -177,10 +179,13 @@ func (f *Folder) Create(state *manifest.State) error {
 }
 
 // Tables lists the tables of an encoded tree, which must be in the folder.
-func (f *Folder) Tables(encoded []byte) (*tree.Listing, error) {
-	tables, ok := tree.List(f.Dir, encoded)
+func (f *Folder) Tables(encoded []byte) (*tree.Listing, error) { return ListTables(f.Dir, encoded) }
+
+// ListTables is Folder.Tables for a folder that somebody else has locked.
+func ListTables(dir *files.Dir, encoded []byte) (*tree.Listing, error) {
+	tables, ok := tree.List(dir, encoded)
 	if !ok {
-		return nil, seal.Corruptf(f.Dir.Join(manifest.Name), "its list of tables is malformed")
+		return nil, seal.Corruptf(dir.Join(manifest.Name), "its list of tables is malformed")
 	}
 	return tables, nil
 }

@@ -84,6 +84,9 @@ func (s *Set) Collect() {
 // remove deletes a closed file. After a transient failure the next Collect tries
 // again, and after any other the next Open does.
 func (s *Set) remove(file obsoleteFile) {
+	if s.spares(file.name) {
+		return
+	}
 	switch err := s.Dir.Remove(file.name); {
 	case vfs.IsTransient(err):
 		s.obsolete.add(obsoleteFile{name: file.name, bytes: file.bytes})

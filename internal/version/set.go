@@ -40,6 +40,7 @@ type Version struct {
 	History manifest.History
 	// IsBackup is set for a backup that has had no commit of its own.
 	IsBackup bool
+	Backups  manifest.Backups
 	// Closed is set if the store was shut down in order, and has had no edit since
 	// but a Carry.
 	Closed        bool
@@ -52,7 +53,7 @@ func newVersion(state *manifest.State, tables *tree.Listing, manifestBytes int64
 	return &Version{
 		Number: state.Generation, Tables: tables, Values: state.Values, Logs: state.Logs, Carried: state.Carried, Commits: state.Commits,
 		Closed: state.Closed, ManifestBytes: manifestBytes, Compression: state.Compression,
-		History: state.History, IsBackup: state.BackupOf != seal.ID{},
+		History: state.History, IsBackup: state.BackupOf != seal.ID{}, Backups: state.Backups,
 	}
 }
 
@@ -75,6 +76,7 @@ type Readers interface {
 type Set struct {
 	Dir    *files.Dir
 	ID     seal.ID
+	Origin manifest.Origin
 	Values ValueFiles
 
 	readers  Readers
@@ -86,6 +88,8 @@ type Set struct {
 	unready atomic.Pointer[error]
 	// inDoubt is set while the manifest on disk may be that of an edit that failed.
 	inDoubt atomic.Bool
+	// spared is the files of a backup's earlier backups, or nil.
+	spared atomic.Pointer[map[string]bool]
 
 	mu       sync.Mutex // held while the manifest is read or replaced
 	folder   *Folder
@@ -106,8 +110,8 @@ func Load(folder *Folder, readers Readers, log *slog.Logger) (*Set, error) {
 		}
 	}
 	state := folder.State
-	if state.Incomplete {
-		return nil, fmt.Errorf("%w: %s is a backup or a salvage that was interrupted before it was complete; run that again",
+	if state.Incomplete && !folder.Building {
+		return nil, fmt.Errorf("%w: %s is a backup, a restore or a salvage that was interrupted before it was complete; run that again",
 			seal.ErrCorrupt, folder.Dir.Path)
 	}
 	tables, err := folder.Tables(state.Tree)
@@ -119,7 +123,7 @@ func Load(folder *Folder, readers Readers, log *slog.Logger) (*Set, error) {
 		return nil, err
 	}
 	s := &Set{
-		Dir: folder.Dir, ID: state.Store, readers: readers, log: log,
+		Dir: folder.Dir, ID: state.Store, Origin: state.Origin, readers: readers, log: log,
 		folder: folder, backupOf: state.BackupOf, lastRun: tables.LastRun(), born: map[*table.Table]uint64{}, logsBorn: map[files.Ref]uint64{},
 	}
 	s.unready.Store(&notYetChecked)

@@ -104,8 +104,15 @@ func (s *Set) sweep() error {
 	for name := range s.Current().files() {
 		named[name] = true
 	}
+	if earlier := s.Current().Backups.Earlier; len(earlier) > 0 {
+		spared, err := BackupFiles(s.Dir, earlier)
+		if err != nil {
+			return err
+		}
+		s.spared.Store(&spared)
+	}
 	names = slices.DeleteFunc(names, func(name string) bool {
-		return named[name] || !files.IsOwn(name) && name != manifest.NextName
+		return named[name] || s.spares(name) || !files.IsOwn(name) && name != manifest.NextName
 	})
 	// After a kill the manifest itself may not be durable yet. A power cut could
 	// bring back an older one that needs these files, or, if the store's creator

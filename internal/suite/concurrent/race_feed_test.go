@@ -64,3 +64,7 @@ func (r *racer) closeFeed() error {
 	}
 	return nil
 }
+
+func (r *racer) wantNoSpans() error {
+	return storetest.Unless(r.RestoreSpans() == nil, errors.New("a store that is no backup has spans to restore"))
+}

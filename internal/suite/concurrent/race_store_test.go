@@ -50,6 +50,7 @@ var storeCalls = map[string]func(*racer) error{
 		}
 		return err
 	},
+	"DB.RestoreSpans": (*racer).wantNoSpans,
 	"DB.SetHistory":   (*racer).setHistory,
 	"DB.Feed":         (*racer).openFeed,
 	"Feed.Next":       (*racer).readEvents,
