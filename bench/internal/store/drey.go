@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/bench/internal/result"
@@ -31,6 +32,21 @@ func init() {
 			Open: func(c Config) (Store, error) { return openDrey(c, v.opts) },
 		})
 	}
+	Register(Kind{
+		Name: "drey-history", Module: "github.com/dreydb/drey", Settings: "SetHistory 24h", Role: result.Variant, Buckets: true, Expiry: true,
+		Open: openDreyWithHistory,
+	})
+}
+
+func openDreyWithHistory(c Config) (Store, error) {
+	s, err := openDrey(c, drey.Options{})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.(*dreyStore).db.SetHistory(24 * time.Hour); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
 }
 
 type dreyStore struct {
