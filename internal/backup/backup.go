@@ -118,8 +118,12 @@ func (b *backup) fill(ctx context.Context) (*tree.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	copied := listing.Tree()
-	for _, t := range copied.SortedTables() {
+	newest, err := b.Write(ctx, b.source.Sizes, &b.rows)
+	if err != nil {
+		return nil, err
+	}
+	built := tree.New(append([]*tree.Run{newest}, listing.Tree().Runs...)...)
+	for _, t := range built.SortedTables() {
 		err := b.verify(ctx, t)
 		if errors.Is(err, seal.ErrCorrupt) {
 			return nil, fmt.Errorf("%w; that file is a copy, so check the store that it came from", err)
@@ -128,11 +132,7 @@ func (b *backup) fill(ctx context.Context) (*tree.Tree, error) {
 			return nil, err
 		}
 	}
-	newest, err := b.Write(ctx, b.source.Sizes, &b.rows)
-	if err != nil {
-		return nil, err
-	}
-	return tree.New(append([]*tree.Run{newest}, copied.Runs...)...), nil
+	return built, nil
 }
 
 // bringFiles gives the target the snapshot's tables, and the files that they point into.
@@ -148,7 +148,25 @@ func (b *backup) bringFiles(ctx context.Context) error {
 		}
 		maps.Copy(needed, refs)
 	}
+	if err := b.noteFilledFiles(needed); err != nil {
+		return err
+	}
 	return b.bringValues(ctx, needed)
+}
+
+// noteFilledFiles adds the files that hold one large value of the memtables and nothing
+// else. Rewritten like the others, it could not be linked, and the next backup would copy
+// it again.
+func (b *backup) noteFilledFiles(needed table.ValueRefs) error {
+	return b.rows.Memtables().Each(row.All, table.Strict, func(r *row.Row) bool {
+		if r.Kind.IsPointer() {
+			// Rewriting the row reports one that cannot be resolved.
+			if file, p, err := b.rows.Values.Resolve(r.Body()); err == nil && p.Indexed() && file.FilledBy(p) {
+				needed[p.File] = p.Stored
+			}
+		}
+		return true
+	})
 }
 
 func (b *backup) bringValues(ctx context.Context, needed table.ValueRefs) error {

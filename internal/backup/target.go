@@ -3,6 +3,7 @@ package backup
 import (
 	"context"
 	"errors"
+	"slices"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -180,11 +181,13 @@ func (t *Target) describe(state *manifest.State, built *tree.Tree) error {
 	return nil
 }
 
-// Write turns a snapshot's memtables into a run here, large values and all. The
-// run is fit to lie on top of the snapshot's own.
+// Write turns a snapshot's memtables into a run here, with their large values unless
+// those fill a file that is here already. The run is fit to lie on top of the snapshot's own.
 func (t *Target) Write(ctx context.Context, sizes tree.Sizes, from *snapshot.Snapshot) (*tree.Run, error) {
 	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: from.Runs, Now: from.Now}
-	rewrite.Moves = func(*blob.File, blob.Pointer) bool { return true }
+	rewrite.Moves = func(from *blob.File, p blob.Pointer) bool {
+		return !slices.ContainsFunc(t.values.All(), func(here *blob.File) bool { return here.Ref == from.Ref && here.FilledBy(p) })
+	}
 	from.Memtables().Rows(rewrite.Rows, row.All, table.Strict)
 	config := tree.Config{Dir: t.Dir, Values: from.Values, Sizes: sizes}
 	out, err := config.Write(ctx, rewrite)

@@ -133,3 +133,21 @@ func TestDumpIsOfVersion2OnlyForAHugeValue(t *testing.T) {
 		s.MustView(func(tx drey.Tx) { wantVersion(tx, step.version) })
 	}
 }
+
+func TestValueThatIsNotYetFlushedIsBackedUpOnceAndVerified(t *testing.T) {
+	t.Parallel()
+	s := open(t, drey.Options{})
+	s.PutStaged("key", huge)
+	file := s.Paths(".values")[0]
+	s.FlipBit(file, len(huge)/2)
+	storetest.WantError(t, s.Backup(t.Context(), "/backup"), drey.ErrCorrupt)
+	s.FlipBit(file, len(huge)/2)
+
+	created := s.Disk.ValueFilesCreated.Load()
+	storetest.Must(t, s.Checkpoint("/checkpoint"))
+	storetest.Must(t, s.Backup(t.Context(), "/backup"))
+	storetest.Must(t, s.Backup(t.Context(), "/backup"))
+	s.MustCompact()
+	storetest.Must(t, s.Backup(t.Context(), "/backup"))
+	storetest.WantEqual(t, "copies made", s.Disk.ValueFilesCreated.Load()-created, 1)
+}
