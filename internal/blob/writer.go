@@ -12,7 +12,7 @@ import (
 
 // Writer appends values, none of them empty, to one file. Each value is with the
 // operating system, and can be read, when its call returns. After a failure, only
-// Finish, Close and Discard may follow. It is not safe for concurrent use.
+// Finish, Close, Abandon and Discard may follow. It is not safe for concurrent use.
 type Writer struct {
 	File *File
 
@@ -140,9 +140,20 @@ func (v *valueWriter) finish(err error) (Pointer, error) {
 // Written returns the bytes in the file, with those of a value that is being appended.
 func (w *Writer) Written() int64 { return w.out.Size() }
 
-// Drain waits until the disk has all that was written. It may be called while a value
-// is being appended.
-func (w *Writer) Drain() error { return w.out.Sync() }
+// StartSync syncs what has been written of the file's only value, while more of it is
+// appended. That then counts for the size of the file. The caller must wait for the
+// outcome before any other sync, and before closing the file.
+func (w *Writer) StartSync() <-chan error {
+	size, done := w.out.Size(), make(chan error, 1)
+	go func() {
+		err := w.out.Sync()
+		if err == nil {
+			w.File.size.Store(size)
+		}
+		done <- err
+	}()
+	return done
+}
 
 // Sync makes every value so far durable.
 func (w *Writer) Sync() error {
@@ -168,6 +179,12 @@ func (w *Writer) Finish() error {
 
 // Close closes the file without syncing it.
 func (w *Writer) Close() { w.out.Close() }
+
+// Abandon finishes a file that nothing points into, without syncing it.
+func (w *Writer) Abandon() {
+	w.out.Close()
+	w.File.Finish()
+}
 
 // Discard removes a file that nothing points into.
 func (w *Writer) Discard() { w.out.Discard() }

@@ -21,34 +21,37 @@ import (
 	"github.com/dreydb/drey/internal/version"
 )
 
-// drainBytes is how far the file may get ahead of the disk. A commit's sync waits
-// behind whatever the disk has been given, and this bounds that.
-const drainBytes = 8 << 20
+// Config is what an area needs to know of the store, besides its files.
+type Config struct {
+	// SmallBytes is the size up to which a value is not worth a file, and waits in memory.
+	SmallBytes int
+	// Syncs counts the syncs that commits have waited for.
+	Syncs func() int64
+}
 
 // Area is the staged values of one open store. It is safe for concurrent use.
 type Area struct {
 	set     *version.Set
 	reserve *space.Reserve
-	// smallBytes is the size up to which a value is not worth a file, and waits in memory.
-	smallBytes int
+	config  Config
 
 	mu      sync.Mutex
 	holding map[*Value]struct{} // the values that hold a file
 }
 
 // NewArea returns an area with no values. It does no I/O.
-func NewArea(set *version.Set, reserve *space.Reserve, smallBytes int) *Area {
-	return &Area{set: set, reserve: reserve, smallBytes: smallBytes, holding: map[*Value]struct{}{}}
+func NewArea(set *version.Set, reserve *space.Reserve, config Config) *Area {
+	return &Area{set: set, reserve: reserve, config: config, holding: map[*Value]struct{}{}}
 }
 
 // Stage reads all of r. After a failure nothing of it is left.
 func (a *Area) Stage(ctx context.Context, r io.Reader) (*Value, error) {
 	from := source{from: r}
-	head, err := from.read(ctx, make([]byte, a.smallBytes+1))
+	head, err := from.read(ctx, make([]byte, a.config.SmallBytes+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(head) <= a.smallBytes:
+	case len(head) <= a.config.SmallBytes:
 		return &Value{area: a, content: Content{Small: append([]byte{}, head...)}}, nil
 	}
 	if err := a.prepare(int64(len(head))); err != nil {
@@ -58,18 +61,20 @@ func (a *Area) Stage(ctx context.Context, r io.Reader) (*Value, error) {
 	if err != nil {
 		return nil, a.reserve.ReleaseIfFull(err)
 	}
-	var staged *Value
+	// The file counts from now on, so that the reserve grows with it.
+	v, filled := a.hold(out.File), false
 	defer func() { // this also runs when the reader panics
-		if staged == nil {
-			out.Discard()
-			a.reserve.Refit()
+		if !filled {
+			out.Abandon()
+			v.Discard()
 		}
 	}()
-	pointer, err := a.fill(ctx, out, head, &from)
-	if err == nil {
-		staged = a.hold(out.File, pointer)
+	v.content.Pointer, err = a.fill(ctx, out, head, &from)
+	if err != nil {
+		return nil, err
 	}
-	return staged, err
+	filled = true
+	return v, nil
 }
 
 // prepare readies the store for a file that no manifest names.
@@ -89,18 +94,16 @@ func (a *Area) prepare(bytes int64) error {
 // fill writes head and then the rest of the source, and finishes the file.
 func (a *Area) fill(ctx context.Context, out *blob.Writer, head []byte, rest *source) (blob.Pointer, error) {
 	const bufferBytes = 256 << 10
-	buf, drained := make([]byte, bufferBytes), int64(0)
+	buf, pace := make([]byte, bufferBytes), newPacer(out, a.config.Syncs)
+	defer func() { _ = pace.await() }() // which has work only after a failure or a panic
 	var refusal error // of the source or the reserve, and so no failure of the disk
 	pointer, err := out.AppendStream(func(write func([]byte) error) error {
 		for next := head; len(next) > 0; {
 			if err := write(next); err != nil {
 				return err
 			}
-			if out.Written()-drained >= drainBytes {
-				drained = out.Written()
-				if err := out.Drain(); err != nil {
-					return err
-				}
+			if err := pace.keepUp(); err != nil {
+				return err
 			}
 			// A full buffer ends on a piece, so that the writer has nothing to carry over.
 			next, refusal = rest.read(ctx, buf[:bufferBytes-rest.total%bufferBytes])
@@ -111,7 +114,7 @@ func (a *Area) fill(ctx context.Context, out *blob.Writer, head []byte, rest *so
 				return refusal
 			}
 		}
-		return nil
+		return pace.await()
 	})
 	if refusal != nil {
 		return pointer, refusal
@@ -122,10 +125,10 @@ func (a *Area) fill(ctx context.Context, out *blob.Writer, head []byte, rest *so
 	return pointer, a.reserve.ReleaseIfFull(err)
 }
 
-// hold makes a staged value of a finished file.
-func (a *Area) hold(file *blob.File, pointer blob.Pointer) *Value {
-	v := &Value{area: a, content: Content{Pointer: pointer}}
-	a.set.Values.AddHeld(file, &v.holds)
+// hold returns a value that holds a new file.
+func (a *Area) hold(file *blob.File) *Value {
+	v := &Value{area: a}
+	a.set.Values.Hold(a.set.Values.Add(file), &v.holds)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.holding[v] = struct{}{}

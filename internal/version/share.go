@@ -6,16 +6,6 @@ import (
 	"github.com/dreydb/drey/internal/blob"
 )
 
-// AddHeld starts counting for a new file that may be finished already. That gets its
-// first hold at once, since a finished file with none is dropped.
-func (vs *ValueFiles) AddHeld(file *blob.File, by *Holds) {
-	vs.mu.Lock()
-	defer vs.mu.Unlock()
-	added := vs.addLocked(file)
-	added.holds++
-	*by = append(*by, added)
-}
-
 // Share adds a finished file to the holds of a write set, which may then point at a
 // value that other rows do too. It reports false if it is too late: a merge has dropped
 // the file, which only pinned versions still have.

@@ -154,13 +154,19 @@ func (st streaming) putBeside(e *Env, s store.Stager, value io.Reader) error {
 		return err
 	}
 	var committed atomic.Bool
-	return together(2, func(worker int) error {
+	var elapsed time.Duration
+	err := together(2, func(worker int) error {
 		if worker == 0 {
 			return timePuts(e.row(putsBesideRow), s, committed.Load)
 		}
 		defer committed.Store(true)
-		return s.PutStream(streamKey, value)
+		start := time.Now()
+		err := s.PutStream(streamKey, value)
+		elapsed = time.Since(start)
+		return err
 	})
+	e.row(putsBesideRow).time("time of the stream", elapsed)
+	return err
 }
 
 // timePuts makes a Put about every millisecond until it is done.

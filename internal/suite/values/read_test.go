@@ -3,6 +3,7 @@ package values
 import (
 	"bytes"
 	"errors"
+	"hash/crc32"
 	"io"
 	"runtime"
 	"slices"
@@ -206,7 +207,9 @@ func TestMemoryDoesNotGrowWithTheValue(t *testing.T) {
 		storetest.WantAtMost(t, "bytes allocated to put", allocatedBy(func() { s.PutStaged("key", value) }), slack)
 		storetest.WantAtMost(t, "bytes allocated to read and dump", allocatedBy(func() {
 			s.MustView(func(tx drey.Tx) {
-				storetest.WantEqual(t, "bytes read", storetest.Need(io.Copy(io.Discard, storetest.Need(tx.Reader(key))(t)))(t), size)
+				sum := crc32.NewIEEE()
+				storetest.WantEqual(t, "bytes read", storetest.Need(io.Copy(sum, storetest.Need(tx.Reader(key))(t)))(t), size)
+				storetest.WantEqual(t, "their sum", sum.Sum32(), crc32.ChecksumIEEE(value))
 				storetest.Need(tx.WriteTo(io.Discard))(t)
 			})
 		}), slack)
