@@ -106,11 +106,16 @@ func checkFeed(t *testing.T, root *client.Client) {
 // The commit is several times what a stream holds in flight.
 func TestFeedResumesInTheMiddleOfACommit(t *testing.T) {
 	t.Parallel()
-	const stall = 250 * time.Millisecond
-	lone, members := startLone(t, "--stall-timeout", stall.String()), startCluster(t, 3, "--election-timeout", "500ms")
-	for c, interruptions := range map[*client.Client][]func(){
-		dial(t, nil, lone.address): {func() { lone.kill(); lone.start() }, func() { time.Sleep(2 * stall) }},
-		members.dial():             {func() { members.leader().kill() }},
+	const stall = 500 * time.Millisecond
+	lone, members := startLone(t), startCluster(t, 3, "--election-timeout", "500ms")
+	restart := func() {
+		lone.kill()
+		lone.args = []string{"--stall-timeout", stall.String()}
+		lone.start()
+	}
+	for c, interruptions := range map[*client.Client]map[int]func(){
+		dial(t, nil, lone.address): {0: restart, 600: func() { time.Sleep(stall * 3 / 2) }},
+		members.dial():             {0: func() { members.leader().kill() }},
 	} {
 		feed, _ := feedFromNow(t, c)
 		var writes []client.Write
@@ -119,15 +124,15 @@ func TestFeedResumesInTheMiddleOfACommit(t *testing.T) {
 		}
 		_, err := c.Txn(within(t, patience), nil, writes...)
 		must(t, err)
+		put(t, c, "next", "commit")
 		for i := range writes {
 			if event := nextEvent(t, feed); string(event.Key) != fmt.Sprint(i) || len(event.Value) != 10_000 || event.Last != (i == len(writes)-1) {
 				t.Fatalf("event %d has the key %s and %d bytes, and is the last: %v", i, event.Key, len(event.Value), event.Last)
 			}
-			if i < len(interruptions) {
-				interruptions[i]()
+			if interrupt := interruptions[i]; interrupt != nil {
+				interrupt()
 			}
 		}
-		put(t, c, "next", "commit")
 		if got := describe(nextEvent(t, feed)); got != "KEY_PUT :next=commit." {
 			t.Fatalf("the next event is %s", got)
 		}
