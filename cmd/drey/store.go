@@ -18,10 +18,26 @@ type store struct {
 	options drey.Options
 }
 
-// read runs work on the store without changing any file.
+// read runs work on the store without changing any file, beside any program that writes to it.
 func (s store) read(work func(*drey.DB) error) error {
+	following := s.options
+	following.Follow = true
+	db, err := drey.Open(s.dir, &following)
+	if errors.Is(err, errors.ErrUnsupported) { // The file system lacks the locks that following takes.
+		return s.readAlone(work)
+	}
+	return s.useOpened(db, err, work)
+}
+
+// readAlone is read for a store that no program has open for writing, and keeps it so.
+func (s store) readAlone(work func(*drey.DB) error) error {
 	s.options.ReadOnly = true
 	db, err := drey.Open(s.dir, &s.options)
+	return s.useOpened(db, err, work)
+}
+
+// useOpened runs work on what Open has returned.
+func (s store) useOpened(db *drey.DB, err error, work func(*drey.DB) error) error {
 	if errors.Is(err, fs.ErrNotExist) && !errors.Is(err, drey.ErrCorrupt) {
 		return withCode(cli.ExitNoStore, fmt.Errorf("there is no store at %s", s.dir))
 	} else if err != nil {
@@ -31,7 +47,7 @@ func (s store) read(work func(*drey.DB) error) error {
 }
 
 // mustExist fails unless the store exists and opens.
-func (s store) mustExist() error { return s.read(func(*drey.DB) error { return nil }) }
+func (s store) mustExist() error { return s.readAlone(func(*drey.DB) error { return nil }) }
 
 // change runs work on a store that exists already.
 func (s store) change(work func(*drey.DB) error) error {

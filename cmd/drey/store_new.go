@@ -115,7 +115,7 @@ func (s store) removeIfEmpty(folder *hostfs.Folder) error {
 	if !folder.IsAtPath() {
 		return errMoved
 	}
-	err := s.read(func(db *drey.DB) error {
+	err := s.readAlone(func(db *drey.DB) error {
 		if !folder.IsAtPath() { // Then db may be another store.
 			return errMoved
 		}
@@ -130,7 +130,7 @@ func (s store) removeIfEmpty(folder *hostfs.Folder) error {
 		}
 		return err
 	})
-	if err == nil && runtime.GOOS == "windows" { // Locking leaves a file there.
+	if err == nil && runtime.GOOS != "linux" { // Locking leaves a file there.
 		_ = folder.Remove(vfs.LockName)
 	}
 	return err

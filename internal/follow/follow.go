@@ -126,7 +126,7 @@ func (f *Follower) sync(ctx context.Context) error {
 		if f.Worker.Err() == nil {
 			f.Worker.Failed(err)
 		}
-		if !vfs.IsTransient(err) && !errors.Is(err, errWriterBusy) {
+		if !vfs.IsTransient(err) && !errors.Is(err, ErrWriterBusy) {
 			f.store.EndWatchers(err)
 		}
 	}

@@ -38,7 +38,8 @@ const (
 	pendingPatience = 10 * time.Second
 )
 
-var errWriterBusy = errors.New("drey: the writer has not been able to make its newest manifest durable")
+// ErrWriterBusy means that the only manifest to be had is still pending. A later call may succeed.
+var ErrWriterBusy = errors.New("drey: the writer has not been able to make its newest manifest durable")
 
 // Open opens a store's folder and pins its newest manifest. It changes no file.
 func Open(at version.Location) (*Manifests, error) {
@@ -178,7 +179,7 @@ func (m *Manifests) awaitNewest(ctx context.Context, found *pinnedManifest) (*pi
 		case !pending:
 			return found, m.makeDurable(found.state)
 		case waited >= pendingPatience:
-			return nil, fmt.Errorf("%w in %s", errWriterBusy, m.Folder.Dir.Path)
+			return nil, fmt.Errorf("%w in %s", ErrWriterBusy, m.Folder.Dir.Path)
 		default:
 			time.Sleep(pendingNap)
 			waited += pendingNap

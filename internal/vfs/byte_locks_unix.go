@@ -4,6 +4,7 @@ package vfs
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 
@@ -15,6 +16,9 @@ import (
 func lockRange(fd, command int, lockType int16, start, end int64) (int16, error) {
 	lock := unix.Flock_t{Type: lockType, Whence: io.SeekStart, Start: start, Len: end - start}
 	err := uninterrupted(func() error { return unix.FcntlFlock(uintptr(fd), command, &lock) })
+	if errors.Is(err, unix.EINVAL) { // The kernel or the file system has no such locks.
+		err = fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+	}
 	return lock.Type, err
 }
 

@@ -74,7 +74,7 @@ func TestModel(t *testing.T) {
 	for _, path := range []string{
 		"flush", "merge", "spill", "value file", "value move", "pread", "mapping", "rollback", "stale handle", "bucket moved",
 		"snapshot across a merge", "encrypted", "read-only", "watched put", "watched delete", "watched range", "watched bucket",
-		"folder swapped", "backup", "altered bytes refused", "refused for a shortage",
+		"watched by a follower", "folder swapped", "backup", "altered bytes refused", "refused for a shortage",
 		"shared prefix", "packed key", "packed value", "two settings side by side",
 		"fed put", "fed delete", "fed range", "fed expiry", "fed new bucket", "fed move", "fed bucket", "fed sequence", "history dropped",
 		"staged value", "staged value put again", "huge value read", "huge value given an expiry",
@@ -135,6 +135,7 @@ func (m *machine) step() {
 		choice{1, m.endureShortage},
 		choice{6, m.followFeed},
 		choice{2, m.outliveHistory},
+		choice{2, m.beFollowed},
 	)
 }
 

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/cli"
+)
+
+func TestEveryReadingCommandWorksOnALiveStore(t *testing.T) {
+	sh := newShell(t)
+	sh.seed(map[string]string{"flushed": "1"})
+	out := t.TempDir()
+	backup, linked, restored := filepath.Join(out, "backup"), filepath.Join(out, "linked"), filepath.Join(out, "restored")
+	large := strings.Repeat("v", 100<<10)
+	sh.must(store{dir: sh.store}.change(func(db *drey.DB) error {
+		sh.must(db.Put([]byte("large"), []byte(large)))
+		sh.must(db.Update(func(tx drey.Tx) error {
+			_, err := tx.CreateBucket("child")
+			return err
+		}))
+		sh.must(db.Put([]byte("logged"), []byte("2")))
+
+		sh.prints("2", "get", sh.store, "logged")
+		sh.prints("logged\t2\n", "scan", sh.store, "--prefix", "lo")
+		sh.prints("3\n", "count", sh.store)
+		sh.prints("child\n", "buckets", sh.store)
+		sh.ok("stats", sh.store)
+		sh.ok("check", sh.store)
+		sh.ok("export", sh.store, filepath.Join(out, "files"))
+		sh.same(sh.filesIn(filepath.Join(out, "files")), map[string]string{"flushed": "1", "large": large, "logged": "2"})
+		sh.ok("dump", sh.store, filepath.Join(out, "dump"))
+		sh.ok("backup", sh.store, backup)
+		sh.ok("backup", sh.store, linked, "--link")
+		sh.exits(cli.ExitLocked, line("put", sh.store, "k", "v"))
+		return db.Put([]byte("logged"), []byte("later"))
+	}))
+	sh.ok("restore", restored, filepath.Join(out, "dump"))
+	for _, copied := range []string{backup, linked, restored} {
+		sh.ok("check", copied)
+		sh.prints("2", "get", copied, "logged")
+		sh.prints(large, "get", copied, "large")
+	}
+}

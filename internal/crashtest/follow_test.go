@@ -1,0 +1,184 @@
+package crashtest
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/follow"
+	"github.com/dreydb/drey/internal/vfs"
+	"github.com/dreydb/drey/internal/vfs/faulty"
+)
+
+var followSeeds = flag.Uint64("follow.seeds", 6, "how many workloads a follower is tried beside")
+
+// A followedRun has a follower, which catches up between the writer's steps. Its own steps
+// never fail.
+type followedRun struct {
+	*run
+	follower *engine.Engine
+	// odds is one in how many steps it catches up at.
+	odds int
+	dice *rand.Rand
+
+	looking bool
+	// shown is the number of the last state that it has shown.
+	shown int
+	// snapshot is an earlier one, which has yet to be read.
+	snapshot      *engine.Txn
+	snapshotState *state
+	snapshotTime  int64
+	// failAt is how many of the writer's steps are left before failure hits, if that is set.
+	// ErrIO goes on hitting, and so stands for a kill.
+	failAt  int
+	failure error
+	broken  error
+}
+
+func (f *followedRun) hook(op faulty.Op) error {
+	if f.looking {
+		return nil
+	}
+	if f.broken == nil && f.dice.IntN(f.odds) == 0 {
+		f.broken = f.look()
+	}
+	err := f.run.hook(op)
+	f.failAt--
+	if f.failure != nil && op.Kind != faulty.Close && (f.failAt == 0 || f.failAt < 0 && errors.Is(f.failure, faulty.ErrIO)) {
+		return f.failure
+	}
+	return err
+}
+
+// look checks that the follower has every acknowledged commit, and has gone back on none.
+// Until something has failed, it also checks that a power cut would keep what it shows.
+func (f *followedRun) look() error {
+	f.looking = true
+	defer func() { f.looking = false }()
+	if err := f.follower.Sync(); err != nil {
+		return f.excuseWaiting(err)
+	}
+	number, err := f.identifyStore(f.follower)
+	switch {
+	case err != nil:
+		return fmt.Errorf("in the follower: %w", err)
+	case number < f.shown:
+		return fmt.Errorf("the follower went from commit %d back to %d", f.shown, number)
+	case number > f.shown && !f.noSync && f.fault == nil:
+		err = f.wantDurable(number)
+	}
+	f.shown = number
+	if f.dice.IntN(60) == 0 {
+		err = errors.Join(err, f.renewSnapshot())
+	}
+	return err
+}
+
+// excuseWaiting allows for a follower that has missed a manifest, and must wait for the sync
+// of the next, which cannot end while the writer is in the hook.
+func (f *followedRun) excuseWaiting(err error) error {
+	if errors.Is(err, follow.ErrWriterBusy) && f.odds > 1 {
+		return nil
+	}
+	return err
+}
+
+func (f *followedRun) wantDurable(number int) error {
+	config := f.config(f.disk.CrashImage(0), f.secret)
+	config.ReadOnly = true
+	store, err := engine.Open(storePath, config)
+	if err != nil {
+		return err
+	}
+	return errors.Join(view(store, func(txn *engine.Txn) error {
+		if kept := int(txn.Version()); kept < number {
+			return fmt.Errorf("the follower shows commit %d, and a power cut would leave %d", number, kept)
+		}
+		return nil
+	}), store.Close())
+}
+
+// renewSnapshot reads the old snapshot, and takes another.
+func (f *followedRun) renewSnapshot() (err error) {
+	if old := f.snapshot; old != nil {
+		found, err := contents(old)
+		if err == nil && f.snapshotState.difference(found, f.snapshotTime) >= 0 {
+			err = errors.New("a snapshot of the follower has changed")
+		}
+		f.snapshot = nil
+		if err := errors.Join(err, old.Rollback()); err != nil {
+			return err
+		}
+	}
+	f.snapshotState, f.snapshotTime = f.states[f.shown], f.now
+	f.snapshot, err = f.follower.Begin(engine.Read)
+	return err
+}
+
+// restart closes the writer, or ends one that was killed, and opens another.
+func (f *followedRun) restart() error {
+	err := f.durably(f.store.Close)
+	f.failure = nil
+	return errors.Join(err, f.look(), f.open())
+}
+
+// act has the writer do one thing. In the second half, that may meet a shortage or a kill.
+func (f *followedRun) act(mayFail bool) error {
+	if mayFail && f.random.IntN(4) == 0 {
+		f.failAt, f.fault = 1+f.random.IntN(25), pick(f.random, faulty.ErrIO, vfs.ErrShortage)
+		f.failure = f.fault
+	}
+	err := pick(f.random,
+		f.smallCommit, f.smallCommit, f.smallCommit, f.optimisticCommit, f.stagedCommit, f.work, f.work, f.compact,
+		func() error { return f.commit(f.changes(12)...) },
+		func() error { return f.commit(f.streamed()...) },
+		func() error { return f.commit(f.spilled()...) },
+	)()
+	if err == nil && (errors.Is(f.failure, faulty.ErrIO) || f.stopped() || f.random.IntN(10) == 0) {
+		err = f.restart()
+	}
+	f.failure = nil
+	return errors.Join(err, f.broken)
+}
+
+func TestAFollowerBetweenTheStepsOfAWriterThatIsKilled(t *testing.T) {
+	const actions = 24
+	forSeeds(t, *followSeeds, func(s scenario) error {
+		s.cores = 1 // so that all steps are on one goroutine
+		f := &followedRun{run: newRun(s), odds: []int{1, 10, 40}[s.seed%3], dice: rand.New(rand.NewPCG(s.seed, 1))}
+		defer f.abandon()
+		if err := f.open(); err != nil {
+			return err
+		}
+		config := f.configFor(f.secret)
+		config.Follow = true
+		var err error
+		if f.follower, err = engine.Open(storePath, config); err != nil {
+			return err
+		}
+		defer f.follower.Close()
+		defer func() {
+			if f.looking = true; f.snapshot != nil {
+				_ = f.snapshot.Rollback() // which cannot fail
+			}
+		}()
+		if s.seed%4 < 2 { // so that it steps through every manifest
+			if _, err := f.follower.Watch([]string{"absent"}, nil, nil); err != nil {
+				return err
+			}
+		}
+		f.disk.SetHook(f.hook)
+		for i := range actions {
+			if err := f.act(i >= actions/2); err != nil {
+				return fmt.Errorf("action %d: %w", i, err)
+			}
+		}
+		err = f.look()
+		f.looking = true
+		return errors.Join(err, f.renewSnapshot(), f.follower.Check(context.Background()))
+	})
+}
