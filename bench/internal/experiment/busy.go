@@ -8,13 +8,13 @@ import (
 
 var busy = Experiment{
 	Name:    "busy",
-	Summary: "Stores that get no time to settle: reads among writes, short lives, many buckets and compaction",
+	Summary: "Stores that get no time to settle: reads among writes, short lives, many buckets, compaction and followers",
 	Cases: func(s Sizes) []Case {
 		cases := []Case{overwritesCase(s), afterLoadCase(s), trickleCase(s), commandCase(s), bucketsCase(s)}
 		for i := range cases {
 			cases[i].NotByDefault = slices.Concat(cases[i].NotByDefault, compressingStores)
 		}
-		return append(cases, compactCase(s))
+		return append(cases, compactCase(s), followCase(s))
 	},
 }
 

@@ -61,6 +61,7 @@ var Knobs = []Knob{
 	{"busy.stored", "keys of the store that is opened for each command", result.Count, [3]int64{500, 10 * thousand, 10 * thousand}, 2, 0},
 	{"busy.commands", "times that it is opened", result.Count, [3]int64{3, 20, 200}, 1, 0},
 	{"busy.buckets", "small buckets in one parent", result.Count, [3]int64{200, 10 * thousand, 300 * thousand}, 1, data.MaxNumbered},
+	{"busy.pairs", "pairs of turns, each as long as busy.time, with a follower and without", result.Count, [3]int64{1, 5, 21}, 1, 0},
 	{"busy.documents", "most bytes of documents to compact", result.Bytes, [3]int64{500 * thousand, 10 * million, 300 * million}, 500 * thousand, 0},
 	{"memory.data", "bytes written", result.Bytes, [3]int64{2 * million, 100 * million, 5 * billion}, 1, 0},
 	{"memory.value", "size of a value; batches hold 100, 250 and 1,000", result.Bytes, [3]int64{thousand, 100 * thousand, 100 * thousand}, 16, 100 * million},

@@ -42,6 +42,7 @@ type event struct {
 // ServeChild does a job and exits, if this process is a child. Call it first in
 // main or TestMain.
 func ServeChild() {
+	experiment.ServeFollower()
 	if os.Getenv(childVariable) == "" {
 		return
 	}
