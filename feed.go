@@ -53,7 +53,9 @@ type Feed struct {
 // returns [ErrHistoryGone].
 //
 // Without history, after must be the present version. Feed may then wait for the open
-// write transaction, and the feed may fall a minute behind.
+// write transaction, and the feed may fall a minute behind. With [Options.Follow] it then
+// gives ErrHistoryGone if the writer commits what it began before it saw the request for a
+// feed; one that is opened again within ten seconds has no such wait.
 func (db *DB) Feed(after uint64) (*Feed, error) {
 	events, err := db.engine.Feed(after)
 	if err != nil {

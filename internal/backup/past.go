@@ -82,9 +82,12 @@ func link(earlier []manifest.Backup, rows *snapshot.Snapshot) (kept []manifest.B
 
 // reachesBack reports whether rows has every commit since a backup.
 func reachesBack(rows *snapshot.Snapshot, to manifest.Backup) (bool, error) {
+	if to.Commits.Last < rows.History.Since || to.Commits.Last > rows.Commits.Last {
+		return false, nil
+	}
 	// A crash may have taken back commits that the backup has, and given their versions to others.
 	committed, known, err := history.TimeOf(rows, to.Commits.Last)
-	if err != nil || to.Commits.Last > rows.Commits.Last || known && !to.Commits.JustRestored() && !committed.Equal(to.Committed) {
+	if err != nil || known && !to.Commits.JustRestored() && !committed.Equal(to.Committed) {
 		return false, err
 	}
 	reader := history.Reader{After: to.Commits.Last}

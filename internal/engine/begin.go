@@ -75,7 +75,7 @@ func (e *Engine) startWriting(t *Txn, mode Mode) (*Txn, error) {
 		return nil, err
 	}
 	t.readClock()
-	t.startRecording()
+	t.startRecording(e.levelFor(t))
 	return t, nil
 }
 

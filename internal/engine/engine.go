@@ -86,6 +86,8 @@ type Engine struct {
 	conflicts conflicts
 	// follower is nil unless Config.Follow is set.
 	follower *follow.Follower
+	// fedUpTo is a version up to which a follower has synced the commits, for its feeds.
+	fedUpTo atomic.Uint64
 
 	commitTime latency.Meter
 	// lastVerified is when the folder was last looked at for its files.

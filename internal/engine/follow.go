@@ -40,6 +40,7 @@ func openFollower(path string, config Config) (*Engine, error) {
 	worker := e.follower.Worker
 	e.tasks = []task{{worker: worker, do: e.follower.Poll, reported: true}}
 	if !config.Manual {
+		e.life.work.Go(func() { e.history.Worker.Run(e.life.ctx, background.Forever, e.history.StopAsking) })
 		e.life.work.Go(func() { worker.Run(e.life.ctx, follow.PollInterval, e.follower.Poll) })
 	}
 	return e, nil

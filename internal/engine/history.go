@@ -61,12 +61,25 @@ func (e *Engine) keepHistory(ctx context.Context) (worked bool, wait time.Durati
 	return worked, wait, err
 }
 
-// historyPoll returns how often the keeper looks for work.
-func (c *Config) historyPoll() time.Duration {
-	if c.Manual {
-		return 0
+func (c *Config) history(log *slog.Logger) history.Config {
+	config := history.Config{Log: log}
+	if !c.Manual {
+		config.Poll = c.IdleAge / 2
 	}
-	return c.IdleAge / 2
+	if c.Follow {
+		config.Role = history.Follower
+	} else if c.ReadOnly {
+		config.Role = history.ReadOnly
+	}
+	return config
+}
+
+// levelFor returns how much a user's transaction that has read the clock must record.
+func (e *Engine) levelFor(t *Txn) history.Level {
+	if e.config.Now != nil {
+		return e.history.BeforeTransaction(0)
+	}
+	return e.history.BeforeTransaction(t.now)
 }
 
 // keepHistoryBeforeClose leaves alone a store that has only been read.
@@ -111,6 +124,16 @@ func (e keptStore) Changed() <-chan struct{}  { return e.views.shown.Next() }
 func (e keptStore) Closing() bool             { return e.life.closing.Load() }
 func (e keptStore) Stopped() error            { return e.files.Dir.Stopped() }
 
+func (e keptStore) Ask(ask bool) error { return e.follower.AskForChanges(ask) }
+func (e keptStore) IsAsked() bool      { return e.files.Followers().AskedForChanges() }
+
+func (e keptStore) CatchUp(ctx context.Context) error {
+	if e.follower == nil {
+		return nil
+	}
+	return e.follower.Sync(ctx)
+}
+
 func (e keptStore) Save(setting manifest.History) error {
 	if err := e.files.Prepare(); err != nil {
 		return err
@@ -133,13 +156,22 @@ func (e keptStore) ReadDurable(read func(*snapshot.Snapshot) error) error {
 	defer e.life.work.Done()
 	held := e.views.pinInternal(&e.views.visible)
 	defer held.release()
-	if !e.config.ReadOnly {
-		if err := e.journal.WaitDurable(held.view.seq); err != nil {
-			return err
-		}
+	if err := e.makeDurable(held.view); err != nil {
+		return err
 	}
 	rows := held.snapshot()
 	return fault.Guard(func() error { return read(&rows) })
+}
+
+func (e keptStore) makeDurable(v *view) error {
+	switch {
+	case e.follower == nil && !e.config.ReadOnly:
+		return e.journal.WaitDurable(v.seq)
+	case e.follower != nil && v.commit > e.fedUpTo.Load():
+		e.follower.MakeDurable(v.version)
+		e.fedUpTo.Store(v.commit)
+	}
+	return nil
 }
 
 func (e keptStore) BetweenCommits(ctx context.Context, work func() error) error {
@@ -165,7 +197,7 @@ func (e keptStore) Update(ctx context.Context, update func(history.Txn) error) e
 	e.catchUp()
 	t := e.views.pinInternal(&e.views.latest)
 	t.mode, t.locked = Write, true
-	t.startRecording()
+	t.startRecording(e.history.Level())
 	return Run(t, update, history.Txn(upkeepTxn{recordedTxn{t}}))
 }
 

@@ -83,7 +83,7 @@ func assemble(folder *version.Folder, config Config) (e *Engine, err error) {
 		Sizes: config.Sizes, Log: e.log, IdleAge: config.IdleAge, Unflushed: e.flusher.unflushed.IsSet,
 		Now: e.lapsedBy, ClockJumps: config.Now != nil,
 	})
-	e.history = history.NewKeeper(keptStore{e}, history.Config{Poll: config.historyPoll(), ReadOnly: config.ReadOnly, Log: e.log})
+	e.history = history.NewKeeper(keptStore{e}, config.history(e.log))
 	e.tasks = e.backgroundTasks()
 	e.lastVerified.Set()
 	e.life.ctx, e.life.cancel = context.WithCancel(context.Background())

@@ -20,8 +20,7 @@ import (
 var recorders = sync.Pool{New: func() any { return new(history.Recorder) }}
 
 // startRecording gives a transaction that may write a recorder, if it needs one.
-func (t *Txn) startRecording() {
-	level := t.engine.history.Level()
+func (t *Txn) startRecording(level history.Level) {
 	if level == history.Off {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/dreydb/drey/internal/catalog"
+	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/table"
@@ -92,8 +93,7 @@ func expire(txn Txn, due [][]byte) (done int, err error) {
 // lapses and of names. A row that a commit replaces meanwhile leaves a stale entry, which
 // does no harm. After Close it starts again.
 func (k *Keeper) index(ctx context.Context) (progress, error) {
-	setting := k.store.Setting()
-	if setting.Period == 0 || setting.Indexed {
+	if setting := k.store.Setting(); setting.Period == 0 || setting.Indexed {
 		return nothingToDo, nil
 	}
 	var entries []indexEntry
@@ -121,8 +121,7 @@ func (k *Keeper) index(ctx context.Context) (progress, error) {
 	if rest != nil {
 		return moreToDo, nil
 	}
-	setting.Indexed = true
-	return moreToDo, k.store.Save(setting)
+	return moreToDo, k.changeSetting(func(setting *manifest.History) { setting.Indexed = true })
 }
 
 // An indexEntry is a row of an index, and the key of the row that it stands for.

@@ -24,7 +24,7 @@ func StartOf(in *snapshot.Snapshot) (Start, error) {
 		return Start{After: in.Commits.Last}, nil
 	}
 	rows := commitRows{in: in, span: Commits}
-	oldest, err := rows.nextHead(0)
+	oldest, err := rows.nextHead(in.History.Since)
 	if oldest.version == 0 {
 		return Start{After: in.Commits.Last}, err
 	}

@@ -36,32 +36,50 @@ type Feed struct {
 func (k *Keeper) Feed(ctx context.Context, after uint64) (*Feed, error) {
 	f := &Feed{keeper: k, closed: make(chan struct{}), reader: Reader{After: after}}
 	k.countFeed(1)
-	// The first look spares the store a change of level for a feed that is refused.
-	err := f.checkStart(true)
-	if err == nil && k.Level() == Off {
-		err = k.recordForFeeds(ctx)
-		if err == nil {
-			err = f.checkStart(false)
-		}
-	}
-	if err != nil {
+	if err := f.start(ctx); err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *Feed) checkStart(first bool) error {
-	return f.keeper.store.ReadDurable(func(in *snapshot.Snapshot) error {
-		switch after, last := f.reader.After, in.Commits.Last; {
-		case after > last:
-			return fmt.Errorf("drey: a feed cannot start after version %d, since the store is only at %d", after, last)
-		case after < last && first && in.History.Period == 0:
-			return fmt.Errorf("%w: the store keeps none, so a feed can start only after its present version, %d; see SetHistory", ErrGone, last)
+func (f *Feed) start(ctx context.Context) error {
+	k, after := f.keeper, f.reader.After
+	// A follower's present is always a little behind, so it may start wherever there are rows.
+	if k.config.Role != Follower && k.store.Setting().Period == 0 {
+		err := f.checkStart(func(in *snapshot.Snapshot) error {
+			if after < in.Commits.Last {
+				return fmt.Errorf("%w: the store keeps none, so a feed can start only after its present version, %d; see SetHistory", ErrGone, in.Commits.Last)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
+	}
+	if err := k.store.CatchUp(ctx); err != nil { // since the setting may have changed too
+		return err
+	}
+	if err := k.record(ctx); err != nil {
+		return err
+	}
+	if err := k.store.CatchUp(ctx); err != nil {
+		return err
+	}
+	return f.checkStart(func(in *snapshot.Snapshot) error {
 		probe := f.reader
 		_, err := probe.Read(nil, in, 1)
 		return err
+	})
+}
+
+// checkStart refuses a feed that starts in the future, and asks check about any other.
+func (f *Feed) checkStart(check func(*snapshot.Snapshot) error) error {
+	return f.keeper.store.ReadDurable(func(in *snapshot.Snapshot) error {
+		if after, last := f.reader.After, in.Commits.Last; after > last {
+			return fmt.Errorf("drey: a feed cannot start after version %d, since the store is only at %d", after, last)
+		}
+		return check(in)
 	})
 }
 

@@ -10,12 +10,13 @@
 //	Reader    turns them back into events (reader.go)
 //	Feed      follows the store with a Reader, and waits at its end (feed.go)
 //	Keeper    has the setting, and drops what is old (keeper.go). It also deletes
-//	          lapsed keys, so that they are reported (expiry.go).
+//	          lapsed keys, so that they are reported (expiry.go), and has commits
+//	          recorded for the feeds of a store with no period (audience.go).
 //
 // The package keeps these invariants:
 //
-//  1. While commits are recorded, the recorded ones are all those from some version on.
-//     Whatever would leave a hole drops all that is before it.
+//  1. While the store has a period, it has every commit from some version on. Whatever
+//     would leave a hole drops all that is before it.
 //  2. Each commit names the one before, so a reader that has lost its place to such a
 //     drop finds that out by itself, with no lock and in any process.
 //  3. While the store has a period of history, nothing but a recorded commit removes

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/dreydb/drey/internal/background"
@@ -30,6 +29,13 @@ type Store interface {
 	Update(ctx context.Context, update func(Txn) error) error
 	// BetweenCommits calls work while every commit is durable, and no other can be made.
 	BetweenCommits(ctx context.Context, work func() error) error
+
+	// Ask is for a follower, and asks the writer to record its commits, or withdraws that.
+	// IsAsked is for the writer.
+	Ask(bool) error
+	IsAsked() bool
+	// CatchUp gives a follower every commit that was acknowledged before the call.
+	CatchUp(context.Context) error
 
 	// ReadDurable is Read for a feed. It first makes what it shows durable, and fails
 	// once the store is closing.
@@ -57,13 +63,19 @@ type Txn interface {
 type Config struct {
 	// Poll is the time from one look for old commits and lapsed keys to the next.
 	Poll time.Duration
-	// ReadOnly is set if nothing may be written.
-	ReadOnly bool
-	Log      *slog.Logger
+	Role Role
+	Log  *slog.Logger
 }
 
-// FeedLag is how far a feed may fall behind in a store that has no period.
-const FeedLag = time.Minute
+// Role is how a process has opened the store.
+type Role uint8
+
+// The roles.
+const (
+	Writer Role = iota
+	ReadOnly
+	Follower
+)
 
 // Keeper looks after the history of one open store. It is safe for concurrent use.
 type Keeper struct {
@@ -73,14 +85,9 @@ type Keeper struct {
 	store  Store
 	config Config
 
-	// forFeeds is set while commits are recorded whatever the period. Like the period, it
-	// changes only between commits.
-	forFeeds atomic.Bool
-	// feedsMu guards feeds, which counts the open ones, and is held to clear forFeeds.
-	feedsMu sync.Mutex
-	feeds   int
+	audience audience
 
-	// mu is held for each step and each change of the level, and comes before the store's locks.
+	// mu is held for each step and each change of the period, and comes before the store's locks.
 	mu        sync.Mutex
 	lastRound background.Moment
 	// unindexed is the first key that is yet to be indexed.
@@ -97,7 +104,7 @@ func (k *Keeper) Level() Level {
 	switch {
 	case k.store.Setting().Period > 0:
 		return Kept
-	case k.forFeeds.Load():
+	case k.audience.recording.Load():
 		return ForFeeds
 	}
 	return Off
@@ -109,22 +116,19 @@ func (k *Keeper) SetPeriod(ctx context.Context, period time.Duration) error {
 	defer k.mu.Unlock()
 	defer k.Worker.Wake()
 	k.lastRound.Unset()
-	if err := k.sweep(ctx); err != nil {
+	if err := k.sweep(ctx); err != nil || k.store.Setting().Period == period {
 		return err
 	}
-	setting := k.store.Setting()
-	if setting.Period == period {
-		return nil
-	}
-	if setting.Period == 0 || period == 0 {
-		setting.Indexed, k.unindexed = false, nil
-	}
-	setting.Period, setting.HasRows = period, true
 	err := k.store.BetweenCommits(ctx, func() error {
-		if period == 0 {
-			k.forFeeds.Store(true) // so that those that are open go on
-		}
-		return k.store.Save(setting)
+		return k.store.Read(func(in *snapshot.Snapshot) error {
+			return k.changeSetting(func(setting *manifest.History) {
+				if setting.Period == 0 || period == 0 {
+					*setting, k.unindexed = manifest.History{Since: in.Commits.Last, HasRows: true}, nil
+					k.audience.recording.Store(true) // so that the feeds that are open go on
+				}
+				setting.Period = period
+			})
+		})
 	})
 	if err != nil {
 		return err
@@ -132,69 +136,23 @@ func (k *Keeper) SetPeriod(ctx context.Context, period time.Duration) error {
 	return k.sweep(ctx)
 }
 
-// recordForFeeds makes sure that commits are recorded, for a feed that is counted.
-func (k *Keeper) recordForFeeds(ctx context.Context) error {
-	if k.config.ReadOnly || k.Level() != Off {
-		return nil
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if err := k.sweep(ctx); err != nil || k.Level() != Off {
-		return err
-	}
-	return k.store.BetweenCommits(ctx, func() error {
-		err := k.store.Save(manifest.History{HasRows: true})
-		k.forFeeds.Store(err == nil)
-		return err
-	})
-}
-
-func (k *Keeper) countFeed(change int) {
-	k.feedsMu.Lock()
-	defer k.feedsMu.Unlock()
-	k.feeds += change
-	if k.feeds == 0 && k.forFeeds.Load() {
-		k.Worker.Wake()
-	}
-}
-
-// ifNoFeeds calls do, unless a feed is open. None opens meanwhile.
-func (k *Keeper) ifNoFeeds(do func()) {
-	k.feedsMu.Lock()
-	defer k.feedsMu.Unlock()
-	if k.feeds == 0 {
-		do()
-	}
-}
-
-// unwanted reports whether the store may have rows of history that nobody will read.
-func (k *Keeper) unwanted() bool {
-	setting := k.store.Setting()
-	unwanted := setting.Period == 0 && setting.HasRows
-	if unwanted && k.forFeeds.Load() {
-		unwanted = false
-		k.ifNoFeeds(func() { unwanted = true })
-	}
-	return unwanted
-}
-
-// sweep stops recording and drops every row, if they are unwanted. It must come before
-// recording starts again, since the commits in between would be a hole.
+// sweep stops recording and drops every row, if they are unwanted.
 func (k *Keeper) sweep(ctx context.Context) error {
 	if !k.unwanted() {
 		return nil
 	}
+	dropped := false
 	err := k.store.Update(ctx, func(txn Txn) error {
-		k.ifNoFeeds(func() { k.forFeeds.Store(false) })
-		if !k.forFeeds.Load() {
+		dropped = k.ifUnwanted(func() {
+			k.audience.recording.Store(false)
 			txn.Write(row.RangeDelete, catalog.Upkeep.Start, catalog.Upkeep.End)
-		}
+		})
 		return nil
 	})
-	if err != nil || k.forFeeds.Load() {
+	if err != nil || !dropped {
 		return err
 	}
-	return k.store.Save(manifest.History{})
+	return k.changeSetting(func(setting *manifest.History) { setting.HasRows = k.audience.recording.Load() })
 }
 
 // Step is the background.Task of history. It leaves a backup as it is, since a commit
@@ -234,7 +192,6 @@ func (k *Keeper) BeforeClose() error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	ctx := context.Background()
-	k.forFeeds.Store(false)
 	if k.unwanted() {
 		return k.sweep(ctx)
 	}

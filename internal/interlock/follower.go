@@ -12,9 +12,9 @@ import (
 
 // Follower is the side of one who reads beside a writer. It is not safe for concurrent use.
 type Follower struct {
-	locks     vfs.ByteLocks
-	pinned    map[uint64]bool
-	listening marker
+	locks             vfs.ByteLocks
+	pinned            map[uint64]bool
+	listening, asking marker
 }
 
 // NewFollower changes nothing in the folder. Its locks end when the folder is closed.
@@ -74,6 +74,15 @@ func (f *Follower) Listen(generation uint64) error {
 
 // StopListening withdraws Listen.
 func (f *Follower) StopListening() { f.listening.clear(f.locks) }
+
+// AskForChanges asks the writer to record its commits, or withdraws that.
+func (f *Follower) AskForChanges(ask bool) error {
+	if !ask {
+		f.asking.clear(f.locks)
+		return nil
+	}
+	return f.asking.move(f.locks, asking.at(0))
+}
 
 // Excluded reports whether the store is being rebuilt. It must come after the first Pin.
 func (f *Follower) Excluded() (bool, error) { return f.test(excluding, 0) }

@@ -9,6 +9,7 @@
 //	Who       Lock     At                    Says
 //	follower  pin      a generation          keep the files that this manifest names
 //	follower  listen   a generation          keep every later manifest and log for me too
+//	follower  ask      one byte              record your commits, for my feed
 //	writer    pending  a generation          this manifest may not be durable, so do not show it
 //	writer    durable  a generation          this one is, and it is still the newest
 //	writer    gate     an offset in the log  show no commit from here on
@@ -36,6 +37,7 @@ const (
 	pending
 	durable
 	excluding
+	asking
 	gates region = 1 << 61
 )
 

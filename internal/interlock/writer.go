@@ -58,6 +58,9 @@ func (w *Writer) Pinned(first, end uint64) bool { return w.test(pins, first, end
 // Listening reports whether a follower listens at a generation from first up to end.
 func (w *Writer) Listening(first, end uint64) bool { return w.test(listeners, first, end) }
 
+// AskedForChanges reports whether a follower has a feed that needs commits recorded.
+func (w *Writer) AskedForChanges() bool { return w.test(asking, 0, 1) }
+
 // test takes a shortage for a yes. Any other failure means that the file system has no
 // such locks, and then no follower can open.
 func (w *Writer) test(r region, first, end uint64) bool {

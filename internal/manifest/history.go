@@ -11,6 +11,8 @@ import (
 type History struct {
 	// Period is how long each commit is kept, or 0.
 	Period time.Duration
+	// Since is the store's version when it got a period. Earlier commits may have holes.
+	Since uint64
 	// HasRows is set while the store may have rows of history.
 	HasRows bool
 	// Indexed is set once the indexes cover all that the store had before its period.
@@ -19,10 +21,11 @@ type History struct {
 
 func (h History) encode(e *wire.Encoder) {
 	e.Int(int64(h.Period))
+	e.Uint(h.Since)
 	e.Bool(h.HasRows)
 	e.Bool(h.Indexed)
 }
 
 func decodeHistory(d *wire.Decoder) History {
-	return History{Period: time.Duration(d.Size()), HasRows: d.Bool(), Indexed: d.Bool()}
+	return History{Period: time.Duration(d.Size()), Since: uint64(d.Size()), HasRows: d.Bool(), Indexed: d.Bool()}
 }

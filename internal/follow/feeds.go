@@ -1,0 +1,28 @@
+package follow
+
+import (
+	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/version"
+)
+
+// AskForChanges has the writer record its commits though the store has no history, or
+// withdraws that.
+func (f *Follower) AskForChanges(ask bool) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.manifests.writer.AskForChanges(ask)
+}
+
+// MakeDurable syncs the logs of a pinned version, and the values that they point at, for
+// a feed that is about to report commits which may have skipped their sync. A log that has
+// gone meanwhile was flushed.
+func (f *Follower) MakeDurable(v *version.Version) {
+	for _, file := range v.Values {
+		if !file.Finished && len(v.Logs) > 0 {
+			f.log.syncFile(file.Ref.Name(files.Values))
+		}
+	}
+	for _, segment := range v.Logs {
+		f.log.syncFile(segment.Name())
+	}
+}
