@@ -11,6 +11,9 @@
 // When a commit returns nil it is on disk, and no reader sees it before then,
 // unless [Options.NoSync] or [Tx.SkipSync] gives that up.
 //
+// With [DB.SetHistory] the store also keeps what recent commits did, for a [Feed] to
+// follow and resume, and for [RestoreBackup] to go back to any of them.
+//
 // # Who owns the bytes
 //
 // Going in, bytes are copied: a buffer may be reused as soon as the call

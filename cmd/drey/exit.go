@@ -17,8 +17,9 @@ import (
 const exitCodeHelp = `Exit codes:
   0 success                   4 no such store    8 disk full
   1 any other failure         5 store in use     9 store of a newer format
-  2 bad command line          6 store damaged  130 interrupted
-  3 key or bucket not found   7 wrong key      141 output closed early`
+  2 bad command line          6 store damaged   10 history is gone
+  3 key or bucket not found   7 wrong key      130 interrupted
+                                               141 output closed early`
 
 type codedError struct {
 	error
@@ -52,6 +53,8 @@ func codeOf(err error) cli.ExitCode {
 		return cli.ExitNoSpace
 	case errors.Is(err, drey.ErrNotFound), errors.Is(err, drey.ErrBucketNotFound):
 		return cli.ExitNotFound
+	case errors.Is(err, drey.ErrHistoryGone):
+		return cli.ExitGone
 	case errors.Is(err, context.Canceled):
 		return cli.ExitInterrupted
 	case isClosedPipe(err):

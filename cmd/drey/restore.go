@@ -18,23 +18,36 @@ type restoreCommand struct {
 	*app
 	compression compressionFlag
 	overwrite   bool
+	backup      backupFlags
 }
 
 func newRestoreCommand(a *app) *cobra.Command {
 	c := &restoreCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "restore STORE [FILE]",
-		Short: "Fill a store from a dump",
+		Short: "Fill a store from a dump, or make one from a backup",
 		Long: `Fill a store from a stream that 'drey dump' wrote, in one transaction. It comes
 from standard input if FILE is absent or -. STORE is created if need be. A stream
-that is cut or altered gives exit code 6 and changes nothing.`,
-		Example: "  zstd -d < app.dump.zst | drey restore app.drey\n  drey dump plain.drey | drey restore secret.drey --key-file app.key",
-		Args:    argumentsInUse,
+that is cut or altered gives exit code 6 and changes nothing.
+
+With --from, make STORE anew from a folder of 'drey backup'. If the store had a
+history, --at or --version goes back to any commit that 'drey stats' shows for
+that folder.`,
+		Example: "  drey restore app.drey --from /backups/app --at 2026-03-01T14:05:00Z\n" +
+			"  zstd -d < app.dump.zst | drey restore app.drey\n  drey dump plain.drey | drey restore secret.drey --key-file app.key",
+		Args: argumentsInUse,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := c.backup.check(cmd, args); err != nil {
+				return err
+			}
+			if c.backup.from != "" {
+				return c.restoreBackup(cmd.Context(), args[0])
+			}
 			return c.run(cmd.Context(), args[0], fileArgument(args))
 		},
 	}
 	cmd.Flags().BoolVar(&c.overwrite, "overwrite", false, "replace everything in a store that is not empty")
+	c.backup.add(cmd)
 	addCompressionFlag(cmd, &c.compression)
 	return cmd
 }
@@ -76,7 +89,7 @@ func (c *restoreCommand) openDump(ctx context.Context, file string) (io.ReadClos
 		return io.NopCloser(c.stdin), nil
 	}
 	if info, err := os.Stat(file); err == nil && info.IsDir() {
-		return nil, usagef("%s is a folder, not a dump; a backup is a store already, which opens as it is", file)
+		return nil, usagef("%s is a folder, not a dump; a backup is a store already, which opens as it is, and --from restores a copy of it", file)
 	}
 	return cli.Await(ctx, func() (io.ReadCloser, error) { return os.Open(file) }) // it may be a pipe
 }

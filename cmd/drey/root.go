@@ -32,9 +32,9 @@ Messages and progress go to standard error.
 	flags.Var(&a.key, a.key.Flag, "file with the encryption key; or set DREY_KEY_FILE, or DREY_KEY to the key in hex")
 
 	addGroup(root, "Keys", newGetCommand(a), newPutCommand(a), newDeleteCommand(a), newScanCommand(a), newCountCommand(a), newBucketsCommand(a),
-		newDeleteBucketCommand(a))
+		newDeleteBucketCommand(a), newWatchCommand(a))
 	addGroup(root, "Data in bulk", newImportCommand(a), newExportCommand(a), newFillCommand(a))
-	addGroup(root, "Upkeep", newStatsCommand(a), newCheckCommand(a), newCompactCommand(a), newRekeyCommand(a))
+	addGroup(root, "Upkeep", newStatsCommand(a), newCheckCommand(a), newCompactCommand(a), newRekeyCommand(a), newHistoryCommand(a))
 	addGroup(root, "Getting data back", newBackupCommand(a), newDumpCommand(a), newRestoreCommand(a), newSalvageCommand(a))
 	root.AddCommand(newVersionCommand(a))
 	codeBuiltInUsageErrors(root)

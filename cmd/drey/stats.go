@@ -20,7 +20,8 @@ func newStatsCommand(a *app) *cobra.Command {
 		Use:   "stats STORE",
 		Short: "Print the store's size and shape",
 		Long: `Print the bytes on disk, the estimated part that waits to be reclaimed, the memory
-that opening the store takes, and its numbers of sorted runs, tables and value files.`,
+that opening the store takes, and its numbers of sorted runs, tables and value files.
+Also print its version, what history it has, and for a backup what it can restore.`,
 		Args: argumentsInUse,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
@@ -31,11 +32,18 @@ func (c *statsCommand) run(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	stats, err := s.stats()
+	var stats drey.Stats
+	var kept past
+	err = s.read(func(db *drey.DB) (err error) {
+		stats = db.Stats()
+		kept = past{stats: stats, spans: db.RestoreSpans()}
+		kept.version, err = versionOf(db)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	if err := c.printCounters(counters(stats)); err != nil {
+	if err := c.print(counters(stats), kept); err != nil {
 		return err
 	}
 	return stats.BackgroundError
@@ -58,12 +66,13 @@ func counters(stats drey.Stats) []counter {
 	}
 }
 
-func (c *statsCommand) printCounters(list []counter) error {
+func (c *statsCommand) print(list []counter, kept past) error {
 	if c.json {
 		line := c.beginJSON()
 		for _, c := range list {
 			line.Number(c.name, c.value)
 		}
+		kept.addTo(line)
 		return line.End()
 	}
 	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
@@ -74,5 +83,6 @@ func (c *statsCommand) printCounters(list []counter) error {
 		}
 		fmt.Fprintf(table, "%s\t%s\n", strings.ReplaceAll(c.name, "_", " "), value)
 	}
+	kept.printTo(table)
 	return table.Flush()
 }

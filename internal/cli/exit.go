@@ -24,6 +24,7 @@ const (
 	ExitWrongKey ExitCode = 7
 	ExitNoSpace  ExitCode = 8
 	ExitVersion  ExitCode = 9
+	ExitGone     ExitCode = 10
 
 	ExitSignal      ExitCode = 128 // plus the signal's number, as in a shell
 	ExitInterrupted          = ExitSignal + ExitCode(syscall.SIGINT)

@@ -87,12 +87,14 @@ func (l *Line) Value(name string, value content.Value) *Line {
 }
 
 // path adds the names that lead to a bucket, all in one encoding.
-func (l *Line) path(names [][]byte) *Line {
+func (l *Line) path(names [][]byte) *Line { return l.namedPath("bucket", names) }
+
+func (l *Line) namedPath(field string, names [][]byte) *Line {
 	if len(names) == 0 {
 		return l
 	}
 	how := l.encodingFor(!slices.ContainsFunc(names, func(name []byte) bool { return !isText(name) }))
-	l.Literal("bucket"+string(how), "[")
+	l.Literal(field+string(how), "[")
 	for i, name := range names {
 		if i > 0 {
 			_ = l.out.WriteByte(',')
