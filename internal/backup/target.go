@@ -3,9 +3,9 @@ package backup
 import (
 	"context"
 	"errors"
-	"slices"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dreydb/drey/internal/blob"

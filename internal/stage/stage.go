@@ -96,7 +96,7 @@ func (a *Area) fill(ctx context.Context, out *blob.Writer, head []byte, rest *so
 	const bufferBytes = 256 << 10
 	buf, pace := make([]byte, bufferBytes), newPacer(out, a.config.Syncs)
 	defer func() { _ = pace.await() }() // which has work only after a failure or a panic
-	var refusal error // of the source or the reserve, and so no failure of the disk
+	var refusal error                   // of the source or the reserve, and so no failure of the disk
 	pointer, err := out.AppendStream(func(write func([]byte) error) error {
 		for next := head; len(next) > 0; {
 			if err := write(next); err != nil {
