@@ -208,20 +208,28 @@ func (f *Follower) catchUp(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// apply shows the commits that were found in the log.
+// apply shows the commits that were found in the log: one by one to watchers, or else all at once.
 func (f *Follower) apply(found records) error {
-	watched, commits := f.listening && f.store.Watched(), uint64(0)
-	err := f.log.apply(found, func(batch []byte) {
-		if watched {
-			f.store.ShowCommit(f.log.state(), Commit{Batch: batch})
-		} else {
-			commits++
-		}
-	})
-	if commits > 0 {
-		f.store.Show(f.log.state(), commits)
+	if found.err != nil || found.from == nil {
+		return found.err
 	}
-	return err
+	watched, together := f.listening && f.store.Watched(), max(len(found.entries), 1)
+	if watched {
+		together = 1
+	}
+	for entries := range slices.Chunk(found.entries, together) {
+		switch commits, err := f.log.apply(found.from, entries); {
+		case err != nil:
+			return err
+		case commits == 0:
+		case watched:
+			f.store.ShowCommit(f.log.state(), Commit{Batch: entries[0].Rows})
+		default:
+			f.store.Show(f.log.state(), commits)
+		}
+	}
+	found.from.torn = found.from.torn || found.torn
+	return nil
 }
 
 var errMissedCommits = fmt.Errorf("%w (the writer no longer has commits that this follower had yet to read)", watch.ErrLagged)

@@ -28,6 +28,10 @@ type log struct {
 	segments []*segment
 	// carried has the manifest's own rows, until the first commit in the log joins them.
 	carried *memtable.Table
+	// expectedKeys is how many the last memtable that was dropped had, while more commits are likely.
+	expectedKeys int
+	// joined is memory for apply.
+	joined []byte
 }
 
 type segment struct {
@@ -63,6 +67,11 @@ func (l *log) moveTo(v *version.Version) {
 		} else {
 			segments[i] = &segment{tail: wal.NewTail(l.set.Dir, listed)}
 		}
+	}
+	if len(segments) == 0 {
+		l.expectedKeys, l.joined = 0, nil
+	} else if len(l.segments) > 0 && l.segments[0] != segments[0] && l.segments[0].rows != nil {
+		l.expectedKeys = l.segments[0].rows.Keys()
 	}
 	switch {
 	case len(v.Carried) == 0 || slices.ContainsFunc(segments, func(s *segment) bool { return s.rows != nil }):
@@ -189,42 +198,44 @@ func (l *log) syncFile(name string) {
 	}
 }
 
-// apply adds records to their memtable, and calls applied with each commit after adding it.
-func (l *log) apply(found records, applied func(batch []byte)) error {
-	if found.err != nil || found.from == nil {
-		return found.err
-	}
-	s := found.from
-	for _, entry := range found.entries {
+// apply adds entries, which are the next that were found in a segment, to its memtable. It
+// joins their rows, since a memtable takes many at once in less time than one by one.
+func (l *log) apply(s *segment, entries []wal.Entry) (commits uint64, err error) {
+	var joined []byte
+	changes := 0
+	for _, entry := range entries {
+		if len(entry.Rows) == 0 {
+			continue
+		}
 		if !row.Each(entry.Rows, func(*row.Row) bool { return true }) {
-			return seal.Corruptf(l.set.Dir.Path, "a commit in the log is malformed")
+			return 0, seal.Corruptf(l.set.Dir.Path, "a commit in the log is malformed")
 		}
-		if len(entry.Rows) > 0 {
-			if err := l.add(s, entry.Rows); err != nil {
-				return err
-			}
-			applied(entry.Rows)
+		if catalog.HasChange(entry.Rows) {
+			changes++
 		}
-		s.applied = entry.End
+		if len(entries) == 1 { // which may be large
+			joined = entry.Rows
+		} else {
+			l.joined = append(l.joined[:len(joined)], entry.Rows...)
+			joined = l.joined
+		}
+		commits++
 	}
-	s.torn = s.torn || found.torn
-	return nil
-}
-
-func (l *log) add(s *segment, batch []byte) error {
-	if s.rows == nil {
+	if commits > 0 {
 		if err := l.startMemtable(s); err != nil {
-			return err
+			return 0, err
 		}
+		s.rows.Apply(row.WithoutPrunes(joined)) // as recovery does, since only the writer can tell a sound one
 	}
-	s.rows.Apply(row.WithoutPrunes(batch)) // as recovery does, since only the writer can tell a sound one
-	if catalog.HasChange(batch) {
-		s.changes++
-	}
-	return nil
+	s.applied, s.changes = entries[len(entries)-1].End, s.changes+changes
+	return commits, nil
 }
 
+// startMemtable gives a segment a memtable, unless it has one.
 func (l *log) startMemtable(s *segment) error {
+	if s.rows != nil {
+		return nil
+	}
 	inUse := 0
 	for _, other := range l.segments {
 		if other.rows != nil {
@@ -236,7 +247,7 @@ func (l *log) startMemtable(s *segment) error {
 	}
 	s.rows, l.carried = l.carried, nil
 	if s.rows == nil {
-		s.rows = memtable.New(l.set.Dir.Seed, 0)
+		s.rows = memtable.New(l.set.Dir.Seed, l.expectedKeys)
 	}
 	return nil
 }

@@ -97,7 +97,7 @@ func (r *reader) load(dir *files.Dir, segment Segment, offset, limit int64) erro
 // fill reads a span of the file, or as much of it as there is, over what the reader had.
 func (r *reader) fill(file vfs.File, offset, size int64) error {
 	if int64(cap(r.data)) < size || cap(r.data) > tailBytes {
-		r.data = make([]byte, size)
+		r.data = make([]byte, size, max(size, min(2*size, tailBytes)))
 	}
 	n, err := file.ReadAt(r.data[:size], offset)
 	r.start, r.data = offset, r.data[:n]

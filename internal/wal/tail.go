@@ -18,6 +18,8 @@ type Tail struct {
 
 	dir    *files.Dir
 	reader reader
+	// entries is memory for Read.
+	entries []Entry
 	// tornAt is the last offset at which a missing record was found to be no damage.
 	tornAt int64
 }
@@ -86,9 +88,11 @@ func (t *Tail) read(file vfs.File, offset int64) (entries []Entry, more bool, er
 	if err := r.fill(file, offset, end-offset); err != nil {
 		return nil, false, err
 	}
+	entries = t.entries[:0]
 	for next, ok := r.recordAt(offset); ok; next, ok = r.recordAt(offset) {
 		entries, offset = append(entries, Entry{next.rows, next.end}), next.end
 	}
+	t.entries = entries
 	return entries, len(entries) > 0 && (r.beginsAt(offset) || end < size && end-offset < headerBytes), nil
 }
 
