@@ -14,6 +14,8 @@
 // With [DB.SetHistory] the store also keeps what recent commits did, for a [Feed] to
 // follow and resume, and for [RestoreBackup] to go back to any of them.
 //
+// One process writes to a store. Others read it meanwhile with [Options.Follow].
+//
 // # Who owns the bytes
 //
 // Going in, bytes are copied: a buffer may be reused as soon as the call

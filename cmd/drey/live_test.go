@@ -44,3 +44,11 @@ func TestEveryReadingCommandWorksOnALiveStore(t *testing.T) {
 		sh.prints(large, "get", copied, "large")
 	}
 }
+
+func TestReadingCommandsFindTheStoreInAMembersFolder(t *testing.T) {
+	sh, member := newShell(t), t.TempDir()
+	sh.ok("put", filepath.Join(member, "data"), "k", "v")
+	sh.exits(cli.ExitNoStore, line("get", member, "k"))
+	sh.ok("put", filepath.Join(member, "log"), "k", "an entry")
+	sh.prints("v", "get", member, "k")
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/cli"
+	"github.com/dreydb/drey/internal/files"
 )
 
 // store is a store that is not open yet, with all that opening it takes.
@@ -20,6 +21,7 @@ type store struct {
 
 // read runs work on the store without changing any file, beside any program that writes to it.
 func (s store) read(work func(*drey.DB) error) error {
+	s.dir = storeIn(s.dir)
 	following := s.options
 	following.Follow = true
 	db, err := drey.Open(s.dir, &following)
@@ -27,6 +29,19 @@ func (s store) read(work func(*drey.DB) error) error {
 		return s.readAlone(work)
 	}
 	return s.useOpened(db, err, work)
+}
+
+// storeIn returns dir, unless that is the folder of a cluster's member, whose keys are in a
+// store within it.
+func storeIn(dir string) string {
+	isStore := func(path string) bool {
+		_, err := os.Stat(filepath.Join(path, files.ManifestName))
+		return err == nil
+	}
+	if data := filepath.Join(dir, "data"); !isStore(dir) && isStore(data) && isStore(filepath.Join(dir, "log")) {
+		return data
+	}
+	return dir
 }
 
 // readAlone is read for a store that no program has open for writing, and keeps it so.

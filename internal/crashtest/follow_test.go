@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/follow"
 	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/vfs/faulty"
@@ -45,6 +46,9 @@ func (f *followedRun) hook(op faulty.Op) error {
 	}
 	if f.broken == nil && f.dice.IntN(f.odds) == 0 {
 		f.broken = f.look()
+	}
+	if f.broken == nil && op.Kind == faulty.Sync && (isKind(op, files.Log) || isKind(op, files.Values)) {
+		f.broken = f.wantAsRecovered()
 	}
 	err := f.run.hook(op)
 	f.failAt--
@@ -88,18 +92,36 @@ func (f *followedRun) excuseWaiting(err error) error {
 }
 
 func (f *followedRun) wantDurable(number int) error {
-	config := f.config(f.disk.CrashImage(0), f.secret)
-	config.ReadOnly = true
+	kept, err := f.versionAfterPowerCut(0, false)
+	if err == nil && kept < uint64(number) {
+		err = fmt.Errorf("the follower shows commit %d, and a power cut would leave %d", number, kept)
+	}
+	return err
+}
+
+// wantAsRecovered checks that after a power cut a new follower shows what recovery keeps.
+func (f *followedRun) wantAsRecovered() error {
+	variant := f.dice.Uint64()
+	kept, err := f.versionAfterPowerCut(variant, false)
+	shown, followErr := f.versionAfterPowerCut(variant, true)
+	if err == nil && followErr == nil && shown != kept {
+		err = fmt.Errorf("after a power cut a follower shows commit %d, and recovery keeps %d", shown, kept)
+	}
+	return errors.Join(err, followErr)
+}
+
+func (f *followedRun) versionAfterPowerCut(variant uint64, follow bool) (version uint64, err error) {
+	config := f.config(f.disk.CrashImage(variant), f.secret)
+	config.ReadOnly, config.Follow = true, follow
 	store, err := engine.Open(storePath, config)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return errors.Join(view(store, func(txn *engine.Txn) error {
-		if kept := int(txn.Version()); kept < number {
-			return fmt.Errorf("the follower shows commit %d, and a power cut would leave %d", number, kept)
-		}
+	err = view(store, func(txn *engine.Txn) error {
+		version = txn.Version()
 		return nil
-	}), store.Close())
+	})
+	return version, errors.Join(err, store.Close())
 }
 
 // renewSnapshot reads the old snapshot, and takes another.

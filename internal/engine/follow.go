@@ -100,5 +100,9 @@ func firstNewBucket(before *snapshot.Snapshot, commit follow.Commit) (catalog.Bu
 }
 
 func (e followedViews) Watched() bool                  { return e.watchers.Active() }
-func (e followedViews) EndWatchers(err error)          { e.watchers.Interrupt(err) }
 func (e followedViews) Pinned(yield func(uint64) bool) { versionReaders(e).Pinned(yield) }
+
+func (e followedViews) EndWatchers(err error) {
+	e.watchers.Interrupt(err)
+	e.views.shown.Raise() // so that feeds look for a failure
+}

@@ -122,7 +122,13 @@ func (e keptStore) IsBackup() bool            { return e.files.Current().IsBacku
 func (e keptStore) Now() time.Time            { return e.config.clock() }
 func (e keptStore) Changed() <-chan struct{}  { return e.views.shown.Next() }
 func (e keptStore) Closing() bool             { return e.life.closing.Load() }
-func (e keptStore) Stopped() error            { return e.files.Dir.Stopped() }
+
+func (e keptStore) Stopped() error {
+	if e.follower != nil {
+		return e.follower.Broken()
+	}
+	return e.files.Dir.Stopped()
+}
 
 func (e keptStore) Ask(ask bool) error { return e.follower.AskForChanges(ask) }
 func (e keptStore) IsAsked() bool      { return e.files.Followers().AskedForChanges() }

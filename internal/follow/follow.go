@@ -126,12 +126,22 @@ func (f *Follower) sync(ctx context.Context) error {
 		if f.Worker.Err() == nil {
 			f.Worker.Failed(err)
 		}
-		if !vfs.IsTransient(err) && !errors.Is(err, ErrWriterBusy) {
+		if isLasting(err) {
 			f.store.EndWatchers(err)
 		}
 	}
 	f.release()
 	return err
+}
+
+func isLasting(err error) bool { return !vfs.IsTransient(err) && !errors.Is(err, ErrWriterBusy) }
+
+// Broken returns the failure that keeps the follower behind, unless that will pass by itself.
+func (f *Follower) Broken() error {
+	if err := f.Worker.Err(); isLasting(err) {
+		return err
+	}
+	return nil
 }
 
 // Listen catches up and calls subscribe, which adds a watcher. The store is then given

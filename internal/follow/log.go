@@ -3,6 +3,7 @@ package follow
 import (
 	"bytes"
 	"errors"
+	"io/fs"
 	"slices"
 	"sort"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/seal"
 	"github.com/dreydb/drey/internal/version"
+	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/wal"
 )
 
@@ -190,11 +192,19 @@ func (l *log) recover(found *records) error {
 	return nil
 }
 
-// syncFile ignores a failure. Windows lets no reader sync, and nor does a read-only disk.
+// syncFile ignores a failure, as on a read-only disk. Windows syncs only a file that is open
+// for writing, so there it works only for a process that may write.
 func (l *log) syncFile(name string) {
-	if file, err := l.set.Dir.Open(name); err == nil {
-		_ = file.Sync()
-		_ = file.Close() // read-only
+	folder := l.set.Dir.Folder
+	for _, open := range []func(string) (vfs.File, error){folder.Open, folder.OpenWritable} {
+		file, err := open(name)
+		if err == nil {
+			err = file.Sync()
+			_ = file.Close() // nothing was written to it
+		}
+		if !errors.Is(err, fs.ErrPermission) {
+			return
+		}
 	}
 }
 

@@ -195,6 +195,7 @@ func TestAReplacedManifestIsReported(t *testing.T) {
 	storetest.Must(t, p.writer.Close())
 	p.wantRows("a=1")
 	w := storetest.Need(p.follower.Watch(storetest.All))(t)
+	feed := storetest.Need(p.follower.Feed(storetest.VersionOf(t, p.follower.DB)))(t)
 	good := p.writer.ReadFile(path)
 	replace := func(data []byte) {
 		storetest.Must(t, p.writer.FS().Remove(path))
@@ -205,6 +206,7 @@ func TestAReplacedManifestIsReported(t *testing.T) {
 	storetest.WantError(t, p.follower.Sync(), drey.ErrCorrupt)
 	storetest.WantError(t, p.follower.Stats().BackgroundError, drey.ErrCorrupt)
 	storetest.WantError(t, storetest.ErrorOf(drain(w)), drey.ErrCorrupt)
+	storetest.WantError(t, storetest.ErrorOf(feed.Next(t.Context())), drey.ErrCorrupt)
 	p.follower.WantRows("a=1")
 	replace(good)
 	p.wantRows("a=1")

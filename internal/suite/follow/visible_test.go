@@ -1,9 +1,13 @@
 package follow
 
 import (
+	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/vfs/faulty"
@@ -121,17 +125,17 @@ func (p pair) wantDurable(rows string) {
 }
 
 func TestWhatAKilledWriterLeftIsSyncedBeforeItIsShown(t *testing.T) {
-	t.Parallel()
-	p := newPair(t, faulty.Options{}, drey.Options{})
-	storetest.Put(t, p.writer, "a=1")
-	p.killWriter(p.holdAt(isStep(faulty.Sync, ".log"), p.putLater("b=2")))
-	p.wantDurable("a=1 b=2")
+	forEveryPair(t, func(p pair) {
+		storetest.Put(p.T, p.writer, "a=1")
+		p.killWriter(p.holdAt(isStep(faulty.Sync, ".log"), p.putLater("b=2")))
+		p.wantDurable("a=1 b=2")
 
-	p.writer.Open()
-	p.writer.Reopen()
-	p.wantRows("a=1 b=2")
-	p.killWriter(p.holdAt(syncAfterRename(0), p.putLater("c=3")))
-	p.wantDurable("a=1 b=2 c=3")
+		p.writer.Open()
+		p.writer.Reopen()
+		p.wantRows("a=1 b=2")
+		p.killWriter(p.holdAt(syncAfterRename(0), p.putLater("c=3")))
+		p.wantDurable("a=1 b=2 c=3")
+	})
 }
 
 func TestACommitAfterALargeOneIsNotShownWithoutIt(t *testing.T) {
@@ -149,5 +153,19 @@ func TestACommitAfterALargeOneIsNotShownWithoutIt(t *testing.T) {
 		storetest.Must(p.T, resume(nil))
 		storetest.WantValue(p.T, p.follower, "large", "1")
 		p.wantCaughtUp()
+	})
+}
+
+// The clock is simulated, so this shows how often a follower looks, and not how fast it reads.
+func TestAFollowerCatchesUpByItselfInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPair(t, faulty.Options{}, drey.Options{})
+		follower := p.newFollower(func(c *engine.Config) { c.Manual = false })
+		for i := range 5 {
+			time.Sleep(time.Duration(i) * 1007 * time.Millisecond)
+			storetest.Put(t, p.writer, fmt.Sprint("a=", i))
+			time.Sleep(25 * time.Millisecond)
+			storetest.WantValue(t, follower, "a", fmt.Sprint(i))
+		}
 	})
 }
