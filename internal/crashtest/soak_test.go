@@ -19,7 +19,10 @@ func everything(s scenario) error {
 	return inOrder(
 		func() error { return crashEverywhere(s, workloadActions<<(mix(s.seed, 8)%3), nil) },
 		func() error { return failEverywhere(s, failures[mix(s.seed, 5)%uint64(len(failures))]) },
-		func() error { return damageEverything(s, mix(s.seed, 6)%2 == 0) },
+		func() error {
+			s.history = false // since damage may take back commits that a feed has reported
+			return damageEverything(s, mix(s.seed, 6)%2 == 0)
+		},
 		func() error {
 			if s.origin.Version1 == nil {
 				return nil
@@ -42,6 +45,8 @@ func TestSoak(t *testing.T) {
 		s := newScenario(seed)
 		if mix(seed, 10)%3 == 0 {
 			s = s.fromVersion1(mix(seed, 11))
+		} else {
+			s.history = mix(seed, 12)%3 == 0
 		}
 		// A hang or a panic must not take the seed with it.
 		watchdog := time.AfterFunc(5*time.Minute, func() { panic(s.String() + " hangs") })

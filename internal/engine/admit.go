@@ -54,6 +54,10 @@ func (t *Txn) admitCommit() error {
 	if !deletes {
 		return err
 	}
+	if err := t.checkPrunes(); err != nil { // while the rows that they were made from are there
+		return err
+	}
+	t.shedYieldedHistory()
 	t.unpinned(func() { err = e.mergeDeletes() })
 	if stopped := e.journal.Err(); stopped != nil {
 		return fault.Combine(stopped, err)

@@ -136,6 +136,23 @@ func (t *Txn) yieldHistory() {
 	}
 }
 
+// shedYieldedHistory takes the rows that a transaction has recorded out of its batch, if it
+// has yielded, so that it asks for no more room than it would without history.
+func (t *Txn) shedYieldedHistory() {
+	w := t.writes
+	if t.recorder == nil || !t.recorder.Yielded() || w.spilling {
+		return
+	}
+	old := w.batch
+	w.batch, w.weight, w.indexed, w.own = nil, 0, 0, nil
+	row.Each(old, func(r *row.Row) bool {
+		if r.Kind.IsRange() || !history.Commits.Contains(r.Key) {
+			w.append(r.Kind, r.Key, r.Payload, row.Never)
+		}
+		return true
+	})
+}
+
 // dropYieldedHistory makes the commit drop every recorded one, itself included.
 func (t *Txn) dropYieldedHistory() {
 	if t.recorder != nil && t.recorder.Yielded() {
@@ -152,6 +169,8 @@ func (t recordedTxn) Add(kind row.Kind, key, body []byte) (err error) {
 	w := t.writeSet()
 	switch {
 	case kind != row.Inline || len(body) < t.engine.config.LargeValueBytes:
+	case w.waitingBytes > 0: // for the commit to find room, or to yield this
+		w.copiesLarge, w.waitingBytes = true, w.waitingBytes+int64(len(body))
 	case w.separating:
 		kind, body, err = t.placeLarge(body)
 	default:

@@ -226,6 +226,23 @@ func TestHistoryYieldsToDeletesOnAFullDisk(t *testing.T) {
 	}
 }
 
+func TestALargeValueMayComeBeforeTheDeletesOnAFullDisk(t *testing.T) {
+	disk := faulty.New(faulty.Options{Seed: 1})
+	disk.SetCapacity(8 << 20)
+	s := keep(t, storetest.On(t, disk, drey.Options{NoSync: true, Memory: 8 << 20}, storetest.Manual))
+	for i := 0; s.Put(storetest.Numbered(i), storetest.Noise(i, 100_000)) == nil; i++ {
+		storetest.WantAtMost(t, "values that fit", i, 100)
+	}
+	value := storetest.Noise(0, 300_000) // of which two copies are more than may wait in memory
+	s.MustUpdate(func(tx drey.Tx) {
+		storetest.Must(t, tx.Put([]byte("archive"), value))
+		storetest.Must(t, tx.DeleteRange(storetest.Between("key", string(storetest.Numbered(5)))))
+	})
+	s.wantGone(0)
+	s.Reopen()
+	storetest.WantValue(t, s, "archive", string(value))
+}
+
 func TestHistoryIsEncrypted(t *testing.T) {
 	s := keep(t, storetest.Tiny(t, drey.Options{EncryptionKey: storetest.SecretKey}))
 	secret := []byte("the secret")
