@@ -55,6 +55,17 @@ func (c *backupCommand) keepUp(ctx context.Context, s store, db *drey.DB, folder
 	}
 }
 
+// awaitBackup calls read again for a second while its folder is locked, since a backup that
+// follows its store has the folder for a moment at a time.
+func awaitBackup(ctx context.Context, read func() error) error {
+	const tries, nap = 40, 25 * time.Millisecond
+	err := read()
+	for try := 0; try < tries && errors.Is(err, drey.ErrLocked) && pause(ctx, nap) == nil; try++ {
+		err = read()
+	}
+	return err
+}
+
 func pause(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():

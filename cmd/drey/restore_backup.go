@@ -81,13 +81,7 @@ func (c *restoreCommand) restoreBackup(ctx context.Context, dir string) error {
 	}
 	err = c.withProgress(task{title: "restoring"}, func(*atomic.Int64) error {
 		return keepingFolderOwner(dir, func() error {
-			// A backup that follows its store has the folder for a moment at a time.
-			const tries, nap = 60, 50 * time.Millisecond
-			err := drey.RestoreBackup(ctx, from, dir, at, &s.options)
-			for try := 0; try < tries && errors.Is(err, drey.ErrLocked) && pause(ctx, nap) == nil; try++ {
-				err = drey.RestoreBackup(ctx, from, dir, at, &s.options)
-			}
-			return err
+			return awaitBackup(ctx, func() error { return drey.RestoreBackup(ctx, from, dir, at, &s.options) })
 		})
 	})
 	if errors.Is(err, fs.ErrNotExist) && isMissing(manifestPath(from)) {

@@ -24,7 +24,11 @@ func (s store) read(work func(*drey.DB) error) error {
 	s.dir = storeIn(s.dir)
 	following := s.options
 	following.Follow = true
-	db, err := drey.Open(s.dir, &following)
+	var db *drey.DB
+	err := awaitBackup(context.Background(), func() (err error) {
+		db, err = drey.Open(s.dir, &following)
+		return err
+	})
 	if errors.Is(err, errors.ErrUnsupported) { // The file system lacks the locks that following takes.
 		return s.readAlone(work)
 	}
