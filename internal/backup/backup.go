@@ -107,7 +107,8 @@ func openBackup(at version.Location, store *version.Set) (*Target, error) {
 }
 
 func (b *backup) fill(ctx context.Context) (*tree.Tree, error) {
-	b.Dir.LastNumber.Store(b.from.LastNumber.Load()) // above every file of the snapshot
+	// This is above every file of the snapshot, and of each earlier backup that may be restored.
+	b.Dir.LastNumber.Store(max(b.Dir.LastNumber.Load(), b.from.LastNumber.Load()))
 	if err := b.rows.VerifyMemory(); err != nil {
 		return nil, err
 	}

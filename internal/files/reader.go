@@ -1,6 +1,7 @@
 package files
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -22,8 +23,10 @@ type Reader struct {
 	Verified Bitmap
 	seal.Sealer
 
-	dir     *Dir
-	number  uint64
+	dir *Dir
+	// cacheID tells the file's units from all others. Its number would not, since the
+	// backups in one folder may each have a file with that.
+	cacheID uint64
 	name    string
 	mapping vfs.Mapping
 	wasCold atomic.Int32
@@ -31,7 +34,8 @@ type Reader struct {
 
 // NewReader returns an unmapped reader. It does no I/O.
 func (d *Dir) NewReader(ref Ref, kind Kind) *Reader {
-	return &Reader{Sealer: seal.New(d.Key, ref.ID), dir: d, number: ref.Number, name: ref.Name(kind)}
+	cacheID := ref.Number ^ binary.LittleEndian.Uint64(ref.ID[:])
+	return &Reader{Sealer: seal.New(d.Key, ref.ID), dir: d, cacheID: cacheID, name: ref.Name(kind)}
 }
 
 // Corruptf reports damage to the file.
@@ -174,7 +178,7 @@ func cold(mapped []byte) bool {
 
 // Cached returns a unit that was given to Cache, if it is still there.
 func (r *Reader) Cached(unit int) []byte {
-	data := r.dir.cache.get(cacheKey{r.number, unit})
+	data := r.dir.cache.get(cacheKey{r.cacheID, unit})
 	if data != nil {
 		r.dir.cacheHits.add()
 	}
@@ -187,7 +191,7 @@ func (r *Reader) Cache(unit int, data []byte, sure bool) {
 	d := r.dir
 	d.cacheMisses.add()
 	free := d.Limits.CacheBytes - d.Dictionaries.Bytes()
-	if d.cache.put(cacheKey{r.number, unit}, data, sure, d.Limits.CacheBytes, free) {
+	if d.cache.put(cacheKey{r.cacheID, unit}, data, sure, d.Limits.CacheBytes, free) {
 		d.startTimer()
 	}
 }

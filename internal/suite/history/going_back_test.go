@@ -3,6 +3,7 @@ package history
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/storetest"
 )
@@ -149,6 +151,25 @@ func TestABackupKeepsItsPeriodAndNoMore(t *testing.T) {
 	backup := p.open(folder, true)
 	defer backup.Close()
 	storetest.WantEqual(t, "bytes that are not the newest backup's", backup.DiskBytes()-backup.Stats().DiskBytes, 0)
+}
+
+// A backup numbers the files that it writes after the store's, as the store does its next.
+func TestFilesOfTwoBackupsMayHaveTheSameNumber(t *testing.T) {
+	roomy := func(c *engine.Config) { c.Files.CacheBytes = 1 << 20 }
+	p := newPast(kept{storetest.Tiny(t, drey.Options{EncryptionKey: storetest.SecretKey}, roomy), t})
+	p.live(2, time.Second)
+	keep(t, p.Store)
+	p.live(1, time.Second)
+	storetest.Must(t, p.Backup(t.Context(), folder))
+	p.live(2, time.Second)
+	storetest.Must(t, p.Backup(t.Context(), folder))
+	backup := p.open(folder, true)
+	for range 2 { // since a block is cached at its second read
+		wantState(t, backup.DB, p.states[5])
+		storetest.EventsAfter(t, backup.DB, 2)
+	}
+	storetest.Must(t, errors.Join(backup.Check(t.Context()), backup.Close()))
+	p.wantRestores(drey.Point{Version: 4}, 4)
 }
 
 func TestAHoleIsReported(t *testing.T) {
