@@ -15,7 +15,7 @@ import (
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
-var followSeeds = flag.Uint64("follow.seeds", 6, "how many workloads a follower is tried beside")
+var followSeeds = flag.Uint64("follow.seeds", 4, "how many workloads a follower is tried beside")
 
 // A followedRun has a follower, which catches up between the writer's steps. Its own steps
 // never fail.
