@@ -104,3 +104,6 @@ func (m *machine) committedUnlessExpiryConflicts(mode drey.Mode, err error) bool
 	storetest.Must(m.T, err)
 	return true
 }
+
+// commitsByItself reports whether the store may delete lapsed keys at any moment.
+func (m *machine) commitsByItself() bool { return m.mirror != nil && !m.manual }

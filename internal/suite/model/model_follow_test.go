@@ -30,7 +30,9 @@ func (m *machine) beFollowed() {
 		m.transact()
 		choose(m.random, choice{3, func() {}}, choice{3, m.workInBackground}, choice{1, m.MustCompact}, choice{1, m.reopenChanged})
 		storetest.Must(m.T, follower.Sync())
-		storetest.WantEqual(m.T, "the follower's version", storetest.VersionOf(m.T, follower.DB), storetest.VersionOf(m.T, m.DB))
+		if !m.commitsByItself() {
+			storetest.WantEqual(m.T, "the follower's version", storetest.VersionOf(m.T, follower.DB), storetest.VersionOf(m.T, m.DB))
+		}
 		for _, r := range replicas {
 			m.reached["watched by a follower"] += len(r.follow(m.T, m.committed, m.Clock.Now()))
 		}

@@ -249,7 +249,9 @@ func (m *machine) compactAndCount() {
 	flushes, valueFiles := m.Stats().Flushes, m.Disk.ValueFilesCreated.Load()
 	m.MustCompact()
 	after := m.Stats()
-	storetest.WantAtMost(m.T, "runs after Compact", after.Runs, 1)
+	if !m.commitsByItself() {
+		storetest.WantAtMost(m.T, "runs after Compact", after.Runs, 1)
+	}
 	if after.Flushes == flushes && m.Disk.ValueFilesCreated.Load() > valueFiles {
 		m.reached["value move"]++
 	}
