@@ -90,7 +90,7 @@ func (c *Cursor) Value() []byte {
 // ValueSize returns the size of the current value without reading it, or 0 off a
 // row. It tells whether to use [Cursor.Value] or [Bucket.Reader].
 func (c *Cursor) ValueSize() int64 {
-	if c.namesOnly {
+	if c.parent != 0 {
 		return 0
 	}
 	return c.rows.ValueSize()
