@@ -108,6 +108,40 @@ var goldenLongRows = goldenContent{
 	read: goldenRows.read, places: goldenRows.places, amend: goldenRows.amend, blockBytes: goldenRows.blockBytes,
 }
 
+// goldenChanges adds the kinds of change that the commits after the first lack.
+var goldenChanges = goldenContent{
+	commits: append(slices.Clip(goldenLongRows.commits), func(t *testing.T, tx drey.Tx) {
+		b := storetest.CreatePath(t, tx, "late/newer")
+		storetest.Must(t, errors.Join(b.PutTTL([]byte("lapsing"), nil, time.Hour), tx.DeleteBucket("users")))
+		storetest.PutNumbered(t, b, 400, 90) // too much for the head of a commit
+	}),
+	read: goldenRows.read, places: goldenRows.places, amend: goldenRows.amend, blockBytes: 256,
+}
+
+// goldenDocuments has keys that share prefixes, and enough words for a dictionary.
+var goldenDocuments = goldenContent{
+	commits: []func(*testing.T, drey.Tx){
+		func(t *testing.T, tx drey.Tx) {
+			trees := []string{"oak", "elm", "hornbeam", "sweet chestnut", "silver birch", "ash", "Scots pine"}
+			for i := range 600 {
+				key := fmt.Appendf(nil, "woods/northern/stand %03d/%s/surveyed in spring", i/7, trees[i%7])
+				value := fmt.Appendf(nil, `{"tree":%q,"beside":%q,"height":%d,"notes":"%s"}`, trees[i%7], trees[i*i%5], i*37%41, goldenText(i%3, i%90))
+				storetest.Must(t, tx.Put(key, value))
+			}
+			storetest.Must(t, tx.PutTTL([]byte("woods/lapsing"), goldenText(1, 80), time.Hour))
+		},
+		func(t *testing.T, tx drey.Tx) {
+			storetest.Must(t, tx.DeleteRange(drey.Prefix([]byte("woods/northern/stand 02"))))
+		},
+		func(t *testing.T, tx drey.Tx) {
+			storetest.Must(t, errors.Join(
+				tx.Delete([]byte("woods/northern/stand 000/oak/surveyed in spring")), tx.PutTTL([]byte("woods/new"), []byte("yes"), time.Hour),
+			))
+		},
+	},
+	read: goldenRows.read, places: 500, amend: goldenRows.amend, blockBytes: 1024,
+}
+
 type goldenStructures struct {
 	list   collections.List
 	set    collections.Set

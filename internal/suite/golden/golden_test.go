@@ -1,28 +1,18 @@
 package golden
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
-	"flag"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/dreydb/drey"
-	"github.com/dreydb/drey/internal/engine"
-	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/storetest"
-	"github.com/dreydb/drey/internal/vfs/faulty"
 )
-
-var writeGolden = flag.Bool("write-golden", false, "write the golden stores of a new format version")
 
 // A golden store was written once by each version of the format, and every
 // later version must read it. Like the files, an entry here never changes.
@@ -30,6 +20,11 @@ type golden struct {
 	options drey.Options
 	content goldenContent
 	killed  bool
+	// since is the first version that has this store, if that is not 1.
+	since int
+	// A store with history keeps it from after its first commit, and is backed up then
+	// and at the end. One that carries has its last commit in the manifest.
+	history, carries bool
 }
 
 var goldenStores = map[string]golden{
@@ -39,14 +34,21 @@ var goldenStores = map[string]golden{
 	"killed":           {content: goldenRows, killed: true},
 	"killed-encrypted": {content: goldenLongRows, killed: true, options: drey.Options{EncryptionKey: goldenKey, Compression: drey.FastCompression}},
 	"collections":      {content: goldenCollections},
+
+	"fast":           {since: 2, content: goldenDocuments, options: drey.Options{Compression: drey.FastCompression}},
+	"best-encrypted": {since: 2, content: goldenDocuments, options: drey.Options{EncryptionKey: goldenKey, Compression: drey.BestCompression}},
+	"carried":        {since: 2, content: goldenDocuments, carries: true},
+	"history":        {since: 2, content: goldenChanges, history: true, killed: true},
 }
 
 // lastGolden is the newest version that has a set. One gets its set when it is final.
-const lastGolden = 1
+const lastGolden = 2
 
 var goldenKey = []byte("the key to Drey's golden stores.")
 
-const goldenDump = "stream.dump" // of goldenLongRows
+// Both dumps are of goldenLongRows. The wide one has the sizes that a value over 1 GiB
+// needs, and like the backup of the store with history, is in the sets from version 2 on.
+const goldenDump, goldenWideDump, goldenBackup = "stream.dump", "wide.dump", "backup"
 
 func goldenDir(version int) string {
 	return filepath.Join("..", "..", "..", "testdata", "golden", fmt.Sprint("v", version))
@@ -65,6 +67,9 @@ func TestGoldenStoresOpen(t *testing.T) {
 	t.Parallel()
 	for version := 1; version <= lastGolden; version++ {
 		for name, g := range goldenStores {
+			if version < g.since {
+				continue
+			}
 			t.Run(fmt.Sprintf("v%d/%s", version, name), func(t *testing.T) {
 				dir, fresh := copyGolden(t, version, name), g.content.inMemory(t)
 				before, readOnly := storetest.Fingerprint(t, dir), g.options
@@ -91,9 +96,11 @@ func TestGoldenStoresOpen(t *testing.T) {
 
 func TestGoldenStreamsRestore(t *testing.T) {
 	for version := 1; version <= lastGolden; version++ {
-		s := storetest.InMemory(t, drey.Options{})
-		storetest.Must(t, storetest.Restore(s.DB, storetest.Need(os.ReadFile(filepath.Join(goldenDir(version), goldenDump)))(t)))
-		goldenLongRows.wantSame(t, s, goldenLongRows.inMemory(t))
+		for _, name := range []string{goldenDump, goldenWideDump}[:min(version, 2)] {
+			s := storetest.InMemory(t, drey.Options{})
+			storetest.Must(t, storetest.Restore(s.DB, storetest.Need(os.ReadFile(filepath.Join(goldenDir(version), name)))(t)))
+			goldenLongRows.wantSame(t, s, goldenLongRows.inMemory(t))
+		}
 	}
 }
 
@@ -109,7 +116,7 @@ func fromTheFuture(data []byte, checksumAt int) []byte {
 // The store has a log to replay and files to sweep, so there is much to spoil.
 func TestNewerVersionIsRefusedAndUntouched(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "store")
-	goldenStores["killed-encrypted"].write(t, dir)
+	save(t, goldenStores["killed-encrypted"].build(t), "/store", dir)
 	path := filepath.Join(dir, manifest.Name)
 	storetest.Must(t, os.WriteFile(path, fromTheFuture(storetest.Need(os.ReadFile(path))(t), 48), 0o644))
 	before, s := storetest.Fingerprint(t, dir), storetest.OnDisk(t, drey.Options{EncryptionKey: goldenKey})
@@ -126,60 +133,4 @@ func TestNewerVersionIsRefusedAndUntouched(t *testing.T) {
 	}, drey.ErrVersion)
 	storetest.WantUntouched(t, dir, before)
 	s.WantRows("a=1")
-}
-
-func TestWriteGolden(t *testing.T) {
-	if !*writeGolden {
-		t.Skip("runs only with -write-golden")
-	}
-	root := goldenDir(manifest.FormatVersion)
-	if _, err := os.Stat(root); !errors.Is(err, fs.ErrNotExist) {
-		t.Fatalf("%s exists, and a version's stores never change; raise manifest.FormatVersion first", root)
-	}
-	for name, g := range goldenStores {
-		g.write(t, filepath.Join(root, name))
-	}
-	storetest.Must(t, os.WriteFile(filepath.Join(root, goldenDump), storetest.Dump(t, goldenLongRows.inMemory(t).DB), 0o644))
-}
-
-func (g golden) write(t *testing.T, dir string) {
-	disk := g.build(t)
-	storetest.Must(t, os.MkdirAll(dir, 0o755))
-	for _, file := range storetest.Need(disk.List("/store"))(t) {
-		storetest.Must(t, os.WriteFile(filepath.Join(dir, file), storetest.Need(disk.ReadFile("/store/"+file))(t), 0o644))
-	}
-}
-
-// build leaves a base, a newer run with tombstones and a range delete, and the
-// last commits in a third run or, if killed, in the log.
-func (g golden) build(t *testing.T) *faulty.Disk {
-	disk := faulty.New(faulty.Options{})
-	s := storetest.On(t, disk, g.options, storetest.Manual, func(c *engine.Config) {
-		c.Table.BlockBytes, c.LargeValueBytes, c.InlineBytes = g.content.blockBytes, enginetest.LargeValueBytes, 400
-		c.MemtableBytes = 64 << 10 // too little for Close to merge the runs
-	})
-	for i, commit := range g.content.commits {
-		if s.MustUpdate(func(tx drey.Tx) { commit(t, tx) }); i < 2 {
-			s.Reopen()
-		}
-	}
-	if !g.killed {
-		storetest.Must(t, s.Close())
-		return disk.KillImage()
-	}
-	// The kill comes half way through a commit's record, after its large value.
-	var image *faulty.Disk
-	disk.SetHook(func(op faulty.Op) error {
-		if at := len(bytes.TrimRight(op.Data, "\x00")) / 2; op.Kind == faulty.Write && strings.HasSuffix(op.Path, ".log") && image == nil {
-			image = disk.KillImage()
-			log := storetest.Need(image.OpenWritable(op.Path))(t)
-			storetest.Must(t, errors.Join(storetest.ErrorOf(log.WriteAt(op.Data[:at], op.Offset)), log.Close()))
-		}
-		return nil
-	})
-	s.MustUpdate(func(tx drey.Tx) {
-		storetest.Must(t, errors.Join(tx.Clear(), tx.Put([]byte("torn"), storetest.Noise(1, 500))))
-	})
-	disk.SetHook(nil)
-	return image
 }
