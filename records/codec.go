@@ -1,0 +1,26 @@
+package records
+
+import "encoding/json"
+
+// Codec is the [Option] that stores a table's records as something other than JSON.
+type Codec[V any] struct {
+	// Encode returns a record's bytes.
+	Encode func(record V) ([]byte, error)
+	// Decode fills in a zero record. It must neither change data nor keep any of it.
+	Decode func(data []byte, record *V) error
+}
+
+func (c Codec[V]) addTo(t *table[V]) {
+	if c.Encode == nil || c.Decode == nil {
+		panic("records: a Codec needs both Encode and Decode")
+	}
+	t.codec = c
+}
+
+func jsonCodec[V any]() Codec[V] {
+	return Codec[V]{
+		// It passes a pointer, so that a MarshalJSON with a pointer receiver is used.
+		Encode: func(record V) ([]byte, error) { return json.Marshal(&record) },
+		Decode: func(data []byte, record *V) error { return json.Unmarshal(data, record) },
+	}
+}

@@ -1,0 +1,65 @@
+package records
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dreydb/drey"
+)
+
+// ID is the types of automatic ids.
+type ID interface {
+	~int | ~int32 | ~int64 | ~uint | ~uint32 | ~uint64
+}
+
+// NewAutoTable is [NewTable] for records whose key is the field that id points at.
+// [Table.Insert] gives the ids 1, 2, 3 and so on, each above any that the table has
+// ever held, and no record may have the id 0.
+//
+// The ids are one counter, so optimistic transactions that take one conflict with
+// each other.
+func NewAutoTable[K ID, V any](name string, id func(*V) *K, options ...Option[V]) *Table[K, V] {
+	key := func(record V) K { return *id(&record) }
+	t := NewTable(name, key, options...)
+	t.ids = &autoIDs[V]{
+		missing: func(record V) bool { return key(record) == 0 },
+		of:      func(record V) uint64 { return uint64(max(key(record), 0)) },
+		with: func(record V, n uint64) (V, bool) {
+			*id(&record) = K(n)
+			return record, K(n) > 0 && uint64(K(n)) == n
+		},
+	}
+	return t
+}
+
+// autoIDs reaches the id of a record. The greatest so far is the sequence of the
+// table's bucket.
+type autoIDs[V any] struct {
+	missing func(V) bool
+	// of returns 0 for a negative id.
+	of func(V) uint64
+	// with returns the record with an id, and whether that fits in its type.
+	with func(V, uint64) (V, bool)
+}
+
+// assign returns the record with the next id, which it does not yet take.
+func (ids *autoIDs[V]) assign(s stored, record V) (V, error) {
+	last, err := lastID(s.records)
+	if err != nil {
+		return record, err
+	}
+	record, fits := ids.with(record, last+1)
+	if !fits {
+		return record, fmt.Errorf("%w after %d", errNoMoreIDs, last)
+	}
+	return record, nil
+}
+
+var errNoMoreIDs = errors.New("records: the table's type of key has no id")
+
+func lastID(records drey.Bucket) (uint64, error) {
+	if records == (drey.Bucket{}) {
+		return 0, nil
+	}
+	return records.Sequence()
+}
