@@ -28,7 +28,8 @@ var settings = map[string]setting{
 // impliedImports are those that code may use without showing them.
 var impliedImports = []string{
 	"bytes", "context", "encoding/json", "errors", "expvar", "fmt", "io", "log", "os", "time",
-	library, library + "/bolt", library + "/collections", library + "/server/client", library + "/server/collector", library + "/server/raftstore",
+	library, library + "/bolt", library + "/collections", library + "/records", library + "/tuple",
+	library + "/server/client", library + "/server/collector", library + "/server/raftstore",
 	"github.com/hashicorp/raft", "github.com/prometheus/client_golang/prometheus", library + "/guard/testdata/nutsdb",
 }
 

@@ -108,10 +108,10 @@ func (l layers) brokenRule(file, imported string) string {
 		if to, listed := l.of(target); !listed || to < from {
 			return "imports point down the table in docs/design.md"
 		}
-		if within(dir, "bolt", "collections", "examples") && within(target, "internal") {
+		if within(dir, "bolt", "collections", "records", "tuple", "examples") && within(target, "internal") {
 			return "it is built on the public API alone"
 		}
-	case inEngine(dir) || within(dir, "bolt", "collections"):
+	case inEngine(dir) || within(dir, "bolt", "collections", "records", "tuple"):
 		host, _, _ := strings.Cut(imported, "/")
 		if strings.Contains(host, ".") && !within(imported, libraryDependencies...) {
 			return "the library depends only on " + strings.Join(libraryDependencies, ", ")
