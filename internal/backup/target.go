@@ -33,6 +33,8 @@ type Target struct {
 	named map[string]bool // the files that the manifest names
 	// values is the value files of the store to be.
 	values blob.Set
+	// copies is where Write has put values in those.
+	copies tree.Copies
 }
 
 // OpenTarget locks a folder that is new, empty or a store, and changes no file.
@@ -184,7 +186,7 @@ func (t *Target) describe(state *manifest.State, built *tree.Tree) error {
 // Write turns a snapshot's memtables into a run here, with their large values unless
 // those fill a file that is here already. The run is fit to lie on top of the snapshot's own.
 func (t *Target) Write(ctx context.Context, sizes tree.Sizes, from *snapshot.Snapshot) (*tree.Run, error) {
-	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: from.Runs, Now: from.Now}
+	rewrite := tree.Rewrite{Rows: new(tree.Merged), Older: from.Runs, Now: from.Now, Copies: t.copies}
 	rewrite.Moves = func(from *blob.File, p blob.Pointer) bool {
 		return !slices.ContainsFunc(t.values.All(), func(here *blob.File) bool { return here.Ref == from.Ref && here.FilledBy(p) })
 	}
@@ -195,5 +197,6 @@ func (t *Target) Write(ctx context.Context, sizes tree.Sizes, from *snapshot.Sna
 		return nil, err
 	}
 	t.values.Add(out.Values...)
+	t.copies = t.copies.With(out.Copies)
 	return &out.Run, nil
 }

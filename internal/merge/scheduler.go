@@ -251,6 +251,7 @@ func (s *Scheduler) nextJob(v *tree.Survey, plan func(*tree.Survey) *tree.Job) *
 
 // advance writes and installs a job's next step, if it needs one.
 func (s *Scheduler) advance(ctx context.Context, v *tree.Survey, job *tree.Job) (wrote bool, err error) {
+	job.Copies.KeepLive(v.Values)
 	step, err := s.reserve.TreeConfig().Step(ctx, v.Tree, job, v.Now, nil)
 	if step == nil {
 		return false, err
@@ -262,7 +263,7 @@ func (s *Scheduler) advance(ctx context.Context, v *tree.Survey, job *tree.Job) 
 	if err := s.set.Apply(version.Edit{Merged: step, NewValues: step.Values}); err != nil {
 		return false, err
 	}
-	job.Span.Start = step.Span.End
+	job.Span.Start, job.Copies = step.Span.End, job.Copies.With(step.Copies)
 	s.steps.Add(1)
 	return true, nil
 }

@@ -34,6 +34,8 @@ type Job struct {
 	Urgent bool
 	// Bytes estimates how much it will write.
 	Bytes int64
+	// Copies is those that its installed steps have made.
+	Copies Copies
 }
 
 // Done reports whether nothing is left to do.
@@ -66,7 +68,7 @@ type Step struct {
 // private one if store, which lies beneath it, is not nil.
 func (c *Config) Step(ctx context.Context, t *Tree, job *Job, now int64, store *Tree) (*Step, error) {
 	merged, older := t.split(job.Newest, job.Oldest)
-	rewrite := Rewrite{Rows: new(Merged), Older: older, Now: now, Budget: c.StepBytes}
+	rewrite := Rewrite{Rows: new(Merged), Older: older, Now: now, Budget: c.StepBytes, Copies: job.Copies}
 	if store != nil {
 		rewrite.Older, rewrite.Private = slices.Concat(older, store.Runs), true
 	} else {

@@ -47,6 +47,8 @@ type Rewrite struct {
 	Now     int64
 	// Moves picks the large values to copy to a new file. Nil picks none.
 	Moves func(*blob.File, blob.Pointer) bool
+	// Copies is those that earlier rewrites have made, and that stay. It is only read.
+	Copies Copies
 	// CutAt, if set, is a key that no table straddles.
 	CutAt []byte
 	// Budget, if set, ends the rewrite early, after about so many bytes.
@@ -61,6 +63,8 @@ type Output struct {
 	Span   row.Span
 	Run    Run
 	Values []*blob.File
+	// Copies is those in Values that a later rewrite may point at.
+	Copies Copies
 }
 
 // Discard removes the files, which no manifest may name.
@@ -267,31 +271,49 @@ func (w *rewriter) addTombstone(key []byte) error {
 
 // placeValue returns the row to store for r, having written its value to a
 // value file if it is large and inline, or is one that moves.
-func (w *rewriter) placeValue(ctx context.Context, r *row.Row) (*row.Row, error) {
-	size := int64(len(r.Body()))
-	write := func() (blob.Pointer, error) { return w.values.Append(r.Body()) }
+func (w *rewriter) placeValue(ctx context.Context, r *row.Row) (_ *row.Row, err error) {
+	var to blob.Pointer
 	switch {
 	case r.Kind.IsPacked(), !r.Kind.IsPointer() && len(r.Body()) < w.LargeValueBytes, r.Kind.IsPointer() && w.Moves == nil:
 		return r, nil
 	case r.Kind.IsPointer():
-		from, p, err := w.Values.Resolve(r.Body())
-		if err != nil || !w.Moves(from, p) {
-			return r, err
+		from, p, resolveErr := w.Values.Resolve(r.Body())
+		if resolveErr != nil || !w.Moves(from, p) {
+			return r, resolveErr
 		}
-		size, write = p.Length, func() (blob.Pointer, error) { return w.values.Copy(ctx, from, p) }
+		to, err = w.moveValue(ctx, from, p)
+	default:
+		to, err = w.writeValue(int64(len(r.Body())), func() (blob.Pointer, error) { return w.values.Append(r.Body()) })
 	}
-	if err := w.openValues(size); err != nil {
-		return nil, err
-	}
-	p, err := write()
 	if err != nil {
 		return nil, err
 	}
-	w.written += p.Stored
-	w.scratch = row.Append(w.scratch[:0], row.Pointer, r.Key, p.Append(nil), r.Expiry())
+	w.scratch = row.Append(w.scratch[:0], row.Pointer, r.Key, to.Append(nil), r.Expiry())
 	var placed row.Row
 	placed.Decode(w.scratch)
 	return &placed, nil
+}
+
+// moveValue returns a copy of the value at p, which it makes unless it knows of one.
+func (w *rewriter) moveValue(ctx context.Context, from *blob.File, p blob.Pointer) (blob.Pointer, error) {
+	if known, found := w.findCopy(original{from, p.Offset}); found {
+		return known, nil
+	}
+	made, err := w.writeValue(p.Length, func() (blob.Pointer, error) { return w.values.Copy(ctx, from, p) })
+	if err == nil {
+		w.noteCopy(from, p, made)
+	}
+	return made, err
+}
+
+// writeValue calls write once there is a file for a value of that size.
+func (w *rewriter) writeValue(size int64, write func() (blob.Pointer, error)) (blob.Pointer, error) {
+	if err := w.openValues(size); err != nil {
+		return blob.Pointer{}, err
+	}
+	p, err := write()
+	w.written += p.Stored
+	return p, err
 }
 
 // openValues readies a file for a value. One that is as large as a file gets its own,

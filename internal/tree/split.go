@@ -171,6 +171,7 @@ func (c *Config) writeParts(ctx context.Context, job Rewrite, encoder *dictionar
 			out.Discard(c.Dir)
 		default:
 			joined.Span.End, joined.Values = out.Span.End, append(joined.Values, out.Values...)
+			joined.Copies = joined.Copies.With(out.Copies)
 			joined.Run.Slices, joined.Run.Deletes = append(joined.Run.Slices, out.Run.Slices...), append(joined.Run.Deletes, out.Run.Deletes...)
 		}
 	}
