@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/stream"
@@ -24,7 +25,7 @@ func streamVersion(from *snapshot.Snapshot) (stream.Version, error) {
 	}
 	wholeBytes := valueFiles[0].WholeBytes()
 	isHuge := func(r *row.Row) bool {
-		if !r.Kind.IsPointer() {
+		if !r.Kind.IsPointer() || catalog.Upkeep.Contains(r.Key) { // a dump has no history
 			return false
 		}
 		p, _ := blob.ParsePointer(r.Body()) // reading the value reports a malformed one

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/storetest"
 )
@@ -45,6 +46,41 @@ func TestCompactBringsAHugeValueToAnotherCompression(t *testing.T) {
 		storetest.WantEqual(t, "compressed", s.FileBytes(".values") < int64(len(value))/2, compression != drey.NoCompression)
 		wantValueFiles(t, s, 2)
 	}
+}
+
+// The rows lie far apart, so that different steps of a merge and batches of a salvage meet them.
+func TestValueWithSeveralRowsIsCopiedOnce(t *testing.T) {
+	t.Parallel()
+	s := storetest.In(t, t.TempDir(), drey.Options{NoSync: true}, enginetest.Tiny, enginetest.SmallValues, smallCompressor)
+	value, keys := storetest.Noise(1, 5*whole), []string{"a", "b", "z"}
+	storetest.Must(t, s.SetHistory(time.Hour))
+	staged := storetest.Stage(t, s.DB, value)
+	s.MustUpdate(func(tx drey.Tx) {
+		for _, key := range keys {
+			storetest.Must(t, tx.PutStaged([]byte(key), staged))
+		}
+	})
+	storetest.PutNumbered(t, s, 150, 60)
+	wantOneCopy := func(s *storetest.Store) {
+		t.Helper()
+		for _, key := range keys {
+			storetest.WantStreamed(t, s.DB, key, value)
+		}
+		storetest.WantEqual(t, "copies", s.FileBytes(".values")/int64(len(value)), 1)
+	}
+	before := s.Paths(".values")[0]
+	s.Options.Compression = drey.FastCompression
+	s.Reopen()
+	s.MustCompact()
+	storetest.WantEqual(t, "the old file is still there", slices.Contains(s.Paths(".values"), before), false)
+	wantOneCopy(s)
+
+	storetest.Must(t, s.Close())
+	salvaged, config := t.TempDir(), engine.NewConfig(64<<20)
+	enginetest.Tiny(&config)
+	enginetest.SmallValues(&config)
+	storetest.Need(engine.Salvage(t.Context(), s.Dir, salvaged, config))(t)
+	wantOneCopy(storetest.In(t, salvaged, drey.Options{}))
 }
 
 // A merge drops the file between the transaction's start and its Expire.
@@ -132,6 +168,10 @@ func TestDumpIsOfVersion2OnlyForAHugeValue(t *testing.T) {
 		s.MustCompact()
 		s.MustView(func(tx drey.Tx) { wantVersion(tx, step.version) })
 	}
+	storetest.Must(t, s.SetHistory(time.Hour))
+	s.PutStaged("key", huge)
+	storetest.Must(t, s.Delete(key))
+	s.MustView(func(tx drey.Tx) { wantVersion(tx, 1) }) // though history has the value
 }
 
 func TestValueThatIsNotYetFlushedIsBackedUpOnceAndVerified(t *testing.T) {
