@@ -32,7 +32,18 @@ func (s store) read(work func(*drey.DB) error) error {
 	if errors.Is(err, errors.ErrUnsupported) { // The file system lacks the locks that following takes.
 		return s.readAlone(work)
 	}
-	return s.useOpened(db, err, work)
+	return s.useOpened(db, err, func(db *drey.DB) error { return explainLoss(db, work(db)) })
+}
+
+// explainLoss returns err, unless that reports damage and a writer of the earlier release
+// has begun meanwhile. Such a writer removes files under a follower, and the store is sound.
+func explainLoss(follower *drey.DB, err error) error {
+	if errors.Is(err, drey.ErrCorrupt) {
+		if cause := follower.Sync(); errors.Is(cause, drey.ErrLocked) {
+			return cause
+		}
+	}
+	return err
 }
 
 // storeIn returns dir, unless that is the folder of a cluster's member, whose keys are in a
@@ -87,15 +98,12 @@ func closeAfter(db *drey.DB, work func(*drey.DB) error) error {
 // update runs work as one transaction, in the bucket that locate gives. It
 // commits nothing once ctx has ended.
 func update(ctx context.Context, db *drey.DB, locate func(drey.Tx) (drey.Bucket, error), work func(drey.Bucket) error) error {
-	return db.Update(func(tx drey.Tx) error {
+	return db.UpdateContext(ctx, func(tx drey.Tx) error {
 		bucket, err := locate(tx)
 		if err != nil {
 			return err
 		}
-		if err := work(bucket); err != nil {
-			return err
-		}
-		return ctx.Err()
+		return work(bucket)
 	})
 }
 

@@ -30,6 +30,9 @@ import (
 type Source struct {
 	Set   *version.Set
 	Sizes tree.Sizes
+	// CatchUp, if set, has readers see all that has been acknowledged. A follower needs it,
+	// or its backup would pass for newer than it is.
+	CatchUp func(context.Context) error
 	// Pin returns what a reader sees now, and a function that lets go of it.
 	Pin func() (rows snapshot.Snapshot, release func())
 	// FinishValues closes the value file that is still growing, if there is one.
@@ -61,6 +64,11 @@ func Run(ctx context.Context, source Source, to version.Location, link bool) err
 	}
 	defer target.Close()
 	now := source.Now() // before the snapshot, which then has all that was visible at that time
+	if source.CatchUp != nil {
+		if err := source.CatchUp(ctx); err != nil {
+			return err
+		}
+	}
 	rows, release := source.Pin()
 	defer release()
 

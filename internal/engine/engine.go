@@ -193,6 +193,9 @@ func (e *Engine) backUp(ctx context.Context, path string, link bool) error {
 		to.FS = e.config.BackupFS
 	}
 	source := backup.Source{Set: e.files, Sizes: e.config.sizes(), Pin: e.pinVisible, FinishValues: e.journal.Values.Finish, Now: e.config.clock}
+	if e.follower != nil {
+		source.CatchUp = e.follower.Sync
+	}
 	return e.life.call(ctx, func(ctx context.Context) error {
 		err := backup.Run(ctx, source, to, link)
 		switch {

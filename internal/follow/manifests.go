@@ -77,18 +77,28 @@ func (m *Manifests) pinFirst(at version.Location) (err error) {
 	}
 	folder.Manifest = m.current.file
 	folder.Use(m.current.state)
-	if folder.State.Generation == 0 && !folder.State.Closed {
-		return refuseEarlierRelease(at)
+	if isOfEarlierRelease(folder.State) && !folder.State.Closed {
+		return m.refuseEarlierWriter(at)
 	}
 	return nil
 }
 
-// refuseEarlierRelease fails if a store is open in a release that knows nothing of
-// followers. Such a release leaves the generation at 0.
-func refuseEarlierRelease(at version.Location) error {
+// isOfEarlierRelease reports whether a manifest may be that of a release which knows
+// nothing of followers, and so keeps no file for them.
+func isOfEarlierRelease(state *manifest.State) bool {
+	return state.Generation == 0 && state.Commits.Provisional
+}
+
+func (m *Manifests) errEarlierRelease() error {
+	return fmt.Errorf("%w: %s is being written by an earlier release of Drey, which cannot be followed; close that program or upgrade it",
+		vfs.ErrLocked, m.Folder.Dir.Path)
+}
+
+// refuseEarlierWriter fails if the store's writer is still there.
+func (m *Manifests) refuseEarlierWriter(at version.Location) error {
 	folder, err := version.Lock(at, version.Read)
 	if errors.Is(err, vfs.ErrLocked) {
-		return fmt.Errorf("%w, or upgrade that program to a release of Drey that can be followed", err)
+		return m.errEarlierRelease()
 	}
 	if err == nil {
 		folder.Dir.Close()
@@ -137,12 +147,14 @@ func (m *Manifests) load() (*pinnedManifest, error) {
 	if err != nil {
 		return nil, m.explain(err)
 	}
-	if now := m.current; now != nil && (state.Store != now.state.Store || state.Generation <= now.state.Generation) {
-		return nil, seal.Corruptf(m.Folder.Dir.Join(manifest.Name),
-			"it was replaced while the store was followed, by another store's or by an earlier release")
-	}
 	found.state = state
-	return found, nil
+	switch now := m.current; {
+	case now == nil || state.Store == now.state.Store && state.Generation > now.state.Generation:
+		return found, nil
+	case state.Store == now.state.Store && isOfEarlierRelease(state) && isOfEarlierRelease(now.state):
+		return nil, m.errEarlierRelease()
+	}
+	return nil, seal.Corruptf(m.Folder.Dir.Join(manifest.Name), "it was replaced while the store was followed, by an older one or another store's")
 }
 
 func (m *Manifests) unread() *pinnedManifest {

@@ -19,6 +19,9 @@ type Version1 struct {
 // ForVersion1 runs a test for each setting at each of the stages.
 func ForVersion1(t *testing.T, test func(*testing.T, Version1), stages ...enginetest.Stage) {
 	t.Helper()
+	if len(stages) == 0 {
+		t.Fatal("with no stage, the test would not run")
+	}
 	for _, store := range enginetest.Version1Stores() {
 		for _, stage := range stages {
 			t.Run(store.Name+"/"+string(stage), func(t *testing.T) { test(t, Version1{store, stage}) })

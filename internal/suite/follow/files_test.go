@@ -9,7 +9,6 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/engine"
-	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
@@ -133,9 +132,9 @@ func TestBackupsOfAFollower(t *testing.T) {
 		for round := range 2 {
 			p.churn(round)
 			p.wantCaughtUp()
-			want := storetest.Dump(p.T, p.follower.DB)
-			p.churn(round + 9)
 			p.writer.MustCompact()
+			p.churn(round + 9) // which the follower has yet to see
+			want := storetest.Dump(p.T, p.writer.DB)
 			storetest.Must(p.T, p.follower.Backup(context.Background(), "/backup"))
 			storetest.Must(p.T, p.follower.Checkpoint("/checkpoint"))
 			for _, dir := range []string{"/backup", "/checkpoint"} {
@@ -207,6 +206,7 @@ func TestAReplacedManifestIsReported(t *testing.T) {
 	storetest.WantError(t, p.follower.Stats().BackgroundError, drey.ErrCorrupt)
 	storetest.WantError(t, storetest.ErrorOf(drain(w)), drey.ErrCorrupt)
 	storetest.WantError(t, storetest.ErrorOf(feed.Next(t.Context())), drey.ErrCorrupt)
+	storetest.WantError(t, p.follower.Backup(t.Context(), "/backup"), drey.ErrCorrupt)
 	p.follower.WantRows("a=1")
 	replace(good)
 	p.wantRows("a=1")
@@ -226,19 +226,4 @@ func TestDamageToTheLogIsReported(t *testing.T) {
 	storetest.WantError(t, p.follower.Check(context.Background()), drey.ErrCorrupt)
 	storetest.WantError(t, storetest.ErrorOf(behind.OpenWith(behind.Options)), drey.ErrCorrupt)
 	storetest.WantError(t, behind.Sync(), drey.ErrCorrupt)
-}
-
-func TestFollowingAStoreOfVersion1(t *testing.T) {
-	storetest.ForVersion1(t, func(t *testing.T, v storetest.Version1) {
-		dir, options := v.Unpack(t), v.Options()
-		options.Follow = true
-		follower := storetest.In(t, dir, options, enginetest.Tiny)
-		tx := follower.MustBegin(drey.Read)
-		writer := storetest.In(t, dir, v.Options())
-		want, _ := stateOf(t, writer)
-		storetest.Put(t, writer, "new=1")
-		writer.MustCompact()
-		storetest.WantEqual(t, "keys that differ", len(storetest.StateOf(t, tx).Differences(want)), 0)
-		pair{T: t, writer: writer, follower: follower}.wantCaughtUp()
-	})
 }
