@@ -27,7 +27,9 @@ func TestEveryReadingCommandWorksOnALiveStore(t *testing.T) {
 		sh.prints("logged\t2\n", "scan", sh.store, "--prefix", "lo")
 		sh.prints("3\n", "count", sh.store)
 		sh.prints("child\n", "buckets", sh.store)
-		sh.ok("stats", sh.store)
+		if stats := sh.ok("stats", sh.store, "--json").stdout; !strings.Contains(stats, `"estimated_keys":`) {
+			t.Errorf("stats printed %q", stats)
+		}
 		sh.ok("check", sh.store)
 		sh.ok("export", sh.store, filepath.Join(out, "files"))
 		sh.same(sh.filesIn(filepath.Join(out, "files")), map[string]string{"flushed": "1", "large": large, "logged": "2"})

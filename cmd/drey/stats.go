@@ -21,7 +21,8 @@ func newStatsCommand(a *app) *cobra.Command {
 		Short: "Print the store's size and shape",
 		Long: `Print the bytes on disk, the estimated part that waits to be reclaimed, the memory
 that opening the store takes, and its numbers of sorted runs, tables and value files.
-Also print its version, what history it has, and for a backup what it can restore.`,
+Also print about how many keys all its buckets have, its version, what history it
+has, and for a backup what it can restore.`,
 		Args: argumentsInUse,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
@@ -56,7 +57,7 @@ type counter struct {
 
 // counters leaves out what counts activity since Open, which here is none.
 func counters(stats drey.Stats) []counter {
-	return []counter{
+	list := []counter{
 		{"disk_bytes", stats.DiskBytes},
 		{"garbage_bytes", stats.GarbageBytes},
 		{"memory_bytes", stats.MemoryBytes},
@@ -64,6 +65,10 @@ func counters(stats drey.Stats) []counter {
 		{"tables", int64(stats.Tables)},
 		{"value_files", int64(stats.ValueFiles)},
 	}
+	if stats.EstimatedKeys >= 0 {
+		list = append(list, counter{"estimated_keys", stats.EstimatedKeys})
+	}
+	return list
 }
 
 func (c *statsCommand) print(list []counter, kept past) error {
