@@ -172,6 +172,10 @@ func TestBackupFollowsALiveStoreAndTellsOfAHole(t *testing.T) {
 	sh.must(errors.Join(db.SetHistory(0), db.Put([]byte("a"), []byte("3")), db.SetHistory(time.Hour), held.Close()))
 	wantMessage("between versions 1 and 3")
 
+	go func() { // Each get below may make it say again that the folder is in use.
+		for messages.Scan() {
+		}
+	}()
 	storetest.Put(t, db, "a=4 a=5")
 	storetest.Eventually(t, "the backup to follow", func() bool { return sh.run("get", backup, "a").stdout == "5" })
 	sh.ok("restore", sh.store+".restored", "--from", backup, "--version", "4")
