@@ -39,6 +39,7 @@ type DB struct {
 	store    *drey.DB
 	options  Options
 	path     string
+	home     string         // where path led
 	scratch  *hostfs.Folder // a folder to remove at Close, if any
 	counters *counters      // nil under NoStatistics
 
@@ -66,6 +67,7 @@ func (db *DB) Close() error {
 	if db.scratch != nil {
 		err = errors.Join(err, db.scratch.CloseAndRemoveAll())
 	}
+	sweepAfterClose(db.home)
 	return errors.Join(err, db.whyStopped())
 }
 

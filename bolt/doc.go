@@ -11,9 +11,9 @@
 //
 // # The path is a folder
 //
-// [Open] makes a folder where bbolt would make a file, so remove a database with
-// [os.RemoveAll]. A file that bbolt wrote must first be converted with
-// drey-migrate.
+// [Open] makes a folder where bbolt would make a file, so use [Rename] and [Remove]
+// in place of [os.Rename] and [os.Remove]. A file that bbolt wrote must first be
+// converted with drey-migrate.
 //
 // # Failed reads
 //

@@ -24,3 +24,12 @@ func WhenFilled(t *testing.T, change func()) {
 	testHookFilled = sync.OnceFunc(change)
 	t.Cleanup(func() { testHookFilled = func() {} })
 }
+
+// AtEachStep has look called before each step that changes or syncs a folder. If it
+// returns an error, the step fails with that. Nil ends this.
+func AtEachStep(look func() error) {
+	testHookStep = look
+	if look == nil {
+		testHookStep = func() error { return nil }
+	}
+}

@@ -39,7 +39,7 @@ func Open(path string, mode os.FileMode, options *Options) (*DB, error) {
 		db.Logger().Errorf("bolt: opening %s: %v", path, err)
 		return nil, translateOpen(err)
 	}
-	db.store, db.path, db.scratch = store, o.path, o.scratch
+	db.store, db.path, db.scratch, db.home = store, o.path, o.scratch, followLinks(o.absolutePath)
 	if !o.NoStatistics {
 		db.counters = new(counters)
 	}
@@ -55,7 +55,6 @@ type opener struct {
 
 	absolutePath string
 	isNew        bool           // Nothing was at the path before OpenFile was called.
-	converted    bool           // It has worked in the work folder.
 	scratch      *hostfs.Folder // the temporary folder that it has made, if any
 }
 
@@ -80,8 +79,8 @@ func (o *opener) open() (store *drey.DB, err error) {
 		case errors.Is(err, errChanged):
 		case errors.Is(err, drey.ErrLocked) && (o.Timeout == 0 || time.Since(start) < o.Timeout):
 			time.Sleep(retryInterval)
-		case err == nil && o.converted:
-			removeWorkFolder(path)
+		case err == nil && !o.ReadOnly:
+			tidy(path)
 			return store, nil
 		default:
 			return store, err
@@ -92,7 +91,7 @@ func (o *opener) open() (store *drey.DB, err error) {
 // consultOpenFile makes the call that bbolt would. The empty file that this may
 // leave is then replaced like any other.
 func (o *opener) consultOpenFile() error {
-	if o.OpenFile == nil || conversionIsUnfinished(followLinks(o.absolutePath)) {
+	if o.OpenFile == nil || hasReady(followLinks(o.absolutePath)) {
 		return nil
 	}
 	flag := os.O_RDWR | os.O_CREATE
@@ -119,17 +118,45 @@ func (o *opener) attempt(path string) (*drey.DB, error) {
 	info, err := os.Stat(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case err == nil && info.IsDir():
-		return drey.Open(path, &drey.Options{ReadOnly: o.ReadOnly, NoSync: o.NoSync, Logger: structured(o.Logger)})
+		return o.attemptFolder(path, info)
 	case err == nil && info.Mode().IsRegular():
 		return o.attemptFile(path)
 	case err == nil:
 		return nil, ErrInvalid
-	case !missing || o.ReadOnly:
+	case !missing:
 		return nil, err
-	case conversionIsUnfinished(path):
+	case hasReady(path) && o.ReadOnly:
+		return o.attemptReady(path)
+	case hasReady(path):
 		return nil, o.convert(path)
+	case !o.ReadOnly:
+		return nil, cmp.Or(makeFolder(path, o.mode), errChanged)
+	case isFolder(path) || isFile(path): // A Rename has finished since the first look.
+		return nil, errChanged
 	}
-	return nil, cmp.Or(makeFolder(path, o.mode), errChanged)
+	return nil, err
+}
+
+// attemptFolder gives errChanged if the folder is renamed or removed meanwhile.
+func (o *opener) attemptFolder(path string, found fs.FileInfo) (*drey.DB, error) {
+	store, err := drey.Open(path, &drey.Options{ReadOnly: o.ReadOnly, NoSync: o.NoSync, Logger: structured(o.Logger)})
+	if now, statErr := os.Stat(path); statErr == nil && os.SameFile(now, found) {
+		return store, err
+	}
+	if err == nil {
+		_ = store.Close() // It is no longer the database that was asked for.
+		sweep(path)
+	}
+	return nil, errChanged
+}
+
+// attemptReady reads the data that belongs at path from where it waits.
+func (o *opener) attemptReady(path string) (*drey.DB, error) {
+	store, err := o.attempt(readyPath(path))
+	if errors.Is(err, fs.ErrNotExist) && !isFolder(readyPath(path)) {
+		return nil, errChanged
+	}
+	return store, err
 }
 
 func (o *opener) attemptFile(path string) (store *drey.DB, err error) {
@@ -159,7 +186,6 @@ func (o *opener) attemptFile(path string) (store *drey.DB, err error) {
 
 // convert returns errChanged unless the conversion has failed.
 func (o *opener) convert(path string) error {
-	o.converted = true
 	return cmp.Or(convert(path, o.isNew), errChanged)
 }
 

@@ -5,42 +5,110 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime"
+	"syscall"
+	"time"
 
+	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/hostfs"
 )
 
-// No system call replaces a file with a folder, so a copy or an empty file at
-// PATH is converted in a work folder beside it:
+// No portable system call replaces a folder, or a file with a folder. So what is at
+// PATH is replaced in steps, through a work folder beside it:
 //
-//	PATH.restoring/lock      an empty store, open for as long as anyone works here
-//	PATH.restoring/partial   the store, while it is being filled
-//	PATH.restoring/ready     the store, complete and durable
+//	PATH.restoring/lock       an empty store, open for as long as anyone works here
+//	PATH.restoring/partial    a store that is being filled from the file at PATH
+//	PATH.restoring/ready      what belongs at PATH for as long as nothing else is there
+//	PATH.restoring/removed-*  a database that is to be deleted once it is closed
 //
-// The file goes only once ready is there, and ready then takes its name. After
-// a crash either the file or ready has the data, and the next Open carries on.
+// PATH is free only while ready is there: the store made from a copy, or what Rename
+// is replacing. After a crash, the next call on PATH moves ready there if PATH is
+// free, and drops it if not.
 const (
-	workSuffix  = ".restoring"
-	lockName    = "lock"
-	partialName = "partial"
-	readyName   = "ready"
+	workSuffix    = ".restoring"
+	lockName      = "lock"
+	partialName   = "partial"
+	readyName     = "ready"
+	removedPrefix = "removed-"
 )
 
-// conversionIsUnfinished reports whether the data that belongs at path may be beside it.
-func conversionIsUnfinished(path string) bool { return isFolder(below(path+workSuffix, readyName)) }
+func readyPath(path string) string { return below(path+workSuffix, readyName) }
 
-// makeWorkFolder makes a work folder that the owner of the file at path may use.
+// hasReady reports whether the data that belongs at path may be beside it.
+func hasReady(path string) bool { return exists(readyPath(path)) }
+
+// A workFolder holds the lock of one path's work folder.
+type workFolder struct {
+	*hostfs.Folder
+	path string // that it works for
+	lock *drey.DB
+}
+
+// lockWorkFolder gives drey.ErrLocked while another call is working there.
+func lockWorkFolder(path string) (*workFolder, error) {
+	w := &workFolder{path: path}
+	// A call that has finished may be removing the work folder just now.
+	wasSwept := func(err error) bool { return wasRemoved(err) && isFolder(parentOf(path)) }
+	return w, retryWhile(wasSwept, w.takeLock)
+}
+
+func wasRemoved(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errChanged) }
+
+// awaitWorkFolder is lockWorkFolder, but waits for its turn.
+func awaitWorkFolder(path string) (*workFolder, error) {
+	for ; ; time.Sleep(retryInterval) {
+		if w, err := lockWorkFolder(path); !errors.Is(err, drey.ErrLocked) {
+			return w, err
+		}
+	}
+}
+
+func (w *workFolder) takeLock() (err error) {
+	w.Folder, err = openWorkFolder(w.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		w.Folder, err = makeWorkFolder(w.path)
+	}
+	if err != nil {
+		return err
+	}
+	lockPath := below(w.Name(), lockName)
+	if err := w.Mkdir(lockName, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		w.Close()
+		return err
+	}
+	before, _ := w.Stat(lockName)
+	w.lock, err = drey.Open(lockPath, nil)
+	// A lock that its last holder has removed keeps nobody out.
+	if now, statErr := os.Stat(lockPath); statErr != nil || !os.SameFile(now, before) {
+		if err == nil {
+			_ = w.lock.Close() // It holds no data.
+		}
+		err = errChanged
+	}
+	if err != nil {
+		w.Close()
+		return err
+	}
+	// If root is killed from here on, the database's owner must be able to take the lock.
+	if info, err := os.Stat(w.path); err == nil {
+		_ = w.setAccess(lockName, info, storeFileMode(info.Mode())) // This call can do without.
+	}
+	return nil
+}
+
+// makeWorkFolder makes a work folder that the owner of what is at path may use.
 func makeWorkFolder(path string) (*hostfs.Folder, error) {
 	if err := os.Mkdir(path+workSuffix, 0o700); errors.Is(err, fs.ErrExist) {
 		return openWorkFolder(path)
 	} else if err != nil {
-		return nil, &fs.PathError{Op: "replace with a folder", Path: path, Err: errors.Unwrap(err)}
+		return nil, &fs.PathError{Op: "make a folder beside", Path: path, Err: errors.Unwrap(err)}
 	}
 	work, err := openWorkFolder(path)
 	if err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		_ = work.SetAccess(".", info, hostfs.FolderMode(info.Mode())) // This Open can do without.
+	if info, err := os.Stat(path); err == nil {
+		_ = work.SetAccess(".", info, hostfs.FolderMode(info.Mode())) // This call can do without.
 	}
 	return work, nil
 }
@@ -56,7 +124,7 @@ func openWorkFolder(path string) (*hostfs.Folder, error) {
 	switch {
 	case err != nil:
 	case !info.IsDir():
-		err = fmt.Errorf("bolt: %s is a link, and Open needs that name for a folder; remove it", work.Name())
+		err = fmt.Errorf("bolt: %s is a link, and that name is needed for a folder; remove it", work.Name())
 	case !os.SameFile(info, work.Info()):
 		err = errChanged
 	default:
@@ -66,11 +134,129 @@ func openWorkFolder(path string) (*hostfs.Folder, error) {
 	return nil, err
 }
 
-// removeWorkFolder removes what racing conversions of path can leave: a lock.
-// The caller has the store at path open, so nobody has any more use for it.
-func removeWorkFolder(path string) {
-	if work, err := openWorkFolder(path); err == nil {
-		_ = work.RemoveAll(lockName)
-		_ = work.CloseAndRemoveIfEmpty()
+// release gives up the lock and removes the work folder, unless data is still in it.
+// It ignores errors, because the lock holds no data and what stays is only litter.
+func (w *workFolder) release() {
+	// The lock goes while it is held, or one call could take it and a second make
+	// another. Windows removes no open file, which rules that out as well.
+	if runtime.GOOS == "windows" {
+		_ = w.lock.Close()
 	}
+	_ = w.RemoveAll(lockName)
+	_ = w.lock.Close()
+	_ = w.CloseAndRemoveIfEmpty()
+	sweep(w.path)
+}
+
+// discard removes partial, and has ready removed.
+func (w *workFolder) discard() error {
+	if err := w.RemoveAll(partialName); err != nil {
+		return err
+	}
+	if _, err := w.Lstat(readyName); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return inOrder(
+		w.syncParent, // What has taken the place of ready must outlast it.
+		func() error { return w.Rename(readyName, newRemovedName()) },
+		w.sync, // Ready must not come back once the path is free again.
+	)
+}
+
+// install moves ready, if it is there, to the path, if that is free.
+func (w *workFolder) install() error {
+	err := retryWhile(isInUse, func() error {
+		if exists(w.path) || !w.IsAtPath() || !hasReady(w.path) {
+			return errChanged
+		}
+		return os.Rename(readyPath(w.path), w.path)
+	})
+	if errors.Is(err, syscall.ENOTDIR) { // An Open's OpenFile has created a file there.
+		return errChanged
+	} else if err != nil {
+		return err
+	}
+	return w.syncParent()
+}
+
+// settle finishes or undoes what a crash has interrupted, so that there is no ready.
+func (w *workFolder) settle() error {
+	for hasReady(w.path) && w.IsAtPath() {
+		info, err := os.Lstat(w.path)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			err = inOrder(w.install)
+		case err == nil && isEmptyFile(info): // The program has created it since the crash.
+			err = syscall.Unlink(w.path)
+		case err == nil:
+			return w.discard()
+		}
+		if err != nil && !errors.Is(err, errChanged) {
+			return err
+		}
+	}
+	return w.RemoveAll(partialName)
+}
+
+func isEmptyFile(info fs.FileInfo) bool { return info.Mode().IsRegular() && info.Size() == 0 }
+
+func (w *workFolder) sync() error       { return hostfs.SyncFolder(w.Name()) }
+func (w *workFolder) syncParent() error { return hostfs.SyncFolder(parentOf(w.path)) }
+
+// setAccess gives a store in the work folder the owner and group of what is
+// replaced. Its folder follows the mode of that, and its files get fileMode.
+func (w *workFolder) setAccess(store string, replaced fs.FileInfo, fileMode fs.FileMode) error {
+	folder, err := w.OpenFolder(store)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	if err := folder.SetStoreAccess(replaced, fileMode); err != nil {
+		return err
+	}
+	return folder.SetAccess(".", replaced, hostfs.FolderMode(replaced.Mode()))
+}
+
+// storeFileMode is a file's mode, but lets the owner write and nobody execute.
+func storeFileMode(file fs.FileMode) fs.FileMode { return 0o600 | file&0o066 }
+
+// settle is workFolder.settle for a path that seldom has a work folder.
+func settle(path string) error {
+	if !isFolder(path + workSuffix) {
+		return nil
+	}
+	w, err := awaitWorkFolder(path)
+	if err != nil {
+		return err
+	}
+	defer w.release()
+	return w.settle()
+}
+
+// tidy is settle for an Open that has succeeded. It leaves the work folder to
+// whoever is in it, and a failure to the next call.
+func tidy(path string) {
+	if !isFolder(path + workSuffix) {
+		return
+	}
+	if w, err := lockWorkFolder(path); err == nil {
+		_ = w.settle()
+		w.release()
+	}
+}
+
+// testHookStep is called before each step of inOrder, and may fail it.
+var testHookStep = func() error { return nil }
+
+// inOrder takes steps until one fails.
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := testHookStep(); err != nil {
+			return err
+		}
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -22,6 +22,9 @@ func TestExportsAreBbolts(t *testing.T) {
 		if len(want) < 20 {
 			t.Fatalf("bbolt%s has only %q", sub, want)
 		}
+		if sub == "" { // These stand in for calls of package os.
+			want = append(want, "func Remove func(string variadic=false) (error)", "func Rename func(string, string variadic=false) (error)")
+		}
 		for name, got := range map[string][]string{
 			"bolt":   exports(t, ".", "github.com/dreydb/drey/bolt"+sub),
 			"dropin": exports(t, "../dropin", "go.etcd.io/bbolt"+sub),

@@ -69,6 +69,12 @@ func Open(path string, mode os.FileMode, options *Options) (*DB, error) {
 	return bolt.Open(path, mode, cmp.Or(options, DefaultOptions))
 }
 
+// Rename is [bolt.Rename].
+func Rename(oldpath, newpath string) error { return bolt.Rename(oldpath, newpath) }
+
+// Remove is [bolt.Remove].
+func Remove(path string) error { return bolt.Remove(path) }
+
 // Compact is [bolt.Compact].
 func Compact(dst, src *DB, txMaxSize int64) error { return bolt.Compact(dst, src, txMaxSize) }
 
