@@ -94,5 +94,5 @@ func (b *batch) settle(err error) {
 
 func (c *call) succeeds(tx *Tx) (ok bool) {
 	defer func() { _ = recover() }() // the caller gets the panic, when fn runs alone
-	return c.fn(tx) == nil && tx.failure() == nil
+	return c.fn(tx) == nil && tx.inner.Err() == nil
 }

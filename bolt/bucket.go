@@ -72,7 +72,7 @@ func (b *Bucket) Put(key, value []byte) error {
 	if err := b.inner.Put(key, value); err != nil {
 		return translate(err)
 	}
-	b.tx.writes.grow(len(key) + len(value))
+	b.tx.writes.grow()
 	if len(value) == 0 {
 		b.noteEmpty(key, value == nil)
 	}

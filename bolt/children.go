@@ -168,7 +168,7 @@ func (b *Bucket) ensure(name []byte) (child *Bucket, created bool, err error) {
 		return nil, false, translate(err)
 	}
 	b.tx.reshape()
-	b.tx.writes.grow(len(name))
+	b.tx.writes.grow()
 	child = b.tx.handle(b.inner, name, inner)
 	b.children, child.children = some, none
 	return child, true, nil

@@ -83,7 +83,7 @@ func (c *compaction) put(key, value []byte, expiry time.Time) error {
 	if err != nil {
 		return err
 	}
-	c.tx.writes.grow(len(key) + len(value))
+	c.tx.writes.grow()
 	if err := to.inner.Put(key, value); err != nil || expiry.IsZero() {
 		return err
 	}

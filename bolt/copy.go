@@ -10,42 +10,56 @@ import (
 	"github.com/dreydb/drey"
 )
 
-// WriteTo writes the database to w, as the transaction found it. Saved as a
-// file, that copy can be given to [Open], or to drey restore. An error of w
-// comes back as it is.
+// WriteTo writes the database to w, as the transaction found it, in exactly [Tx.Size]
+// bytes. Saved as a file, that copy can be given to [Open], or to drey restore, also with
+// a hash of 32 bytes appended. An error of w comes back as it is.
+//
+// While w has control, the transaction may be used, and ending it fails the copy.
 func (tx *Tx) WriteTo(w io.Writer) (int64, error) {
-	out := &watchedWriter{to: w}
-	n, err := tx.writeSnapshot(out)
+	tx.reading.Lock()
+	defer tx.reading.Unlock()
+	size, err := tx.copySize()
+	if err != nil {
+		return 0, err
+	}
+	out := &copyWriter{tx: tx, to: w}
+	n, err := tx.writeCopy(out, size)
 	return n, cmp.Or(out.err, err)
 }
 
-// watchedWriter keeps the error that Drey will wrap.
-type watchedWriter struct {
+// copyWriter lets go of the transaction's lock for each write, and keeps the error that
+// Drey will wrap.
+type copyWriter struct {
+	tx  *Tx
 	to  io.Writer
 	err error
 }
 
-func (w *watchedWriter) Write(data []byte) (int, error) {
-	n, err := w.to.Write(data)
+func (w *copyWriter) Write(data []byte) (int, error) {
+	n, err := w.writeUnlocked(data)
+	if err == nil && w.tx.db == nil {
+		err = ErrTxClosed
+	}
 	w.err = cmp.Or(w.err, err)
 	return n, err
 }
 
-func (tx *Tx) writeSnapshot(w io.Writer) (n int64, err error) {
-	if tx.db == nil {
-		return 0, ErrTxClosed
-	}
+func (w *copyWriter) writeUnlocked(data []byte) (int, error) {
+	w.tx.reading.Unlock()
+	defer w.tx.reading.Lock()
+	return w.to.Write(data)
+}
+
+func (tx *Tx) writeCopy(w io.Writer, size int64) (n int64, err error) {
 	if tx.writes == nil {
-		tx.reading.Lock()
-		defer tx.reading.Unlock()
-		return tx.inner.WriteTo(w)
+		return directly(tx.inner.Root()).WriteCopy(w, size)
 	}
 	// No other writer can run, so after this a reader sees what tx began with.
 	if err := tx.db.store.Sync(); err != nil {
 		return 0, err
 	}
 	err = tx.db.store.View(func(before drey.Tx) error {
-		n, err = before.WriteTo(w)
+		n, err = directly(before.Root()).WriteCopy(w, size)
 		return err
 	})
 	return n, err
@@ -55,16 +69,6 @@ func (tx *Tx) writeSnapshot(w io.Writer) (n int64, err error) {
 func (tx *Tx) Copy(w io.Writer) error {
 	_, err := tx.WriteTo(w)
 	return err
-}
-
-// Size returns exactly how many bytes [Tx.WriteTo] writes, as a Content-Length
-// needs. It reads the whole database to find out.
-func (tx *Tx) Size() int64 {
-	n, err := tx.WriteTo(io.Discard)
-	if err != nil && tx.writes != nil && tx.writes.failure == nil {
-		tx.writes.failure = err // it was met by another transaction, so has not stuck
-	}
-	return n
 }
 
 // CopyFile is [Tx.WriteTo] into the file at path, which it syncs. If path is a

@@ -2,6 +2,7 @@ package bolt_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,7 @@ func copyOf(t *testing.T, db *bolt.DB) []byte {
 		n, err := tx.WriteTo(&out)
 		expect(t, n, int64(out.Len()))
 		expect(t, tx.Size(), n)
+		expect(t, n%512, 0)
 		return err
 	}))
 	return out.Bytes()
@@ -151,4 +153,54 @@ func TestRacingOpensOfADamagedCopyAllSaySo(t *testing.T) {
 	kept, err := os.ReadFile(path)
 	must(t, err)
 	expect(t, string(kept), string(whole[:len(whole)-1]))
+}
+
+// The file is what WriteTo wrote in the first release. It never changes.
+func TestACopyByTheFirstReleaseOpens(t *testing.T) {
+	whole, err := os.ReadFile("testdata/release1.copy")
+	must(t, err)
+	path := newPath(t)
+	for _, spoiled := range [][]byte{whole[:len(whole)-1], append(bytes.Clone(whole), make([]byte, 32)...)} {
+		must(t, os.WriteFile(path, spoiled, 0o600))
+		_, err := bolt.Open(path, 0o600, nil)
+		expectIs(t, err, bolt.ErrChecksum)
+	}
+	must(t, os.WriteFile(path, whole, 0o600))
+	db := open(t, path, nil)
+	expect(t, contents(t, db), "empty[] widgets[a=1 inner[b=2] nothing=]")
+	must(t, db.View(func(tx *bolt.Tx) error {
+		expect(t, fmt.Sprint(tx.ID(), tx.Bucket(widgets).Sequence()), "2 7")
+		return nil
+	}))
+}
+
+func TestACopyOpensWithAHashAppended(t *testing.T) {
+	whole, path := copyOf(t, filled(t, "a=1")), newPath(t)
+	hash := sha256.Sum256(whole)
+	must(t, os.WriteFile(path, append(whole, hash[:]...), 0o600))
+	expect(t, found(t, path), "widgets[a=1]")
+	expect(t, contents(t, open(t, path, nil)), "widgets[a=1]")
+}
+
+func TestEveryCutOrChangeOfACopyIsRefused(t *testing.T) {
+	whole := copyOf(t, filled(t, "a=1"))
+	store, err := drey.Open("", &drey.Options{InMemory: true})
+	must(t, err)
+	defer store.Close()
+	restore := func(data []byte) error {
+		return store.Update(func(tx drey.Tx) error { return tx.Restore(bytes.NewReader(data)) })
+	}
+	longer := append(bytes.Clone(whole), make([]byte, 64)...)
+	for size := range len(longer) + 1 {
+		if err := restore(longer[:size]); size == len(whole) || size == len(whole)+sha256.Size {
+			must(t, err)
+		} else {
+			expectIs(t, err, drey.ErrCorrupt)
+		}
+	}
+	for i := range whole {
+		whole[i] ^= 1
+		expectIs(t, restore(whole), drey.ErrCorrupt)
+		whole[i] ^= 1
+	}
 }

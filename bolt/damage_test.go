@@ -3,6 +3,7 @@ package bolt_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/bolt"
+	berrors "github.com/dreydb/drey/bolt/errors"
 )
 
 // damaged returns a database with a bit flipped where its table holds marker.
@@ -79,16 +81,28 @@ func TestAStopReachesTheWriterThatWaits(t *testing.T) {
 
 func TestAWriterThatMetDamageCannotCommit(t *testing.T) {
 	db := damaged(t, "value-1000")
-	for _, read := range []func(*bolt.Tx){
-		func(tx *bolt.Tx) { tx.Bucket(widgets).Get([]byte("key-1000")) },
-		func(tx *bolt.Tx) { tx.Size() },
-	} {
-		tx, err := db.Begin(true)
-		must(t, err)
-		read(tx)
-		expectIs(t, tx.Commit(), drey.ErrCorrupt)
-	}
+	tx, err := db.Begin(true)
+	must(t, err)
+	tx.Bucket(widgets).Get([]byte("key-1000"))
+	expectIs(t, tx.Commit(), drey.ErrCorrupt)
+
+	// Size reads the ends of the catalog.
+	tx, err = damaged(t, "widgets").Begin(false)
+	must(t, err)
+	expect(t, tx.Size(), 0)
+	expectIs(t, tx.Rollback(), drey.ErrCorrupt)
+
 	must(t, db.Update(put("a=1")))
 	db.StrictMode = true
 	expectIs(t, db.Update(put("a=2")), drey.ErrCorrupt)
+}
+
+// A call that read the database would meet the damage.
+func TestSizeAndMaxSizeReadNoKeys(t *testing.T) {
+	db := damaged(t, "value-1000")
+	size := sizeOf(t, db)
+	db.MaxSize = int(size) + 1500
+	must(t, db.Update(put("key-1000=replaced")))
+	expectIs(t, db.Update(put("a="+strings.Repeat("x", 2000))), berrors.ErrMaxSizeReached)
+	expectIs(t, db.View(func(tx *bolt.Tx) error { return tx.Copy(io.Discard) }), drey.ErrCorrupt)
 }

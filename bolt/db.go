@@ -41,6 +41,7 @@ type DB struct {
 	path     string
 	home     string         // where path led
 	scratch  *hostfs.Folder // a folder to remove at Close, if any
+	warnings *warnings      // nil without a Logger
 	counters *counters      // nil under NoStatistics
 
 	closed  atomic.Bool
@@ -49,6 +50,7 @@ type DB struct {
 	writers sync.RWMutex // shared by every writer until it is done, for Close to wait on
 	known   knowledge    // belongs to the open write transaction
 	batches batcher
+	sizes   sizes
 }
 
 // Close waits for the open transactions, and closes the database. It is safe to
@@ -68,6 +70,7 @@ func (db *DB) Close() error {
 		err = errors.Join(err, db.scratch.CloseAndRemoveAll())
 	}
 	sweepAfterClose(db.home)
+	db.warnings.await()
 	return errors.Join(err, db.whyStopped())
 }
 
@@ -183,12 +186,10 @@ func (db *DB) usable() error {
 }
 
 // stop keeps a program from building on a failed read that it took for a
-// missing key.
-func (db *DB) stop(cause error) {
+// missing key. It reports whether that is the first.
+func (db *DB) stop(cause error) bool {
 	err := fmt.Errorf("bolt: a read failed, and may have been taken for a missing key; check and reopen the database: %w", cause)
-	if db.stopped.CompareAndSwap(nil, &err) {
-		db.Logger().Error(err)
-	}
+	return db.stopped.CompareAndSwap(nil, &err)
 }
 
 func (db *DB) whyStopped() error {

@@ -1,6 +1,8 @@
 package bolt
 
 import (
+	"context"
+	"io"
 	"sync"
 	"testing"
 )
@@ -32,4 +34,16 @@ func AtEachStep(look func() error) {
 	if look == nil {
 		testHookStep = func() error { return nil }
 	}
+}
+
+// Settle merges all of the store.
+func (db *DB) Settle() error { return db.store.Compact(context.Background()) }
+
+// LogAsDrey gives a warning the way that the store does.
+func (db *DB) LogAsDrey(message string) { db.warnings.logger().Warn(message) }
+
+// UnpaddedSize returns the size of the store's own stream.
+func (tx *Tx) UnpaddedSize() int64 {
+	size, _ := tx.inner.WriteTo(io.Discard) // a failure sticks
+	return size
 }

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"log/slog"
 	"os"
-	"strings"
 )
 
 // Logger receives a database's messages. This package never calls its Fatal
@@ -81,19 +79,4 @@ func (l *DefaultLogger) Fatal(v ...any) {
 func (l *DefaultLogger) Fatalf(format string, v ...any) {
 	l.print("FATAL", fmt.Sprintf(format, v...))
 	os.Exit(1)
-}
-
-// structured returns a logger for Drey that passes its messages on as warnings.
-func structured(to Logger) *slog.Logger {
-	if to == nil {
-		return nil
-	}
-	return slog.New(slog.NewTextHandler(warnings{to}, &slog.HandlerOptions{Level: slog.LevelWarn}))
-}
-
-type warnings struct{ to Logger }
-
-func (w warnings) Write(line []byte) (int, error) {
-	w.to.Warning(strings.TrimSpace(string(line)))
-	return len(line), nil
 }

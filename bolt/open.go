@@ -28,13 +28,15 @@ import (
 // do the files in it, as far as the process may set them.
 func Open(path string, mode os.FileMode, options *Options) (*DB, error) {
 	o := opener{Options: *cmp.Or(options, DefaultOptions), path: path, mode: mode}
+	o.warnings = newWarnings(o.Logger)
 	db := &DB{
 		NoSync: o.NoSync, MaxSize: o.MaxSize, MaxBatchSize: 1000, MaxBatchDelay: 10 * time.Millisecond,
 		NoGrowSync: o.NoGrowSync, NoFreelistSync: o.NoFreelistSync, PreLoadFreelist: o.PreLoadFreelist || !o.ReadOnly,
 		FreelistType: o.FreelistType, MmapFlags: o.MmapFlags, Mlock: o.Mlock, AllocSize: 16 << 20,
-		options: o.Options,
+		options: o.Options, warnings: o.warnings,
 	}
 	store, err := o.open()
+	o.warnings.await()
 	if err != nil {
 		db.Logger().Errorf("bolt: opening %s: %v", path, err)
 		return nil, translateOpen(err)
@@ -53,6 +55,7 @@ type opener struct {
 	path string // as the program gave it
 	mode os.FileMode
 
+	warnings     *warnings
 	absolutePath string
 	isNew        bool           // Nothing was at the path before OpenFile was called.
 	scratch      *hostfs.Folder // the temporary folder that it has made, if any
@@ -139,7 +142,7 @@ func (o *opener) attempt(path string) (*drey.DB, error) {
 
 // attemptFolder gives errChanged if the folder is renamed or removed meanwhile.
 func (o *opener) attemptFolder(path string, found fs.FileInfo) (*drey.DB, error) {
-	store, err := drey.Open(path, &drey.Options{ReadOnly: o.ReadOnly, NoSync: o.NoSync, Logger: structured(o.Logger)})
+	store, err := drey.Open(path, &drey.Options{ReadOnly: o.ReadOnly, NoSync: o.NoSync, Logger: o.warnings.logger()})
 	if now, statErr := os.Stat(path); statErr == nil && os.SameFile(now, found) {
 		return store, err
 	}
@@ -170,7 +173,7 @@ func (o *opener) attemptFile(path string) (store *drey.DB, err error) {
 	}
 	if file.isCopy() && o.ReadOnly {
 		defer file.Close()
-		store, o.scratch, err = restoreToScratch(file, o.Logger)
+		store, o.scratch, err = restoreToScratch(file, o.warnings.logger())
 		return store, err
 	}
 	file.Close() // On Windows, nobody could remove it otherwise.

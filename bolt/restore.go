@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 
 	"github.com/dreydb/drey"
@@ -12,7 +13,7 @@ import (
 
 // restoreToScratch opens a copy for reading, in a temporary folder that the
 // caller must remove. The copy stays as it is.
-func restoreToScratch(file *foundFile, logger Logger) (*drey.DB, *hostfs.Folder, error) {
+func restoreToScratch(file *foundFile, logger *slog.Logger) (*drey.DB, *hostfs.Folder, error) {
 	home, err := absolute(os.TempDir())
 	if err != nil {
 		return nil, nil, err
@@ -28,7 +29,7 @@ func restoreToScratch(file *foundFile, logger Logger) (*drey.DB, *hostfs.Folder,
 	var store *drey.DB
 	err = fill(path, file)
 	if err == nil {
-		store, err = drey.Open(path, &drey.Options{ReadOnly: true, Logger: structured(logger)})
+		store, err = drey.Open(path, &drey.Options{ReadOnly: true, Logger: logger})
 	}
 	if err != nil {
 		_ = scratch.CloseAndRemoveAll() // The first error matters more.

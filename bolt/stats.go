@@ -47,6 +47,8 @@ func (db *DB) Stats() Stats {
 
 // Stats returns the counts of this transaction.
 func (tx *Tx) Stats() TxStats {
+	tx.reading.Lock()
+	defer tx.reading.Unlock()
 	s := TxStats{CursorCount: int64(tx.cursors)}
 	if tx.writes != nil && tx.writes.took > 0 {
 		s.Write, s.WriteTime = 1, tx.writes.took

@@ -14,7 +14,8 @@ type Tx struct {
 	WriteFlag int
 
 	// reading is held for each read. bbolt forbids goroutines to share a
-	// transaction, but its readers bear that, and programs rely on it.
+	// transaction, but its readers bear that, and programs rely on it. It is
+	// never held while the program's own code runs.
 	reading sync.Mutex
 
 	db      *DB // nil once it has ended
@@ -22,6 +23,7 @@ type Tx struct {
 	writes  *writes // nil unless it is writable
 	root    *Bucket // made when it is first needed
 	first   Bucket  // the first that is opened, which so costs no allocation
+	size    int64   // 0 until it is first needed
 	cursors uint32
 	managed bool // View or Update will end it
 }
@@ -75,24 +77,21 @@ func (tx *Tx) Rollback() error {
 	if tx.managed {
 		panic(panicManagedRollback)
 	}
-	if tx.db == nil {
+	tx.reading.Lock() // A WriteTo may be under way.
+	db := tx.db
+	if db == nil {
+		tx.reading.Unlock()
 		return ErrTxClosed
 	}
-	err := tx.failure()
-	if err != nil {
-		tx.db.stop(err)
-	}
+	err := tx.inner.Err()
+	stopped := err != nil && db.stop(err) // before the next writer has its turn
 	tx.inner.Rollback()
 	tx.end()
-	return err
-}
-
-// failure returns the failure that has stuck to an open transaction, if any.
-func (tx *Tx) failure() error {
-	if tx.writes != nil && tx.writes.failure != nil {
-		return tx.writes.failure
+	tx.reading.Unlock()
+	if stopped {
+		db.Logger().Error(db.whyStopped())
 	}
-	return tx.inner.Err()
+	return err
 }
 
 // mayWrite returns why the transaction cannot write, or nil.
@@ -126,8 +125,16 @@ func (tx *Tx) ID() int {
 	}
 	tx.reading.Lock()
 	defer tx.reading.Unlock()
+	return int(tx.earlierCommits()) + 1
+}
+
+// earlierCommits counts those that the transaction began with. It needs tx.reading.
+func (tx *Tx) earlierCommits() uint64 {
+	if tx.writes != nil {
+		return tx.writes.earlierCommits
+	}
 	commits, _ := tx.inner.Sequence() // a failure sticks
-	return int(commits) + 1
+	return commits
 }
 
 // DB returns the database, or nil once the transaction has ended.

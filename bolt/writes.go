@@ -2,11 +2,9 @@ package bolt
 
 import (
 	"context"
-	"io"
 	"time"
 
 	"github.com/dreydb/drey"
-	berrors "github.com/dreydb/drey/bolt/errors"
 )
 
 // writes is the part of a Tx that only a writable one needs.
@@ -15,16 +13,15 @@ type writes struct {
 	// does not have.
 	earlierCommits uint64
 	onCommit       []func()
-	failure        error // of a read that was made outside the transaction
 
 	// A bucket has one handle, as in bbolt, so that the handle can remember things.
 	firstPlace place // of Tx.first
 	others     map[place]*Bucket
 	reshaped   bool // a bucket was created, deleted or moved
 
-	edits      uint64 // grows with each change, so cursors know to look again
-	addedBytes int64  // at least what Size has grown by
-	nilBytes   int    // held by the nilValues of all buckets
+	edits    uint64 // grows with each change, so cursors know to look again
+	added    bool   // a key was put, or a bucket created
+	nilBytes int    // held by the nilValues of all buckets
 
 	unsynced bool // Drey will not wait for the disk
 	mustSync bool // since NoSync has been cleared
@@ -36,7 +33,6 @@ type writes struct {
 // Drey's own lock on writing guards it.
 type knowledge struct {
 	childless map[string]bool // names of some top-level buckets with none inside
-	sizeBound int64           // at least Size, or 0 if that is unknown
 }
 
 // newWriter returns a transaction that holds up Close, and has yet to start.
@@ -78,11 +74,10 @@ func (tx *Tx) followNoSync() {
 	w.mustSync = w.unsynced && !db.NoSync
 }
 
-// grow notes a change that adds a key or a bucket of so many bytes.
-func (w *writes) grow(bytes int) {
-	const framing = 64 // more than the stream spends on one, beside a 1,024th
+// grow notes a change that adds a key or a bucket.
+func (w *writes) grow() {
 	w.edits++
-	w.addedBytes += int64(bytes) + int64(bytes)/1024 + framing
+	w.added = true
 }
 
 // reshape notes that a bucket was created, deleted or moved.
@@ -95,7 +90,7 @@ func (tx *Tx) reshape() {
 // prepare is the last step before Drey commits.
 func (tx *Tx) prepare() error {
 	db, w := tx.db, tx.writes
-	if err := tx.failure(); err != nil {
+	if err := tx.inner.Err(); err != nil {
 		return err
 	}
 	if db.StrictMode {
@@ -109,31 +104,6 @@ func (tx *Tx) prepare() error {
 	tx.followNoSync()
 	w.prepared = time.Now()
 	return tx.checkSize()
-}
-
-// checkSize enforces MaxSize. It reads the database only when the sum of all
-// that was added since it last did might reach the limit.
-func (tx *Tx) checkSize() error {
-	limit, known, added := int64(tx.db.MaxSize), &tx.db.known, tx.writes.addedBytes
-	switch {
-	case added == 0:
-		return nil
-	case limit <= 0:
-		known.sizeBound = 0
-		return nil
-	case known.sizeBound > 0 && known.sizeBound+added <= limit:
-		known.sizeBound += added
-		return nil
-	}
-	size, err := tx.inner.WriteTo(io.Discard)
-	if err != nil {
-		return err
-	}
-	if size > limit {
-		return berrors.ErrMaxSizeReached
-	}
-	known.sizeBound = size
-	return nil
 }
 
 // conclude ends a writable transaction that Drey has ended with err.

@@ -100,6 +100,7 @@ func (l layers) brokenRule(file, imported string) string {
 	case imported == "unsafe" && !slices.Contains(unsafeFiles, file):
 		return "unsafe belongs only in the files that .ci/guard/imports_test.go lists"
 	case dir == "internal/hostfs" && within(imported, systemPackages...), dir == "bolt" && imported == library+"/internal/hostfs": // It works outside the engine.
+	case dir == "bolt" && imported == library+"/internal/direct": // It is what package drey lends it.
 	case within(imported, systemPackages...) && reachesPastVFS(file):
 		return "the engine reaches the system only through internal/vfs"
 	case within(imported, library):

@@ -16,6 +16,16 @@ import (
 // Dump writes all of a snapshot as a stream. It tells a failure to read the store
 // from a failure of w, which says nothing of the store.
 func Dump(from *snapshot.Snapshot, w io.Writer) (written int64, readErr, writeErr error) {
+	return dumpWith(from, func(version stream.Version) *stream.Encoder { return stream.NewEncoder(w, version) })
+}
+
+// DumpPadded is Dump for a stream of exactly size bytes, which must be enough.
+func DumpPadded(from *snapshot.Snapshot, w io.Writer, size int64) (written int64, readErr, writeErr error) {
+	return dumpWith(from, func(version stream.Version) *stream.Encoder { return stream.NewPaddedEncoder(w, version, size) })
+}
+
+// dumpWith reads nothing more once a write has failed, since the writer may have ended the snapshot.
+func dumpWith(from *snapshot.Snapshot, start func(stream.Version) *stream.Encoder) (written int64, readErr, writeErr error) {
 	var version stream.Version
 	readErr = fault.Guard(func() (err error) {
 		if err := from.VerifyMemory(); err != nil {
@@ -27,8 +37,10 @@ func Dump(from *snapshot.Snapshot, w io.Writer) (written int64, readErr, writeEr
 	if readErr != nil {
 		return 0, readErr, nil
 	}
-	d := dump{from: from, out: stream.NewEncoder(w, version)}
-	readErr = fault.Guard(d.writeAll)
+	d := dump{from: from, out: start(version)}
+	if _, err := d.out.Written(); err == nil {
+		readErr = fault.Guard(d.writeAll)
+	}
 	written, writeErr = d.out.Written()
 	if writeErr != nil {
 		return written, nil, fmt.Errorf("drey: writing the stream: %w", writeErr)

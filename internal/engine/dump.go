@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"io"
 
@@ -11,12 +10,22 @@ import (
 	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/row"
+	"github.com/dreydb/drey/internal/snapshot"
 	"github.com/dreydb/drey/internal/stream"
 )
 
 // WriteTo writes all that the transaction sees as a stream. A failed read sticks
 // to the transaction, and a failure of the writer does not.
-func (t *Txn) WriteTo(w io.Writer) (int64, error) {
+func (t *Txn) WriteTo(w io.Writer) (int64, error) { return t.dump(w, backup.Dump) }
+
+// WritePadded is WriteTo for a stream of exactly size bytes, which must be enough.
+func (t *Txn) WritePadded(w io.Writer, size int64) (int64, error) {
+	return t.dump(w, func(rows *snapshot.Snapshot, w io.Writer) (int64, error, error) {
+		return backup.DumpPadded(rows, w, size)
+	})
+}
+
+func (t *Txn) dump(w io.Writer, write func(*snapshot.Snapshot, io.Writer) (int64, error, error)) (int64, error) {
 	if t.err != nil {
 		return 0, t.err
 	}
@@ -24,8 +33,26 @@ func (t *Txn) WriteTo(w io.Writer) (int64, error) {
 		t.reads.add(row.All)
 	}
 	rows := t.snapshot()
-	written, readErr, writeErr := backup.Dump(&rows, w)
-	return written, cmp.Or(writeErr, t.Fail(readErr))
+	written, readErr, writeErr := write(&rows, whileOpen{w, t, t.Generation()})
+	if writeErr != nil {
+		return written, writeErr // The Txn may be another transaction's by now.
+	}
+	return written, t.Fail(readErr)
+}
+
+// whileOpen fails a write during which the transaction has ended, and so let go of its files.
+type whileOpen struct {
+	to         io.Writer
+	txn        *Txn
+	generation uint64
+}
+
+func (w whileOpen) Write(data []byte) (int, error) {
+	n, err := w.to.Write(data)
+	if err == nil && !w.txn.Is(w.generation) {
+		err = ErrTxDone
+	}
+	return n, err
 }
 
 var errRestorePanicked = errors.New("drey: Restore was ended by a panic")

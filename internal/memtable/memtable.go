@@ -31,6 +31,7 @@ type Table struct {
 	ordered  orderedIndex
 	deletes  *fragment
 	expiring bool
+	totals   totals
 
 	bytes       atomic.Int64
 	deleteBytes int64
@@ -101,11 +102,15 @@ type pending struct {
 
 func (t *Table) add(p *pending) {
 	t.expiring = t.expiring || p.Kind.Expires()
+	t.totals.count(&p.Row, 1)
 	if slot, first := t.hashed.probe(&t.arena, p.Key, p.hash); first == 0 {
 		added := t.arena.append(p.encoded, 0)
 		t.hashed.insert(slot, p.hash, added)
 		t.ordered.insert(p, added)
 	} else {
+		var replaced row.Row
+		replaced.Decode(t.arena.row(t.arena.newest(first)))
+		t.totals.count(&replaced, -1)
 		t.arena.appendVersion(first, p.encoded)
 	}
 	if f := t.deletes.find(p.Key); f != nil && !f.refilled {
@@ -137,6 +142,8 @@ func (t *Table) deleteSpan(s row.Span) {
 type Snapshot struct {
 	table   *Table
 	end     ref
+	keys    int32 // with bytes, its totals
+	bytes   int64
 	deletes *fragment
 	// Expiring reports whether any row has an expiry.
 	Expiring bool
@@ -147,7 +154,7 @@ func (t *Table) Snapshot() Snapshot {
 	if t.hashed.keys == 0 && t.deletes == nil {
 		return Snapshot{}
 	}
-	return Snapshot{table: t, end: t.arena.end(), deletes: t.deletes, Expiring: t.expiring}
+	return Snapshot{table: t, end: t.arena.end(), keys: t.totals.keys, bytes: t.totals.bytes, deletes: t.deletes, Expiring: t.expiring}
 }
 
 // Empty reports whether the snapshot holds no row and no range delete.

@@ -37,6 +37,7 @@ type frameWriter struct {
 	frame   []byte // room for the size, then the payload so far
 	chain   uint64
 	written int64
+	size    int64 // of a padded stream, or else 0
 	err     error
 }
 
@@ -47,6 +48,9 @@ func (w *frameWriter) start(to io.Writer, version Version) {
 }
 
 func (w *frameWriter) send(b []byte) {
+	if w.err == nil && w.size != 0 && w.written+int64(len(b)) > w.size {
+		w.err = errOverflow
+	}
 	if w.err != nil {
 		return
 	}
@@ -80,6 +84,9 @@ func (w *frameWriter) end() {
 		w.flush()
 	}
 	w.flush()
+	if w.size != 0 {
+		w.pad()
+	}
 }
 
 // frameReader gives out the payloads, each only once it is verified.
@@ -91,6 +98,7 @@ type frameReader struct {
 	chain   uint64
 	offset  int64 // of the frame
 	next    int64 // the offset of the one after
+	size    int64 // of a padded stream, or else 0
 }
 
 func (r *frameReader) start(from io.Reader) error {
@@ -108,9 +116,13 @@ func (r *frameReader) start(from io.Reader) error {
 	case r.chain != binary.LittleEndian.Uint64(header[len(fields):]):
 		return r.corruptf("fails a checksum")
 	}
-	r.version = Version(binary.LittleEndian.Uint32(header[len(magic):]))
+	stored := Version(binary.LittleEndian.Uint32(header[len(magic):]))
+	r.version = stored &^ padded
 	if r.version != Narrow && r.version != Wide {
 		return fmt.Errorf("%w: the stream has version %d and this program reads up to version %d; use a newer Drey", wire.ErrVersion, r.version, Wide)
+	}
+	if stored&padded != 0 {
+		return r.readSize()
 	}
 	return nil
 }
@@ -173,14 +185,28 @@ func (r *frameReader) take(size int64, use func(piece []byte) error) error {
 	return nil
 }
 
-// checkEnd verifies that nothing follows the last frame.
+// checkEnd verifies that nothing follows the last frame, but what a padded stream has there.
 func (r *frameReader) checkEnd() error {
-	switch _, err := io.ReadFull(r.from, r.frame[:1]); {
-	case errors.Is(err, io.EOF):
-		return nil
-	case err != nil:
-		return fmt.Errorf("drey: reading the stream: %w", err)
+	if r.size != 0 {
+		if err := r.checkPadding(); err != nil {
+			return err
+		}
 	}
 	r.offset = r.next
+	if ended, err := r.atEnd(); ended || err != nil {
+		return err
+	}
 	return r.corruptf("goes on past its end")
+}
+
+// atEnd takes one byte, unless it reports true.
+func (r *frameReader) atEnd() (bool, error) {
+	switch _, err := io.ReadFull(r.from, r.frame[:1]); {
+	case errors.Is(err, io.EOF):
+		return true, nil
+	case err != nil:
+		return false, fmt.Errorf("drey: reading the stream: %w", err)
+	}
+	r.next++
+	return false, nil
 }

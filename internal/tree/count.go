@@ -9,36 +9,40 @@ import (
 
 // Count returns how many keys of the span are live at time now. The seed is that of
 // row.Hash. The iterator's next move must be a seek.
+func (m *Merged) Count(now int64, seed uint64) (int64, error) {
+	totals, err := m.Totals(now, seed)
+	return totals.Keys, err
+}
+
+// Totals is Count with the bytes of those keys and their values. Its Tombstones mean nothing.
 //
 // The oldest run is counted from its totals, and then corrected for each newer row.
 // If those are many, it is quicker to pass over all rows.
-func (m *Merged) Count(now int64, seed uint64) (int64, error) {
+func (m *Merged) Totals(now int64, seed uint64) (sum table.Totals, err error) {
 	const lookupCost = 16 // in rows that a scan would pass meanwhile
 	if len(m.sources) == 0 {
-		return 0, nil
+		return sum, nil
 	}
 	base := m.sources[len(m.sources)-1]
 	if len(m.sources) > 1 || !base.memtable.Empty() {
 		c, err := takeCensus(m)
 		if err != nil {
-			return 0, err
+			return table.Totals{}, err
 		}
 		all := c.totals.Rows()
 		if own := c.totalsOf(base); !base.memtable.Empty() || lookupCost*(all-own.Rows()) > all {
-			totals, err := m.addUp(now)
-			return totals.Keys, err
+			return m.addUp(now)
 		}
 	}
-	var count int64
 	for span := range m.undeleted(base.age) {
-		keys, err := base.run.run.count(span, now)
+		totals, err := base.run.run.count(span, now)
 		if err != nil {
-			return 0, err
+			return table.Totals{}, err
 		}
-		count += keys
+		sum = sum.Plus(totals, 1)
 	}
 	change, err := m.countAbove(base, now, seed)
-	return count + change, err
+	return sum.Plus(change, 1), err
 }
 
 // addUp passes over every row.
@@ -59,7 +63,7 @@ func (m *Merged) addUp(now int64) (totals table.Totals, err error) {
 }
 
 // count returns the run's live keys in span.
-func (r *Run) count(span row.Span, now int64) (count int64, err error) {
+func (r *Run) count(span row.Span, now int64) (sum table.Totals, err error) {
 	var it table.Iterator
 	slices := r.slicesIn(span)
 	for i := range slices {
@@ -67,9 +71,9 @@ func (r *Run) count(span row.Span, now int64) (count int64, err error) {
 		if !s.Table.Old && !s.Table.HasLapsed(now) {
 			_, totals, err := s.totalsIn(&it, span)
 			if err != nil {
-				return 0, err
+				return table.Totals{}, err
 			}
-			count += totals.Keys
+			sum = sum.Plus(totals, 1)
 			continue
 		}
 		var rows Merged
@@ -77,34 +81,35 @@ func (r *Run) count(span row.Span, now int64) (count int64, err error) {
 		rows.AddRuns([]*Run{{Slices: slices[i : i+1]}}, table.Lazy)
 		totals, err := rows.addUp(now)
 		if err != nil {
-			return 0, err
+			return table.Totals{}, err
 		}
-		count += totals.Keys
+		sum = sum.Plus(totals, 1)
 	}
-	return count, nil
+	return sum, nil
 }
 
 // countAbove returns how the rows of the newer sources change the oldest one's count.
-func (m *Merged) countAbove(base *source, now int64, seed uint64) (change int64, err error) {
+func (m *Merged) countAbove(base *source, now int64, seed uint64) (table.Totals, error) {
 	m.sources = m.sources[:base.age]
 	defer func() { m.sources = m.sources[:base.age+1] }()
 	var hidden row.Row
+	var added, removed table.Totals
 	for r := m.SeekGE(nil); r != nil; r = m.Next() {
 		if r.Live(now) {
-			change++
+			added.AddRow(r)
 		}
 		if _, deleted := m.deletedFrom(base.age, r.Key); deleted {
 			continue
 		}
 		ok, err := base.get(r.Key, row.Hash(seed, r.Key), &hidden)
 		if err != nil {
-			return 0, err
+			return table.Totals{}, err
 		}
 		if ok && hidden.Live(now) {
-			change--
+			removed.AddRow(&hidden)
 		}
 	}
-	return change, m.err
+	return added.Plus(removed, -1), m.err
 }
 
 // Estimate is Count in a time that does not grow with the rows, and gives their

@@ -38,6 +38,7 @@ type machine struct {
 	merges    *mergeReasons
 	disk      *faulty.Disk
 	strangers []stranger
+	sizes     sizes
 	mirror    *mirror // nil in a run without history
 }
 
@@ -173,7 +174,7 @@ func (m *machine) commit(work func(*session)) {
 		s.tx.Rollback()
 		m.spare = s.staged
 		m.reached["rollback"]++
-	} else if m.committedUnlessExpiryConflicts(mode, s.tx.Commit()) {
+	} else if m.committedUnlessExpiryConflicts(mode, m.commitSized(mode, s.tx)) {
 		m.committed = s.model
 	}
 	kinds := map[drey.ChangeKind]string{
