@@ -12,8 +12,7 @@ import (
 
 // A recorder writes a package's API as Go declarations without bodies. Unlike
 // the compiler's export data, those can be reviewed, and every later Go reads
-// them. It knows no type parameters: a record that needs them fails its own
-// comparison with the package.
+// them. A record that misses something fails its own comparison with the package.
 type recorder struct {
 	pkg     *types.Package
 	imports map[string]bool
@@ -61,15 +60,44 @@ func (r recorder) declaration(object types.Object) string {
 		}
 		return fmt.Sprintf("const %s = %s\n", name, value)
 	case *types.Func:
+		if parameters := r.typeParameters(object.Signature().TypeParams()); parameters != "" {
+			return fmt.Sprintf("func %s%s%s {}\n", name, parameters, r.signature(object)) // a generic one must have a body
+		}
 		return fmt.Sprintf("func %s%s\n", name, r.signature(object))
 	case *types.TypeName:
 		if object.IsAlias() {
 			return fmt.Sprintf("type %s = %s\n", name, r.spell(types.Unalias(typ)))
 		}
+		name += r.typeParameters(typ.(*types.Named).TypeParams())
 		return fmt.Sprintf("\ntype %s %s\n\n%s\n", name, r.definition(typ.Underlying()), r.methods(object))
 	default:
 		return fmt.Sprintf("var %s %s\n", name, r.spell(typ))
 	}
+}
+
+// typeParameters declares those of a function or a type, if it has any.
+func (r recorder) typeParameters(list *types.TypeParamList) string {
+	var declared []string
+	for parameter := range list.TypeParams() {
+		declared = append(declared, parameter.Obj().Name()+" "+r.spell(parameter.Constraint()))
+	}
+	return bracketed(declared)
+}
+
+// receiverParameters names the type parameters of a method's receiver, if it has any.
+func receiverParameters(name *types.TypeName) string {
+	var names []string
+	for parameter := range name.Type().(*types.Named).TypeParams().TypeParams() {
+		names = append(names, parameter.Obj().Name())
+	}
+	return bracketed(names)
+}
+
+func bracketed(list []string) string {
+	if len(list) == 0 {
+		return ""
+	}
+	return "[" + strings.Join(list, ", ") + "]"
 }
 
 func (r recorder) definition(typ types.Type) string {
@@ -121,7 +149,7 @@ func (r recorder) methods(name *types.TypeName) (text string) {
 		if len(route) > 1 && name.Type().Underlying().(*types.Struct).Field(route[0]).Exported() {
 			continue
 		}
-		receiver := name.Name()
+		receiver := name.Name() + receiverParameters(name)
 		if onValue.Lookup(method.Pkg(), method.Name()) == nil {
 			receiver = "*" + receiver
 		}
@@ -167,6 +195,10 @@ func (r recorder) show(typ types.Type) {
 		}
 		for argument := range typ.TypeArgs().Types() {
 			r.show(argument)
+		}
+	case *types.Union:
+		for term := range typ.Terms() {
+			r.show(term.Type())
 		}
 	case *types.Map:
 		r.show(typ.Key())
