@@ -1,6 +1,10 @@
 package records
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/dreydb/drey/records/internal/quickjson"
+)
 
 // Codec is the [Option] that stores a table's records as something other than JSON.
 type Codec[V any] struct {
@@ -21,6 +25,6 @@ func jsonCodec[V any]() Codec[V] {
 	return Codec[V]{
 		// It passes a pointer, so that a MarshalJSON with a pointer receiver is used.
 		Encode: func(record V) ([]byte, error) { return json.Marshal(&record) },
-		Decode: func(data []byte, record *V) error { return json.Unmarshal(data, record) },
+		Decode: quickjson.NewDecoder[V]().Decode,
 	}
 }
