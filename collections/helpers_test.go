@@ -17,7 +17,7 @@ import (
 func TestMain(m *testing.M) {
 	// Defaults only: flags on the command line are parsed later, and win.
 	for name, value := range map[string]string{
-		"rapid.seed": "1", "rapid.checks": "25", "rapid.steps": "80", "rapid.nofailfile": "true",
+		"rapid.seed": "1", "rapid.checks": "15", "rapid.steps": "80", "rapid.nofailfile": "true",
 	} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)

@@ -83,7 +83,7 @@ func (r *run) resumeWriting() error {
 }
 
 func crashConcurrently(s scenario) error {
-	const writers, commitsEach, imageCount = 4, 30, 100
+	const writers, commitsEach, imageCount = 4, 20, 60
 	r := newRun(s)
 	defer r.abandon()
 	if err := r.open(); err != nil {

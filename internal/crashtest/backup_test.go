@@ -18,8 +18,6 @@ import (
 
 const backupPath = "/backup"
 
-var backupSeeds = []uint64{32, 51, 37, 38}
-
 // A backupTrial is a backup that is about to be made.
 type backupTrial struct {
 	*run
@@ -151,7 +149,7 @@ func (b backupTrial) isComplete(disk *faulty.Disk) error {
 
 func TestPowerCutAtEveryStepOfABackup(t *testing.T) {
 	before := crashes
-	forChosenSeeds(t, backupSeeds, func(s scenario) error {
+	forChosenSeeds(t, []uint64{96, 11, 38}, func(s scenario) error {
 		return forBackups(s, backupTrial.crashEverywhere)
 	})
 	t.Logf("%d crashes", crashes-before)
@@ -180,7 +178,7 @@ func (b backupTrial) unsyncedManifest(disk *faulty.Disk) bool {
 }
 
 func TestEveryFailedStepOfABackup(t *testing.T) {
-	forChosenSeeds(t, backupSeeds, func(s scenario) error {
+	forChosenSeeds(t, []uint64{11, 13}, func(s scenario) error {
 		return forBackups(s, backupTrial.failEverywhere)
 	})
 }

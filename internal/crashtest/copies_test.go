@@ -53,7 +53,7 @@ func disturbEveryStep(t *testing.T, disturb disturbance, tune func(*scenario)) {
 				s.room = ample
 				tune(&s)
 				return withStore(s, func(r *run) error {
-					err := inOrder(r.committing(r.spilled()...), r.committing(r.streamed()...), r.flush, r.committing(r.streamed()...), r.smallCommit)
+					err := inOrder(r.committing(r.sorted()...), r.flush, r.committing(r.streamed()...), r.flush, r.committing(r.streamed()...), r.smallCommit)
 					b := backupTrial{run: r, link: s.encrypted, next: r.states[r.last()]}
 					for nth, reached := 1, true; reached && err == nil; nth++ {
 						if reached, err = disturb(b, makeCopy, nth); err != nil {

@@ -163,7 +163,7 @@ func (r *run) heal() error {
 
 func TestFailureOfEveryCall(t *testing.T) {
 	kinds := uint64(len(failures))
-	forChosenSeeds(t, []uint64{0, 17, 2, 35, 20, 53, 22, 23, 40, 9, 74, 27}, func(s scenario) error {
+	forChosenSeeds(t, []uint64{32, 65, 66, 51, 116, 21, 54, 327, 8, 201, 154, 91}, func(s scenario) error {
 		n := s.seed % 16
 		return failEverywhere(s, failures[(n+n/kinds)%kinds])
 	})

@@ -56,7 +56,7 @@ func secondCrashOdds(i image) uint64 {
 func TestPowerCutAtEveryStep(t *testing.T) {
 	seen, before := map[activity]bool{}, crashes
 	// These have every mix of the main options, and every activity, in few steps.
-	seeds, ran := []uint64{56, 17, 42, 43, 44, 69, 30, 31}, 0
+	seeds, ran := []uint64{152, 233, 50, 123, 76, 21, 158, 167}, 0
 	forChosenSeeds(t, seeds, func(s scenario) error {
 		ran++
 		return crashEverywhere(s, workloadActions, seen)

@@ -24,10 +24,13 @@ func everything(s scenario) error {
 			return damageEverything(s, mix(s.seed, 6)%2 == 0)
 		},
 		func() error {
-			if s.origin.Version1 == nil {
-				return nil
+			switch {
+			case s.origin.Version1 != nil:
+				return errors.Join(failUpgradeEverywhere(s), withOldBackup(s, backupTrial.crashEverywhere))
+			case mix(s.seed, 13)%4 == 0:
+				return errors.Join(forBackups(s, backupTrial.crashEverywhere), forBackups(s, backupTrial.failEverywhere))
 			}
-			return errors.Join(failUpgradeEverywhere(s), withOldBackup(s, backupTrial.crashEverywhere))
+			return nil
 		},
 	)
 }

@@ -14,10 +14,10 @@ func TestModelOfShortRuns(t *testing.T) {
 	reached := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		m := newMachine(t, reached, &mergeReasons{})
-		t.Repeat(map[string]func(*rapid.T){"step": func(t *rapid.T) {
+		for range 30 { // few, since each opens the store
 			m.random = drawRandom(t)
 			choose(m.random, choice{2, m.command}, choice{1, m.step})
-		}})
+		}
 		m.reopenChanged()
 		m.readLatest()
 		storetest.Must(t, m.Close())
