@@ -30,7 +30,11 @@ const (
 // It gives [ErrMismatch] if the store has an index that is not declared, or if the
 // first records show that an index's function has changed and its Version has not.
 func (t *Table[K, V]) Build(ctx context.Context, db *drey.DB, path ...string) error {
-	b := builder[V]{table: t.table, path: path}
+	b := builder[V]{table: t.table, path: path, stepRows: stepRows}
+	return b.run(ctx, db)
+}
+
+func (b *builder[V]) run(ctx context.Context, db *drey.DB) error {
 	if err := db.View(b.inspect); err != nil || b.finished {
 		return err
 	}
@@ -53,8 +57,9 @@ func (t *Table[K, V]) Build(ctx context.Context, db *drey.DB, path ...string) er
 // that puts the index in the schema, writers keep up those of all that they write.
 type builder[V any] struct {
 	*table[V]
-	path []string
-	list entryList
+	path     []string
+	stepRows int
+	list     entryList
 	// finished is what the last transaction found, or made so.
 	finished bool
 }
@@ -184,7 +189,7 @@ func (b *builder[V]) indexSome(s stored, indexes []storedIndex, remaining drey.R
 	var record, zero V
 	var pending []pendingEntry
 	for key, data := range s.records.Scan(remaining) {
-		if rows >= stepRows || size >= stepBytes {
+		if rows >= b.stepRows || size >= stepBytes {
 			next = key
 			break
 		}

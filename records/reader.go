@@ -116,7 +116,7 @@ func (r *reader[V]) load(key, value []byte, record *V) (data []byte, err error) 
 		return value, r.table.decode(key, value, record)
 	}
 	data, err = r.records.Get(value)
-	if isNotFound(err) {
+	if err != nil && (isNotFound(err) || errors.Is(err, drey.ErrKeySize)) {
 		return nil, r.explainStray(key, value)
 	}
 	if err != nil {
@@ -185,7 +185,20 @@ func (r *reader[V]) each(yield func(V, error) bool) error {
 			r.noteMoves(moved, r.key[:len(key)], r.key[len(key):])
 		}
 	}
-	return r.failure()
+	return r.checkEnd()
+}
+
+// checkEnd returns what has ended a loop early, whose body may have dropped the index.
+func (r *reader[V]) checkEnd() error {
+	encoded, err := r.entries.Get(schemaKey)
+	if err != nil || r.index == nil {
+		return err
+	}
+	now, err := r.table.bind(encoded)
+	if err == nil && !now.declared[r.index.position].ready() {
+		err = r.index.errNotBuilt()
+	}
+	return err
 }
 
 // noteMoves adds to moved the entries ahead of place that the record with the given key

@@ -45,15 +45,16 @@ func (t *Table[K, V]) Verify(ctx context.Context, b drey.Bucket) error {
 	return s.failure()
 }
 
+const spotCheckRows = 32
+
 // spotCheck verifies the first few records, and entries of each index, to catch a
 // function that has changed. It passes over records that do not decode, so that a
 // program can start and repair them, and over those that expire, for the reason given
 // at errLapsed.
 func (t *table[V]) spotCheck(s stored) error {
-	const rows = 32
 	v := verifier[V]{table: t, stored: s, counts: make([]int64, len(s.declared)), lenient: true}
 	cursor := s.records.Cursor(drey.Range{})
-	for i := 0; i < rows && cursor.Next(); i++ {
+	for i := 0; i < spotCheckRows && cursor.Next(); i++ {
 		if err := v.checkRecord(cursor.Key(), cursor.Value()); err != nil {
 			return err
 		}
@@ -62,7 +63,7 @@ func (t *table[V]) spotCheck(s stored) error {
 		if !stored.ready() {
 			continue
 		}
-		if err := v.findStray(context.Background(), t.indexes[position], rows); err != nil {
+		if err := v.findStray(context.Background(), t.indexes[position], spotCheckRows); err != nil {
 			return err
 		}
 	}

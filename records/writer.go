@@ -53,7 +53,12 @@ func newScratch() *scratch {
 	return s
 }
 
-func (s *scratch) release() { scratches.Put(s) }
+func (s *scratch) release() {
+	// These may point at bytes that the transaction lent.
+	s.wanted.suffix, s.old.suffix = nil, nil
+	clear(s.obsolete)
+	scratches.Put(s)
+}
 
 func (t *table[V]) newWriter(parent drey.Bucket, ids *autoIDs[V]) (writer[V], error) {
 	s, err := t.open(parent)
