@@ -38,6 +38,7 @@ var goldenStores = map[string]golden{
 	"fast":           {since: 2, content: goldenDocuments, options: drey.Options{Compression: drey.FastCompression}},
 	"best-encrypted": {since: 2, content: goldenDocuments, options: drey.Options{EncryptionKey: goldenKey, Compression: drey.BestCompression}},
 	"carried":        {since: 2, content: goldenDocuments, carries: true},
+	"records":        {since: 2, content: goldenRecords},
 	"history":        {since: 2, content: goldenChanges, history: true, killed: true},
 }
 
