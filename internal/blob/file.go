@@ -9,8 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/dreydb/drey/internal/compress"
 	"github.com/dreydb/drey/internal/files"
 )
@@ -171,7 +169,7 @@ func verifyPlain(in *files.Reader, p Pointer, value []byte) (err error) {
 				return err
 			}
 		}
-		if in.Bind(xxh3.Hash(value[c.start:c.end()]), c.offset) != c.checksum {
+		if !c.matches(in, value[c.start:c.end()]) {
 			return errChecksum(in, p)
 		}
 	}

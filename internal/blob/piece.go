@@ -15,6 +15,11 @@ type piece struct {
 
 func (c piece) end() int64 { return c.start + c.length }
 
+// matches reports whether data is that of a plain piece.
+func (c piece) matches(in *files.Reader, data []byte) bool {
+	return in.Bind(xxh3.Hash(data), c.offset) == c.checksum
+}
+
 // read returns a piece of p, verified. It uses buf, which has room for the piece, unless
 // the bytes are in a mapping or in the scratch already.
 func (s *scratch) read(in *files.Reader, p Pointer, c piece, buf []byte) (data []byte, err error) {
@@ -26,7 +31,7 @@ func (s *scratch) read(in *files.Reader, p Pointer, c piece, buf []byte) (data [
 	switch {
 	case err != nil:
 		return nil, err
-	case int64(len(data)) != c.length, !p.Framed && in.Bind(xxh3.Hash(data), c.offset) != c.checksum:
+	case int64(len(data)) != c.length, !p.Framed && !c.matches(in, data):
 		return nil, errChecksum(in, p)
 	}
 	return data, nil

@@ -50,16 +50,24 @@ func (r *Reader) ReadAt(dst []byte, position int64) (n int, err error) {
 			return n, io.EOF
 		}
 		read, err := r.readSome(dst[n:], position)
+		n, position = n+read, position+int64(read)
 		if err != nil {
 			return n, err
 		}
-		n, position = n+read, position+int64(read)
 	}
 	return n, nil
 }
 
-// readSome reads from a position up to the end of its piece, at most.
+// piecesPerRead is as many as stay in a core's cache until they are verified.
+const piecesPerRead = 4
+
+// readSome reads a few whole pieces, or else from a position up to the end of its piece.
 func (r *Reader) readSome(dst []byte, position int64) (int, error) {
+	if p := r.p; p.Indexed() && !p.Framed && position%p.PieceBytes == 0 {
+		if pieces := min(int64(len(dst)), p.Length-position) / p.PieceBytes; pieces > 1 {
+			return r.readPlain(dst[:min(pieces, piecesPerRead)*p.PieceBytes], position)
+		}
+	}
 	c, err := r.find(position)
 	if err != nil {
 		return 0, err
@@ -69,7 +77,10 @@ func (r *Reader) readSome(dst []byte, position int64) (int, error) {
 	defer func() { r.swapLast(held) }()
 	if held.piece != c {
 		if position == c.start && int64(len(dst)) >= c.length {
-			return int(c.length), r.load(c, dst)
+			if err := r.load(c, dst); err != nil {
+				return 0, err
+			}
+			return int(c.length), nil
 		}
 		held.piece = piece{}
 		if int64(len(held.buf)) < c.length {
@@ -81,6 +92,24 @@ func (r *Reader) readSome(dst []byte, position int64) (int, error) {
 		held.piece = c
 	}
 	return copy(dst, held.buf[position-c.start:c.length]), nil
+}
+
+// readPlain fills dst with whole pieces in one system call. It gives those before the
+// first that is damaged.
+func (r *Reader) readPlain(dst []byte, position int64) (n int, err error) {
+	_, err = r.in.Read(dst, r.p.Offset+position, int64(len(dst))) // which has no mapping, and so uses dst
+	for err == nil && n < len(dst) {
+		var c piece
+		c, err = r.find(position + int64(n))
+		if err == nil && !c.matches(r.in, dst[n:][:c.length]) {
+			err = errChecksum(r.in, r.p)
+		}
+		if err == nil {
+			n += int(c.length)
+		}
+	}
+	clear(dst[n:])
+	return n, err
 }
 
 func (r *Reader) swapLast(with heldPiece) (was heldPiece) {

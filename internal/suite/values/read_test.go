@@ -89,6 +89,10 @@ func TestDamageIsFoundAndStaysLocal(t *testing.T) {
 					}
 					storetest.WantEqual(t, "bytes left in the buffer", string(got), string(want))
 				}
+				all := make([]byte, len(value))
+				n, err := r.ReadAt(all, 0)
+				storetest.WantError(t, err, drey.ErrCorrupt)
+				storetest.WantEqual(t, "what one long read leaves", string(all), string(value[:n])+string(make([]byte, len(value)-n)))
 				storetest.WantError(t, tx.Err(), drey.ErrCorrupt)
 				return nil
 			})
