@@ -77,7 +77,7 @@ func assemble(folder *version.Folder, config Config) (e *Engine, err error) {
 		Sizes: config.Sizes, Log: e.log, OnChange: e.wakeBackground,
 		Unflushed: func() (int64, int64) { return e.views.latest.Load().memtableBytes(), e.journal.FileBytes() },
 	})
-	e.staging = stage.NewArea(e.files, e.reserve, stage.Config{SmallBytes: int(config.InlineBytes), Syncs: e.journal.Syncs})
+	e.staging = stage.NewArea(e.files, e.reserve, stage.Config{SmallBytes: int(config.InlineBytes), Commits: e.journal})
 	e.flusher = newFlusher(e)
 	e.merges = merge.New(e.files, e.reserve, merge.Config{
 		Sizes: config.Sizes, Log: e.log, IdleAge: config.IdleAge, Unflushed: e.flusher.unflushed.IsSet,

@@ -27,6 +27,16 @@ type group struct {
 // Syncs returns how many groups have been synced.
 func (j *Journal) Syncs() int64 { return j.group.syncs.Load() }
 
+// AwaitSync returns once the sync that is under way has ended, or at once if there is none.
+func (j *Journal) AwaitSync() {
+	g := &j.group
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.leading {
+		g.ended.Wait()
+	}
+}
+
 // WaitDurable returns once commit seq is on disk, and readers have been shown it.
 func (j *Journal) WaitDurable(seq uint64) error {
 	g := &j.group

@@ -20,6 +20,12 @@ func (f *countedFile) StartSync() <-chan error {
 	return done
 }
 
+// countedCommits never have a sync under way.
+type countedCommits struct{ syncs int64 }
+
+func (c *countedCommits) Syncs() int64 { return c.syncs }
+func (*countedCommits) AwaitSync()     {}
+
 // grow writes so many more bytes, and returns the syncs that it took.
 func (f *countedFile) grow(p *pacer, bytes int64) (syncs int64, err error) {
 	before := f.syncs
@@ -31,12 +37,11 @@ func (f *countedFile) grow(p *pacer, bytes int64) (syncs int64, err error) {
 }
 
 func TestStrideIsShortOnlyAmongCommits(t *testing.T) {
-	var commits int64
-	file := new(countedFile)
-	p := newPacer(file, func() int64 { return commits })
+	file, commits := new(countedFile), new(countedCommits)
+	p := newPacer(file, commits)
 	for i, stride := range []int64{longStrideBytes, shortStrideBytes, longStrideBytes} {
 		if stride == shortStrideBytes {
-			commits++
+			commits.syncs++
 		}
 		if syncs, err := file.grow(p, quietBytes); err != nil || syncs != quietBytes/stride {
 			t.Errorf("part %d took %d syncs, want %d; %v", i, syncs, quietBytes/stride, err)
@@ -46,7 +51,7 @@ func TestStrideIsShortOnlyAmongCommits(t *testing.T) {
 
 func TestNoSyncFollowsOneThatFailed(t *testing.T) {
 	file := &countedFile{err: errors.New("the disk is broken")}
-	if syncs, err := file.grow(newPacer(file, func() int64 { return 0 }), quietBytes); syncs != 1 || !errors.Is(err, file.err) {
+	if syncs, err := file.grow(newPacer(file, new(countedCommits)), quietBytes); syncs != 1 || !errors.Is(err, file.err) {
 		t.Errorf("got %v after %d syncs", err, syncs)
 	}
 }

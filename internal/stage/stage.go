@@ -25,8 +25,7 @@ import (
 type Config struct {
 	// SmallBytes is the size up to which a value is not worth a file, and waits in memory.
 	SmallBytes int
-	// Syncs counts the syncs that commits have waited for.
-	Syncs func() int64
+	Commits    Commits
 }
 
 // Area is the staged values of one open store. It is safe for concurrent use.
@@ -94,11 +93,12 @@ func (a *Area) prepare(bytes int64) error {
 // fill writes head and then the rest of the source, and finishes the file.
 func (a *Area) fill(ctx context.Context, out *blob.Writer, head []byte, rest *source) (blob.Pointer, error) {
 	const bufferBytes = 256 << 10
-	buf, pace := make([]byte, bufferBytes), newPacer(out, a.config.Syncs)
+	buf, pace := make([]byte, bufferBytes), newPacer(out, a.config.Commits)
 	defer func() { _ = pace.await() }() // which has work only after a failure or a panic
 	var refusal error                   // of the source or the reserve, and so no failure of the disk
 	pointer, err := out.AppendStream(func(write func([]byte) error) error {
 		for next := head; len(next) > 0; {
+			pace.giveWay()
 			if err := write(next); err != nil {
 				return err
 			}

@@ -3,8 +3,10 @@ package values
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
@@ -58,6 +60,29 @@ func TestCommitsGoOnWhileAValueIsStaged(t *testing.T) {
 	s.MustCompact()
 	storetest.WantEqual(t, "value files made to commit and settle", s.Disk.ValueFilesCreated.Load()-created, 0)
 	storetest.WantStreamed(t, s.DB, "key", huge)
+}
+
+func TestStagingGivesWayToTheSyncOfACommit(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		disk, synced := faulty.New(faulty.Options{}), make(chan struct{})
+		s := storetest.On(t, disk, drey.Options{}, enginetest.Tiny, enginetest.SmallValues)
+		storetest.Put(t, s, "a=1 b=2")
+		disk.SetHook(func(op faulty.Op) error {
+			if op.Kind == faulty.Sync && strings.HasSuffix(op.Path, ".log") {
+				<-synced
+			}
+			return nil
+		})
+		commit := storetest.InBackground(func() error { return s.Put(key, nil) })
+		synctest.Wait()
+		staging := storetest.InBackground(func() error { return storetest.ErrorOf(s.Stage(t.Context(), bytes.NewReader(huge))) })
+		synctest.Wait()
+		written := s.FileBytes(".values")
+		close(synced)
+		storetest.Must(t, errors.Join(<-commit, <-staging))
+		storetest.WantEqual(t, "bytes staged during the sync", written, 0)
+	})
 }
 
 func TestStagedValueOutlastsRollbackAndConflict(t *testing.T) {
