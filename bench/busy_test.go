@@ -21,7 +21,7 @@ func TestEachCaseOfBusyHasItsOwnStores(t *testing.T) {
 		"after-load/seek100": whole, "trickle/page50": whole, "command/open-get-put-close": whole,
 		"buckets/walk": "bbolt bbolt-tuned drey", "buckets/delete-parent": "bbolt bbolt-tuned drey",
 		"compact/documents": "drey-best drey-fast pebble-zstd",
-		"follow/get":        "drey", "follow/scan": "drey", "follow/put": "drey", "follow/put-unsynced": "drey", "follow/lag": "drey",
+		"follow/get":        "drey", "follow/scan": "drey", "follow/put": "drey", "follow/put-unsynced": "drey", "follow/lag": "drey", "follow/control": "drey",
 	} {
 		var measured []string
 		for _, store := range run.Experiments[0].Stores {

@@ -29,8 +29,13 @@ func followCase(s Sizes) Case {
 	}
 	return Case{Name: "follow", Disk: s["busy.loaded"] * 2 * thousand, NotByDefault: others, Steps: []Step{
 		{Rows: []string{"get", "scan"}, Run: onlyDrey(func(e *Env) error { return e.once(f.read) })},
-		{Rows: []string{"put"}, Run: onlyDrey(func(e *Env) error { return f.write(e, e.row("put"), store.Config{}) })},
-		{Rows: []string{"put-unsynced"}, Run: onlyDrey(func(e *Env) error { return f.write(e, e.row("put-unsynced"), store.Config{Unsynced: true}) })},
+		{Rows: []string{"put"}, Run: onlyDrey(func(e *Env) error { return f.write(e, e.row("put"), store.Config{}, followerJob{}) })},
+		{Rows: []string{"put-unsynced"}, Run: onlyDrey(func(e *Env) error {
+			return f.write(e, e.row("put-unsynced"), store.Config{Unsynced: true}, followerJob{})
+		})},
+		{Rows: []string{"control"}, Run: onlyDrey(func(e *Env) error {
+			return f.write(e, e.row("control"), store.Config{Unsynced: true}, followerJob{Spin: true})
+		})},
 		{Rows: []string{"lag"}, Run: onlyDrey(func(e *Env) error { return e.once(f.lag) })},
 	}}
 }
@@ -108,7 +113,7 @@ func (f following) read(e *Env) error {
 }
 
 // write starts each turn with an empty store.
-func (f following) write(e *Env, r row, config store.Config) error {
+func (f following) write(e *Env, r row, config store.Config, job followerJob) error {
 	set := randomSet(e.Seed, f.count, 16, busyValueSize)
 	puts := func(followed bool) trial {
 		return func() (took float64, err error) {
@@ -121,7 +126,8 @@ func (f following) write(e *Env, r row, config store.Config) error {
 					if !followed {
 						return work()
 					}
-					_, err := followDuring(followerJob{Dir: e.Dir}, work)
+					job.Dir = e.Dir
+					_, err := followDuring(job, work)
 					return err
 				})
 			})

@@ -22,6 +22,8 @@ type followerJob struct {
 	Dir string
 	// WatchClock makes it read clockKey every millisecond. Otherwise it only keeps up.
 	WatchClock bool
+	// Spin makes it open no store, and only use about as much of a core as following would.
+	Spin bool
 }
 
 // clockKey has the time at which it was put.
@@ -35,7 +37,9 @@ func ServeFollower() {
 	}
 	var job followerJob
 	err := json.Unmarshal([]byte(encoded), &job)
-	if err == nil {
+	if err == nil && job.Spin {
+		err = spin()
+	} else if err == nil {
 		err = job.run()
 	}
 	if err != nil {
@@ -75,6 +79,23 @@ func (job followerJob) run() error {
 			})
 		}
 	}
+	return err
+}
+
+// spin is busy for a third of the time, in bursts like a follower's, until its input ends.
+func spin() error {
+	const rest, burst = 20 * time.Millisecond, 10 * time.Millisecond
+	go func() {
+		for {
+			time.Sleep(rest)
+			for start := time.Now(); time.Since(start) < burst; {
+				continue
+			}
+		}
+	}()
+	fmt.Println("open")
+	_, err := io.Copy(io.Discard, os.Stdin)
+	fmt.Println(0)
 	return err
 }
 
