@@ -70,7 +70,7 @@ func readGoldenParts(t *testing.T, tx drey.Tx) storetest.State {
 		place := 0
 		for part, err := range all {
 			storetest.Must(t, err)
-			state[fmt.Sprint(order, place)] = fmt.Sprint(part, storetest.Need(goldenParts.Expiry(b, part.ID))(t))
+			state[storetest.Place{Bucket: order, Key: fmt.Sprint(place)}] = fmt.Sprint(part, storetest.Need(goldenParts.Expiry(b, part.ID))(t))
 			place++
 		}
 	}
