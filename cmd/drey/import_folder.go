@@ -16,8 +16,8 @@ import (
 )
 
 func (c *importCommand) importFolder(ctx context.Context, dir, folder string) error {
-	if c.skipUnknownFields {
-		return usagef("--skip-unknown-fields is for JSON Lines, and %s is a folder", folder)
+	if c.fileFlags != (fileFlags{}) {
+		return usagef("--key-field, --pairs, --delimiter and --skip-unknown-fields are for a file, and %s is a folder", folder)
 	}
 	s, err := c.storeToWrite(ctx, dir, c.compression)
 	if err != nil {

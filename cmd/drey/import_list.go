@@ -18,7 +18,7 @@ import (
 // listing is what an import will store. It walks by hand, since io/fs refuses
 // names that are not UTF-8 and filepath.WalkDir follows no links.
 type listing struct {
-	importFlags
+	folderFlags
 	folder string
 	store  fs.FileInfo // nil if there is none yet
 
@@ -37,7 +37,7 @@ func (c *importCommand) listFolder(ctx context.Context, folder, storeDir string)
 	case liesIn(folder, storeDir):
 		return nil, usagef("%s is the store, or lies inside it", folder)
 	}
-	l := &listing{importFlags: c.importFlags}
+	l := &listing{folderFlags: c.folderFlags}
 	l.folder, err = filepath.EvalSymlinks(folder)
 	if err != nil {
 		return nil, err

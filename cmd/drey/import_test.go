@@ -62,7 +62,7 @@ func TestImportOfNothingUseful(t *testing.T) {
 	sh := newShell(t)
 	folder := sh.folderOf(map[string]string{"file": "f"})
 	sh.exits(cli.ExitFailure, line("import", sh.store, filepath.Join(folder, "missing")), "cannot read")
-	sh.exits(cli.ExitFailure, line("import", sh.store, filepath.Join(folder, "file")), "line 1: want a JSON object")
+	sh.exits(cli.ExitFailure, line("import", sh.store, filepath.Join(folder, "file")), "line 1: this is not JSON")
 	sh.absent(sh.store)
 	sh.exits(cli.ExitOK, line("import", sh.store, t.TempDir()), "imported 0 files")
 	sh.same(sh.rows(), nil)

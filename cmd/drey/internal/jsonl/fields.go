@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
 	"github.com/dreydb/drey/internal/cli"
 )
@@ -44,13 +45,13 @@ var fields = [...]field{
 
 // findField returns an index of fields, or -1. It takes value_base64,
 // VALUE_BASE64 and valueBase64 for one name.
-func findField(name []byte) int {
-	if exact := slices.IndexFunc(fields[:], func(f field) bool { return f.name == string(name) }); exact >= 0 {
+func findField(name string) int {
+	if exact := slices.IndexFunc(fields[:], func(f field) bool { return f.name == name }); exact >= 0 {
 		return exact
 	}
 	return slices.IndexFunc(fields[:], func(f field) bool {
 		head, tail, _ := strings.Cut(f.name, "_")
-		return strings.EqualFold(string(name), f.name) || strings.EqualFold(string(name), head+tail)
+		return strings.EqualFold(name, f.name) || strings.EqualFold(name, head+tail)
 	})
 }
 
@@ -59,15 +60,22 @@ type draft struct {
 	record
 	seen    [len(fields)]bool
 	givenBy [partCount]string // a field that is null gives nothing
+	// nullValue is whether the field "value" is null, which counts only if the line has
+	// a key and no other value.
+	nullValue bool
+	names     []string
 }
 
-var errUnknownField = errors.New("the fields are bucket, key and value (each also with _base64 or _hex), expiry, expiry_ms and sequence; --skip-unknown-fields ignores others")
+func (d *draft) lastName() string { return d.names[len(d.names)-1] }
 
-// field reads the value of one field into d.
-func (r *reader) field(d *draft, name []byte) error {
+var errUnknownField = errors.New("the format has no such field")
+
+// field reads the value of the field that d names last.
+func (r *reader) field(d *draft) error {
+	name := d.lastName()
 	i := findField(name)
 	switch {
-	case string(name) == failureField:
+	case name == failureField:
 		return errors.New("the export that wrote this file failed here, so the file is not whole")
 	case i < 0 && r.skipUnknown:
 		_, _, err := r.item(asText, r.valueLimit)
@@ -80,6 +88,7 @@ func (r *reader) field(d *draft, name []byte) error {
 	d.seen[i] = true
 	f := fields[i]
 	if r.peek() == 'n' { // null, or an error
+		d.nullValue = d.nullValue || f.name == "value"
 		_, err := r.literal(cli.MaxKeyBytes)
 		return err
 	}
@@ -187,9 +196,15 @@ func (r *reader) sequence() (uint64, error) {
 // complete checks that the parts make a key, or a bucket.
 func (d *draft) complete() error {
 	has := func(p part) bool { return d.givenBy[p] != "" }
+	if has(keyPart) && !has(valuePart) && d.nullValue {
+		d.value, d.givenBy[valuePart] = content.Small([]byte(aNull)), "value"
+	}
+	incomplete := has(keyPart) != has(valuePart) || !has(keyPart) && !has(bucketPart) && !has(sequencePart)
 	switch {
+	case incomplete && !d.namesKeyAndValue() && slices.ContainsFunc(d.names, func(name string) bool { return findField(name) < 0 }):
+		return d.notOurs("")
 	case has(keyPart) && !has(valuePart):
-		return fmt.Errorf(`the value of key %s is missing or null; write "" for an empty value, or "null" for that text`, escape.Quote(d.key))
+		return fmt.Errorf(`the value of key %s is missing; write "" for an empty value`, escape.Quote(d.key))
 	case has(keyPart) && has(sequencePart):
 		return errors.New("a sequence belongs to a bucket; give it on a line without a key")
 	case !has(keyPart) && (has(valuePart) || !d.expiry.IsZero() || !has(bucketPart) && !has(sequencePart)):

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/cmd/drey/internal/keyset"
+	"github.com/dreydb/drey/internal/cli"
 )
 
 // now lies between two milliseconds, as a real clock does.
@@ -40,9 +42,16 @@ func beginIn(t *testing.T) (*drey.DB, drey.Tx) {
 	return db, tx
 }
 
+// noKeys returns an empty set. No test here has so many keys that it needs a folder.
+func noKeys() *keyset.Set { return keyset.New("") }
+
 func load(t *testing.T, from io.Reader) (drey.Tx, error) {
+	return loadWith(t, from, ImportOptions{Started: now})
+}
+
+func loadWith(t *testing.T, from io.Reader, options ImportOptions) (drey.Tx, error) {
 	tx := begin(t)
-	_, err := Import(tx.Root(), from, ImportOptions{Started: now})
+	_, err := Import(tx.Root(), cli.NewTextReader(from), noKeys(), options)
 	return tx, err
 }
 

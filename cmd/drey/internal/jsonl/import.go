@@ -10,6 +10,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/cmd/drey/internal/content"
+	"github.com/dreydb/drey/cmd/drey/internal/keyset"
 	"github.com/dreydb/drey/collections"
 	"github.com/dreydb/drey/internal/cli"
 )
@@ -21,6 +22,10 @@ type ImportOptions struct {
 	Started time.Time
 	// SkipUnknownFields ignores fields that the format lacks, instead of failing.
 	SkipUnknownFields bool
+	// KeyField, if set, makes each object the value of the key in that field.
+	KeyField string
+	// Pairs makes each field of each object a key with its value.
+	Pairs bool
 	// TopName is the name of the bucket that is imported into, if it has one.
 	TopName string
 	// Stage takes the strings that are too large to keep in memory. Without it a value
@@ -28,18 +33,19 @@ type ImportOptions struct {
 	Stage StageFunc
 }
 
-// Import stores every line of from in top, or in the buckets inside it. After an
-// error, which names its line, the transaction must not commit.
-func Import(top drey.Bucket, from io.Reader, options ImportOptions) (Totals, error) {
-	return importStaging(top, from, options, content.SmallBytes)
+// Import stores all of text, which is UTF-8, in top or in the buckets inside it. It notes
+// in seen the keys that may not repeat. After an error, which names its line, the
+// transaction must not commit.
+func Import(top drey.Bucket, text io.Reader, seen *keyset.Set, options ImportOptions) (Totals, error) {
+	return importStaging(top, text, seen, options, content.SmallBytes)
 }
 
-func importStaging(top drey.Bucket, from io.Reader, options ImportOptions, stageBytes int) (Totals, error) {
+func importStaging(top drey.Bucket, text io.Reader, seen *keyset.Set, options ImportOptions, stageBytes int) (Totals, error) {
 	lines := reader{
-		scanner: newScanner(cli.NewTextReader(from)), skipUnknown: options.SkipUnknownFields,
+		scanner: newScanner(text), skipUnknown: options.SkipUnknownFields, keyField: options.KeyField, pairs: options.Pairs,
 		valueLimit: cli.MaxValueBytes, stageBytes: stageBytes, stage: options.Stage,
 	}
-	im := importer{trail: []drey.Bucket{top}, started: options.Started, foundEmpty: map[drey.Bucket]bool{}}
+	im := importer{trail: []drey.Bucket{top}, seen: seen, started: options.Started, foundEmpty: map[drey.Bucket]bool{}}
 	if options.TopName == collections.BucketName {
 		if err := im.needEmpty(top); err != nil {
 			return Totals{}, err
@@ -48,10 +54,10 @@ func importStaging(top drey.Bucket, from io.Reader, options ImportOptions, stage
 	for {
 		r, more, err := lines.next()
 		if more {
-			err = im.store(r)
+			err = im.store(r, lines.began)
 		}
 		if err != nil {
-			return im.totals, fmt.Errorf("line %d: %w", lines.line, err)
+			return im.totals, fmt.Errorf("%s: %w", lines.place(err), err)
 		}
 		if !more {
 			return im.totals, nil
@@ -62,13 +68,14 @@ func importStaging(top drey.Bucket, from io.Reader, options ImportOptions, stage
 type importer struct {
 	path    []string      // of the last line, since lines come in runs
 	trail   []drey.Bucket // the top, and then a bucket for each name of path
+	seen    *keyset.Set
 	started time.Time
 	totals  Totals
 	// foundEmpty is the buckets of collections that hold only what was imported.
 	foundEmpty map[drey.Bucket]bool
 }
 
-func (im *importer) store(r record) error {
+func (im *importer) store(r record, line int64) error {
 	defer r.value.Discard() // which takes nothing from a transaction that has put it
 	bucket, err := im.enter(r.bucket)
 	if err != nil {
@@ -76,6 +83,11 @@ func (im *importer) store(r record) error {
 	}
 	if r.key == nil {
 		return raiseSequence(bucket, r.sequence)
+	}
+	if !r.mayRepeat {
+		if err := im.seen.Add(r.bucket, r.key, line); err != nil {
+			return err
+		}
 	}
 	if im.foundEmpty[bucket] {
 		if err := needAbsent(bucket, r.key); err != nil {

@@ -16,6 +16,8 @@ import (
 )
 
 var goodLines = map[string][]string{
+	`{"key":"a","value":null}`:                                                               {"a=null"},
+	`{"bucket":"x","key":null,"value":null}`:                                                 {"<x>"},
 	`{"key":"a","value":"b"}`:                                                                {"a=b"},
 	` { "VALUE" :	"" , "Key" : 42 } `:                                                        {"42="},
 	`{"k\u0065y":"\ud83d\ude00\ufffd","value":"\"\\\/\b\f\n\r\t\u0000"}`:                     {"😀\ufffd=\"\\/\b\f\n\r\t\x00"},
@@ -71,20 +73,19 @@ func TestExpiry(t *testing.T) {
 }
 
 var badLines = map[string]string{
-	`[`:                                  "JSON array",
-	`{`:                                  "spans lines",
+	`[1]`:                                "record 1: want a JSON object",
+	`{"key":"a",`:                        "spans lines",
+	`{"key":"a"}`:                        `value of key "a" is missing`,
+	`{"key":"a","value_base64":null}`:    `value of key "a" is missing`,
+	`{"key":"a","vlaue":1}`:              `the fields are "key", "vlaue"`,
 	`key,value`:                          "want a JSON object",
-	"\x1f\x8b\x08":                       "compressed",
 	`{}`:                                 "key is missing",
 	`{"bucket":"x","value":1}`:           "key is missing",
 	`{"bucket":"x","expiry":1893456000}`: "key is missing",
-	`{"key":"a"}`:                        "missing or null",
-	`{"key":"a","value":null}`:           "missing or null",
 	`{"key":"","value":1}`:               "it is empty",
 	`{"key":true,"value":1}`:             "found true or false",
 	`{"key":"a","Key":"b"}`:              `"Key": it is there twice`,
 	`{"value":1,"value_hex":""}`:         "only one",
-	`{"key":"a","vlaue":1}`:              `"vlaue": the fields are`,
 	`{"key":"a","value":1,}`:             "no comma after",
 	`{'key':'a'}`:                        "name in double quotes",
 	`{"key" "a"}`:                        "a colon",
@@ -134,8 +135,8 @@ func refuses(t *testing.T, text string, messages ...string) {
 func TestBadLinesAreNamed(t *testing.T) {
 	const good = `{"key":"a","value":"b"}`
 	for line, cause := range badLines {
-		refuses(t, good+"\r\n\n"+line+"\n"+good, "line 3: ", cause)
-		refuses(t, line, "line 1: ", cause)
+		refuses(t, good+"\r\n\n"+line+"\n"+good, "line 3", cause)
+		refuses(t, line, "line 1", cause)
 	}
 }
 
@@ -171,7 +172,6 @@ func TestInvalidUTF16IsNeverReplaced(t *testing.T) {
 			refuses(t, start+rest, "line 2: ", "half of a character")
 		}
 	}
-	refuses(t, "\xff\xfe\x00\x00{\x00\x00\x00", "neither UTF-8 nor UTF-16")
 }
 
 func TestFailedReadIsNotTheEnd(t *testing.T) {
@@ -233,7 +233,7 @@ func TestCollectionsAreNeverMerged(t *testing.T) {
 	tx, err := load(t, strings.NewReader(text))
 	must(t, err)
 	holds(t, tx, "between=2", "<drey:collections>", "<drey:collections>a=1", "<drey:collections>b=3")
-	_, err = Import(tx.Root(), strings.NewReader(text), ImportOptions{})
+	_, err = Import(tx.Root(), strings.NewReader(text), noKeys(), ImportOptions{})
 	if err == nil || !strings.Contains(err.Error(), "line 1: its bucket already has collections") {
 		t.Errorf("a second import gave %v", err)
 	}
@@ -243,7 +243,7 @@ func TestCollectionsAreNeverMerged(t *testing.T) {
 	}
 	rows, err := tx.Bucket(collections.BucketName)
 	must(t, err)
-	_, err = Import(rows, strings.NewReader(`{"key":"c","value":"4"}`), ImportOptions{TopName: collections.BucketName})
+	_, err = Import(rows, strings.NewReader(`{"key":"c","value":"4"}`), noKeys(), ImportOptions{TopName: collections.BucketName})
 	if err == nil || !strings.Contains(err.Error(), "already has collections") {
 		t.Errorf("an import straight into their bucket gave %v", err)
 	}

@@ -19,7 +19,7 @@ func loadStaging(t *testing.T, text string) (tx drey.Tx, staged int, err error) 
 		staged++
 		return content.Stage(t.Context(), db, from)
 	}
-	_, err = importStaging(tx.Root(), strings.NewReader(text), ImportOptions{Started: now, Stage: stage}, pieceBytes)
+	_, err = importStaging(tx.Root(), strings.NewReader(text), noKeys(), ImportOptions{Started: now, Stage: stage}, pieceBytes)
 	return tx, staged, err
 }
 
@@ -47,7 +47,7 @@ func TestFaultInALongValueIsReported(t *testing.T) {
 		}
 	}
 	full := func(io.Reader) (content.Input, error) { return content.Input{}, drey.ErrNoSpace }
-	_, err := importStaging(begin(t).Root(), io.MultiReader(strings.NewReader(`{"value":"`), endless('1')), ImportOptions{Stage: full}, pieceBytes)
+	_, err := importStaging(begin(t).Root(), io.MultiReader(strings.NewReader(`{"value":"`), endless('1')), noKeys(), ImportOptions{Stage: full}, pieceBytes)
 	if !errors.Is(err, drey.ErrNoSpace) {
 		t.Errorf("a full disk gave %v", err)
 	}

@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,79 +9,106 @@ import (
 
 	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
+	"github.com/dreydb/drey/cmd/drey/internal/fieldname"
 	"github.com/dreydb/drey/internal/cli"
 )
 
-// reader turns lines into records. After a call, line is the one that it read.
+// reader turns JSON into records.
 type reader struct {
 	scanner
+	layout
 	collector   collector
 	skipUnknown bool
+	keyField    string
+	pairs       bool
+	inPairs     bool // an object of them has begun
 	// valueLimit bounds a value that is held in memory. A string of over stageBytes
 	// goes to stage instead, unless that is nil.
 	valueLimit, stageBytes int
 	stage                  StageFunc
+	names                  []string // is reused by each draft
 }
 
 const example = `{"key":"a","value":"b"}`
 
 // next returns the next record, unless the input has ended or has a fault.
-func (r *reader) next() (_ record, more bool, err error) {
-	if !r.skipBlankLines() {
-		return record{}, false, r.failure()
+func (r *reader) next() (next record, more bool, err error) {
+	if r.pairs {
+		return r.nextPair()
 	}
-	if !r.take("{") {
-		return record{}, false, r.notAnObject()
-	}
-	var d draft
-	if err := r.fields(&d); err != nil {
+	if more, err := r.nextObject(); !more {
 		return record{}, false, err
 	}
-	if !endsLine(r.peek()) {
-		return record{}, false, r.unexpected("the end of the line after its object")
+	// In lines of Drey's own format, the later of two for a key wins.
+	mayRepeat := r.keyField == "" && !r.spanning
+	if r.keyField != "" {
+		next, err = r.keyed()
+	} else {
+		next, err = r.own()
 	}
-	err = d.complete()
-	return d.record, err == nil, err
+	if err == nil {
+		err = r.endObject()
+	}
+	next.mayRepeat = mayRepeat
+	return next, err == nil, err
 }
 
-// notAnObject names the files that are given by mistake.
-func (r *reader) notAnObject() error {
-	switch {
-	case r.take("["):
-		return fmt.Errorf("this is a JSON array, not one object to a line such as %s; jq -c '.[]' converts an array of them", example)
-	case r.take("\x1f\x8b"), r.take("\x28\xb5\x2f\xfd"):
-		return errors.New("the file is compressed; unpack it into standard input, and import -")
-	case r.take("\x89DREYDMP"):
-		return errors.New("this is a dump, which 'drey restore' reads")
-	case r.take("\x00"):
-		return errors.New("this is neither UTF-8 nor UTF-16; save the file as UTF-8")
+// own reads an object in Drey's own format.
+func (r *reader) own() (record, error) {
+	r.take("{")
+	d := draft{names: r.names[:0]}
+	for first := true; ; first = false {
+		if err := r.nextField(&d, first); errors.Is(err, errObjectEnds) {
+			break
+		} else if err != nil {
+			return record{}, err
+		}
+		if err := r.field(&d); errors.Is(err, errUnknownField) {
+			return record{}, r.foreign(&d)
+		} else if err != nil {
+			return record{}, fmt.Errorf("field %s: %w", escape.Quote(d.lastName()), err)
+		}
 	}
-	return r.unexpected("a JSON object such as " + example)
+	r.names = d.names
+	err := d.complete()
+	return d.record, err
 }
 
-// fields reads the rest of an object.
-func (r *reader) fields(d *draft) error {
-	for first := true; !r.punctuation('}'); first = false {
-		if !first && !r.punctuation(',') {
-			return r.unexpected("a comma or }")
-		}
-		if next := r.peek(); next == '}' {
-			return errors.New("JSON allows no comma after the last field")
-		} else if next != '"' {
-			return r.unexpected("a field's name in double quotes")
-		}
-		name, _, err := r.item(asText, cli.MaxKeyBytes)
-		if err != nil {
-			return fmt.Errorf("a field's name: %w", err)
-		}
-		if !r.punctuation(':') {
-			return r.unexpected("a colon after " + escape.Quote(name))
-		}
-		if err := r.field(d, name); err != nil {
-			return fmt.Errorf("field %s: %w", escape.Quote(name), err)
-		}
+// nextField reads a field's name into d. That keeps only as many as a message lists.
+func (r *reader) nextField(d *draft, first bool) error {
+	name, err := r.memberName(first)
+	if err == nil {
+		d.names = append(d.names[:min(len(d.names), fieldname.Listed)], string(name))
 	}
-	return nil
+	return err
+}
+
+var errObjectEnds = errors.New("the object has no more fields")
+
+// memberName reads up to the next value of an object, or returns errObjectEnds.
+func (r *reader) memberName(first bool) ([]byte, error) {
+	if r.punctuation('}') {
+		return nil, errObjectEnds
+	}
+	if !first && !r.punctuation(',') {
+		return nil, r.unexpected("a comma or }")
+	}
+	if next := r.peek(); next == '}' {
+		return nil, syntaxError{errors.New("JSON allows no comma after the last field")}
+	} else if next != '"' {
+		return nil, r.unexpected("a field's name in double quotes")
+	}
+	if r.pairs {
+		r.began = r.line
+	}
+	name, _, err := r.item(asText, cli.MaxKeyBytes)
+	if err != nil {
+		return nil, fmt.Errorf("a field's name: %w", err)
+	}
+	if !r.punctuation(':') {
+		return nil, r.unexpected("a colon after " + escape.Quote(name))
+	}
+	return name, nil
 }
 
 // kind is a type of JSON, as a message names it.
@@ -138,6 +166,8 @@ func (r *reader) value(how encoding) (content.Input, error) {
 	return content.Small(data), err
 }
 
+// literal reads any value but a string. It drops the blanks from one that spans lines, so
+// that neither indentation nor line endings are stored.
 func (r *reader) literal(limit int) (text []byte, err error) {
 	r.collector.start(asText, limit)
 	switch first := r.peek(); {
@@ -151,10 +181,17 @@ func (r *reader) literal(limit int) (text []byte, err error) {
 	if err == nil {
 		text, err = r.collector.finish()
 	}
-	if err == nil && !json.Valid(text) {
-		err = fmt.Errorf("%s is not JSON: %w", escape.Quote(text), json.Unmarshal(text, new(json.RawMessage)))
+	switch {
+	case err != nil:
+		return nil, err
+	case !json.Valid(text):
+		return nil, fmt.Errorf("%s is not JSON: %w", escape.Quote(text), json.Unmarshal(text, new(json.RawMessage)))
+	case !r.spanning || bytes.IndexByte(text, '\n') < 0:
+		return text, nil
 	}
-	return text, err
+	var compact bytes.Buffer
+	err = json.Compact(&compact, text)
+	return compact.Bytes(), err
 }
 
 func kindOf(literal []byte) kind {

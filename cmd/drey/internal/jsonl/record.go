@@ -4,6 +4,9 @@
 //	{"bucket":["users"],"sequence":7}
 //	{"bucket":["users"],"key":"ada","value_base64":"/w==","expiry":"2030-01-01T00:00:00Z"}
 //
+// It also reads other programs' JSON: records that have their key in some field, and
+// objects whose names are keys.
+//
 // docs/command.md gives the format. Both directions stream, and neither holds a
 // whole line. That is one reason not to decode with encoding/json; the others
 // are that it replaces invalid text, and takes the last of two equal fields.
@@ -22,6 +25,8 @@ type record struct {
 	value    content.Input
 	expiry   time.Time // zero is never
 	sequence uint64
+	// mayRepeat lets it replace an earlier record of the same file.
+	mayRepeat bool
 }
 
 // The limits on a line's path of buckets, once decoded.

@@ -14,13 +14,15 @@ import (
 const bufferBytes = 64 << 10
 
 // scanner reads JSON's tokens through a buffer of fixed size. No token crosses
-// the end of a line.
+// the end of a line, except an object or an array while spanning is set.
 type scanner struct {
 	from   io.Reader
 	buffer []byte
 	unread []byte // the part of buffer that is still to be scanned
 	err    error  // why from has no more, which matters only once unread runs out
 	line   int64
+	// spanning makes the end of a line a blank like any other.
+	spanning bool
 }
 
 func newScanner(from io.Reader) scanner {
@@ -51,8 +53,10 @@ func (s *scanner) take(text string) bool {
 
 // peek skips blanks and returns the next byte. The end of the input is a newline.
 func (s *scanner) peek() byte {
-	for ; s.has(1); s.unread = s.unread[1:] {
-		if c := s.unread[0]; c != ' ' && c != '\t' {
+	for s.has(1) {
+		if c := s.unread[0]; c == ' ' || c == '\t' {
+			s.unread = s.unread[1:]
+		} else if !s.spanning || !s.takeLineEnd() {
 			return c
 		}
 	}
@@ -70,13 +74,19 @@ func (s *scanner) punctuation(mark byte) bool {
 
 func endsLine(c byte) bool { return c == '\n' || c == '\r' }
 
+func (s *scanner) takeLineEnd() bool {
+	taken := s.take("\n") || s.take("\r\n") || s.take("\r\r\n") || s.take("\r")
+	if taken {
+		s.line++
+	}
+	return taken
+}
+
 // skipBlankLines moves to the next thing that is on a line, if there is any.
 func (s *scanner) skipBlankLines() bool {
 	for {
-		switch s.peek(); {
-		case s.take("\n"), s.take("\r\n"), s.take("\r\r\n"), s.take("\r"):
-			s.line++
-		case !s.take("\uFEFF"): // files that were joined have a mark each
+		s.peek()
+		if !s.takeLineEnd() && !s.take("\uFEFF") { // files that were joined have a mark each
 			return s.has(1)
 		}
 	}
@@ -90,21 +100,25 @@ func (s *scanner) failure() error {
 	return s.err
 }
 
-var errLineEnds = errors.New("the line ends before its object does: it is cut short, or the object spans lines, which 'jq -c .' mends")
+// A syntaxError lies on the line that the scanner has reached.
+type syntaxError struct{ error }
+
+var (
+	errLineEnds   = errors.New("the line ends before its object does: it is cut short, or the object spans lines, which 'jq -c .' mends")
+	errFileEnds   = errors.New("the file ends before its JSON does: it is cut short, or a bracket is missing")
+	errStringEnds = syntaxError{errors.New(`the line ends inside a string: a quote is missing, or a line break is not written as \n`)}
+)
 
 // unexpected is the error for the next byte, where something else is wanted.
 func (s *scanner) unexpected(wanted string) error {
-	if !s.has(1) && s.failure() != nil {
-		return s.failure()
-	}
 	if !s.has(1) || endsLine(s.unread[0]) {
-		return errLineEnds
+		return s.cutShort()
 	}
 	shown := s.unread[:min(len(s.unread), 20)]
 	if end := bytes.IndexAny(shown, "\r\n"); end >= 0 {
 		shown = shown[:end]
 	}
-	return fmt.Errorf("want %s, but found %#q", wanted, shown)
+	return syntaxError{fmt.Errorf("want %s, but found %#q", wanted, shown)}
 }
 
 // copyWhile moves bytes to c until one is not plain, or the input ends.
@@ -183,11 +197,18 @@ func (s *scanner) codeUnit() (rune, error) {
 	return rune(unit), nil
 }
 
+// cutShort is the error for the end of a line or of the input, where more is wanted.
 func (s *scanner) cutShort() error {
-	if err := s.failure(); err != nil {
-		return err
+	atLineEnd := s.has(1) && endsLine(s.unread[0])
+	switch {
+	case !atLineEnd && s.failure() != nil:
+		return s.failure()
+	case !s.spanning:
+		return errLineEnds
+	case atLineEnd:
+		return errStringEnds
 	}
-	return errLineEnds
+	return errFileEnds
 }
 
 // copyWord copies what may be a number, true, false or null.
@@ -195,31 +216,51 @@ func (s *scanner) copyWord(c *collector) error { return s.copyWhile(c, plainInWo
 
 func plainInWord(c byte) bool { return c > ' ' && c != ',' && c != '}' && c != ']' }
 
-// copyNested copies an object or an array as it is written. It only finds the
-// end, and leaves the grammar to the caller.
+// copyNested copies an object or an array as it is written, but for \n in place of each
+// line ending and the blanks after it. It only finds the end, and leaves the grammar to
+// the caller.
 func (s *scanner) copyNested(c *collector) error {
-	depth, inString, inEscape := 0, false, false
+	var n nesting
 	started := false
-	err := s.copyWhile(c, func(b byte) bool {
-		if started && depth == 0 || endsLine(b) {
+	inside := func(b byte) bool {
+		if started && n.depth == 0 || endsLine(b) {
 			return false
 		}
-		switch started = true; {
-		case inEscape:
-			inEscape = false
-		case b == '"':
-			inString = !inString
-		case inString:
-			inEscape = b == '\\'
-		case b == '{' || b == '[':
-			depth++
-		case b == '}' || b == ']':
-			depth--
-		}
+		started = true
+		n.pass(b)
 		return true
-	})
-	if err == nil && depth > 0 {
-		return errLineEnds
 	}
-	return err
+	for {
+		if err := s.copyWhile(c, inside); err != nil || n.depth == 0 {
+			return err
+		}
+		if !s.spanning || n.inString || !s.takeLineEnd() {
+			return s.cutShort()
+		}
+		s.peek()
+		if err := c.add([]byte("\n")); err != nil {
+			return err
+		}
+	}
+}
+
+// nesting follows JSON's brackets and strings.
+type nesting struct {
+	depth              int
+	inString, inEscape bool
+}
+
+func (n *nesting) pass(b byte) {
+	switch {
+	case n.inEscape:
+		n.inEscape = false
+	case b == '"':
+		n.inString = !n.inString
+	case n.inString:
+		n.inEscape = b == '\\'
+	case b == '{' || b == '[':
+		n.depth++
+	case b == '}' || b == ']':
+		n.depth--
+	}
 }
