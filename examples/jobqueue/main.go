@@ -1,5 +1,6 @@
-// Jobqueue is a durable queue that hands out each job at least once, even if
-// the program stops while a job is being worked on.
+// Jobqueue is a durable queue that hands out each job at least once. A worker holds a
+// lease on its job, so one that stops loses it to another. A job that fails is tried again
+// after a back-off, and becomes a dead letter after three attempts.
 //
 //	go run ./examples/jobqueue
 package main
@@ -9,128 +10,53 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"strconv"
+	"time"
 
 	"github.com/dreydb/drey"
-	"github.com/dreydb/drey/collections"
 )
 
-type job struct{ id, task string }
-
-// A queue keeps the ids of waiting jobs in a list, those of running jobs in a
-// set, and the tasks of both in a hash. One transaction changes all three.
-type queue struct {
-	bucket  drey.Bucket
-	waiting collections.List
-	running collections.Set
-	tasks   collections.Hash
-}
-
-func update(db *drey.DB, fn func(queue) error) error {
-	return db.Update(func(tx drey.Tx) (err error) {
-		var q queue
-		if q.bucket, err = tx.CreateBucket("queue"); err != nil {
-			return err
-		}
-		if q.waiting, err = collections.OpenList(q.bucket, "waiting"); err != nil {
-			return err
-		}
-		if q.running, err = collections.OpenSet(q.bucket, "running"); err != nil {
-			return err
-		}
-		if q.tasks, err = collections.OpenHash(q.bucket, "tasks"); err != nil {
-			return err
-		}
-		return fn(q)
-	})
-}
-
-func enqueue(db *drey.DB, task string) error {
-	return update(db, func(q queue) error {
-		n, err := q.bucket.NextSequence()
-		if err != nil {
-			return err
-		}
-		id := strconv.AppendUint(nil, n, 10)
-		if _, err := q.tasks.Set(id, []byte(task)); err != nil {
-			return err
-		}
-		return q.waiting.PushBack(id)
-	})
-}
-
-// claim takes the oldest waiting job, or returns collections.ErrEmpty.
-func claim(db *drey.DB) (claimed job, err error) {
-	err = update(db, func(q queue) error {
-		id, err := q.waiting.PopFront()
-		if err != nil {
-			return err
-		}
-		task, err := q.tasks.Get(id)
-		if err != nil {
-			return err
-		}
-		claimed = job{string(id), string(task)} // copies, to outlive the transaction
-		_, err = q.running.Add(id)
-		return err
-	})
-	return claimed, err
-}
-
-func finish(db *drey.DB, done job) error {
-	return update(db, func(q queue) error {
-		if _, err := q.running.Remove([]byte(done.id)); err != nil {
-			return err
-		}
-		_, err := q.tasks.Delete([]byte(done.id))
-		return err
-	})
-}
-
-// requeue puts the jobs that an earlier run left unfinished at the front.
-func requeue(db *drey.DB) error {
-	return update(db, func(q queue) error {
-		for id := range q.running.All() {
-			if err := q.waiting.PushFront(id); err != nil {
-				return err
-			}
-		}
-		return collections.Delete(q.bucket, "running")
-	})
-}
-
-func startAndStop(db *drey.DB) error {
-	for _, task := range []string{"resize photo", "send receipt", "rebuild index"} {
-		if err := enqueue(db, task); err != nil {
+func startAndStop(q queue) error {
+	for _, task := range []string{"resize photo", "send receipt", "print label"} {
+		if err := q.enqueue(task); err != nil {
 			return err
 		}
 	}
-	interrupted, err := claim(db)
+	interrupted, err := q.claim()
 	if err != nil {
 		return err
 	}
-	fmt.Printf("stopped during job %s: %s\n", interrupted.id, interrupted.task)
+	fmt.Println("stopped during", interrupted.Task)
 	return nil
 }
 
-func resume(db *drey.DB) error {
-	if err := requeue(db); err != nil {
-		return err
-	}
+// work does all the jobs that are due. One that takes long would call extend as it goes.
+func work(q queue) error {
 	for {
-		next, err := claim(db)
-		if errors.Is(err, collections.ErrEmpty) {
-			fmt.Println("the queue is empty")
+		j, err := q.claim()
+		switch {
+		case errors.Is(err, errNoneDue):
 			return nil
-		}
-		if err != nil {
+		case err != nil:
 			return err
+		case j.Task == "print label":
+			fmt.Printf("attempt %d: failed to %s\n", j.Attempts, j.Task)
+			err = q.fail(j, errors.New("out of paper"))
+		default:
+			fmt.Printf("attempt %d: did %s\n", j.Attempts, j.Task)
+			err = q.finish(j)
 		}
-		fmt.Printf("did job %s: %s\n", next.id, next.task)
-		if err := finish(db, next); err != nil {
+		if err != nil && !errors.Is(err, errLeaseLost) {
 			return err
 		}
 	}
+}
+
+func showDeadLetters(q queue) error {
+	letters, err := q.deadLetters()
+	for _, j := range letters {
+		fmt.Printf("dead letter: %s (%s)\n", j.Task, j.Failure)
+	}
+	return err
 }
 
 func run() error {
@@ -140,14 +66,17 @@ func run() error {
 	}
 	defer os.RemoveAll(dir)
 
-	for _, phase := range []func(*drey.DB) error{startAndStop, resume} {
+	// Each phase is a new run of the program, half a minute after the last.
+	clock := time.Now()
+	for _, phase := range []func(queue) error{startAndStop, work, work, work, showDeadLetters} {
 		db, err := drey.Open(dir, nil)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(phase(db), db.Close()); err != nil {
+		if err := errors.Join(phase(queue{db, func() time.Time { return clock }}), db.Close()); err != nil {
 			return err
 		}
+		clock = clock.Add(30 * time.Second)
 	}
 	return nil
 }

@@ -3,9 +3,11 @@ package main
 func Example() {
 	main()
 	// Output:
-	// stopped during job 1: resize photo
-	// did job 1: resize photo
-	// did job 2: send receipt
-	// did job 3: rebuild index
-	// the queue is empty
+	// stopped during resize photo
+	// attempt 1: did send receipt
+	// attempt 1: failed to print label
+	// attempt 2: failed to print label
+	// attempt 2: did resize photo
+	// attempt 3: failed to print label
+	// dead letter: print label (out of paper)
 }
