@@ -9,6 +9,7 @@ import (
 // now. Reads and writes go on meanwhile. It creates dir if need be, copies only
 // the files that dir lacks, and verifies those. The backup opens with the
 // store's own key. If Backup fails or is interrupted, the one before stays usable.
+// With [Options.Follow] it first catches up as [DB.Sync] does, and fails if it cannot.
 //
 // With [DB.SetHistory], dir also keeps what [RestoreBackup] needs for the commits of that
 // period, as long as backups come more often than that.
