@@ -1,12 +1,18 @@
 package main
 
 import (
+	"errors"
+	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/cli"
+	"github.com/dreydb/drey/internal/enginetest"
+	"github.com/dreydb/drey/internal/files"
+	"github.com/dreydb/drey/internal/storetest"
 )
 
 func TestEveryReadingCommandWorksOnALiveStore(t *testing.T) {
@@ -53,4 +59,22 @@ func TestReadingCommandsFindTheStoreInAMembersFolder(t *testing.T) {
 	sh.exits(cli.ExitNoStore, line("get", member, "k"))
 	sh.ok("put", filepath.Join(member, "log"), "k", "an entry")
 	sh.prints("v", "get", member, "k")
+}
+
+// The writer is played by the manifest that the real one left, and by the loss of the tables.
+func TestFilesThatAnEarlierReleaseRemovesAreNotDamage(t *testing.T) {
+	sh, old := newShell(t), storetest.Version1{Version1: enginetest.Version1Stores()[0], Stage: enginetest.Closed}
+	dir := old.Unpack(t)
+	err := store{dir: dir}.read(func(db *drey.DB) error {
+		for _, table := range storetest.Need(filepath.Glob(filepath.Join(dir, "*.table")))(t) {
+			sh.must(os.Remove(table))
+		}
+		next := filepath.Join(dir, "next")
+		sh.must(os.WriteFile(next, old.Files[enginetest.Killed][files.ManifestName], 0o600))
+		sh.must(os.Rename(next, filepath.Join(dir, files.ManifestName)))
+		return db.View(func(tx drey.Tx) error { return storetest.ErrorOf(tx.WriteTo(io.Discard)) })
+	})
+	if !errors.Is(err, drey.ErrLocked) || errors.Is(err, drey.ErrCorrupt) {
+		t.Errorf("got %v", err)
+	}
 }
