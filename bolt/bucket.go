@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/direct"
 )
 
 const (
@@ -26,6 +27,10 @@ type Bucket struct {
 	// bbolt, it gives those back as nil, and later transactions as empty.
 	nilValues map[string]bool
 }
+
+var directly = direct.Get[drey.Bucket]()
+
+func (b *Bucket) direct() direct.Bucket { return directly(b.inner) }
 
 // Tx returns the bucket's transaction.
 func (b *Bucket) Tx() *Tx { return b.tx }
@@ -72,7 +77,7 @@ func (b *Bucket) Put(key, value []byte) error {
 	if err := b.inner.Put(key, value); err != nil {
 		return translate(err)
 	}
-	b.tx.writes.grow()
+	b.tx.grow()
 	if len(value) == 0 {
 		b.noteEmpty(key, value == nil)
 	}
@@ -102,7 +107,7 @@ func (b *Bucket) Delete(key []byte) error {
 	case b.hasChild(key):
 		return ErrIncompatibleValue
 	}
-	b.tx.writes.edits++
+	b.tx.edits++
 	return translate(b.inner.Delete(key))
 }
 
@@ -136,10 +141,8 @@ func (b *Bucket) NextSequence() (uint64, error) {
 
 // Cursor returns a cursor over the keys and nested buckets, not yet on any.
 func (b *Bucket) Cursor() *Cursor {
-	b.tx.reading.Lock()
-	defer b.tx.reading.Unlock()
-	b.tx.cursors++
-	return &Cursor{bucket: b, keys: b.inner.Cursor(drey.Range{})}
+	b.tx.cursors.Add(1)
+	return &Cursor{bucket: b}
 }
 
 // ForEach calls fn for each key and nested bucket in order, until it returns an
@@ -149,12 +152,20 @@ func (b *Bucket) ForEach(fn func(k, v []byte) error) error {
 		return ErrTxClosed
 	}
 	c := b.Cursor()
-	for key, value := c.First(); key != nil; key, value = c.Next() {
+	for key, value := c.First(); key != nil; {
 		if err := fn(key, value); err != nil {
 			return err
 		}
+		// This is Next, without the cost of calling it.
+		key = nil
+		if c.edits == b.tx.edits {
+			key, value = c.window.Next()
+		}
+		if key == nil {
+			key, value = c.step(forward)
+		}
 	}
-	return b.tx.inner.Err()
+	return b.tx.failure()
 }
 
 // ForEachBucket is ForEach for the nested buckets alone.
@@ -162,11 +173,11 @@ func (b *Bucket) ForEachBucket(fn func(k []byte) error) error {
 	if b.tx.db == nil {
 		return ErrTxClosed
 	}
-	c := &Cursor{bucket: b}
+	c := &Cursor{bucket: b, onlyNames: true}
 	for name, _ := c.First(); name != nil; name, _ = c.Next() {
 		if err := fn(name); err != nil {
 			return err
 		}
 	}
-	return b.tx.inner.Err()
+	return b.tx.failure()
 }

@@ -116,7 +116,7 @@ func (tx *Tx) topLevelChildren(name string, b *Bucket) presence {
 
 func (b *Bucket) mayHaveChildren() bool {
 	if b.children == unknown {
-		if b.children = none; b.inner.Buckets().First() {
+		if b.children = none; b.direct().HasChildren() {
 			b.children = some
 		}
 	}
@@ -168,7 +168,7 @@ func (b *Bucket) ensure(name []byte) (child *Bucket, created bool, err error) {
 		return nil, false, translate(err)
 	}
 	b.tx.reshape()
-	b.tx.writes.grow()
+	b.tx.grow()
 	child = b.tx.handle(b.inner, name, inner)
 	b.children, child.children = some, none
 	return child, true, nil
@@ -191,7 +191,7 @@ func (b *Bucket) existing(name []byte) (*Bucket, error) {
 }
 
 func (b *Bucket) isEmpty() bool {
-	return !b.inner.Buckets().First() && !b.inner.Cursor(drey.Range{}).First()
+	return !b.direct().HasChildren() && !b.inner.Cursor(drey.Range{}).First()
 }
 
 // DeleteBucket removes a nested bucket and all that is in it.

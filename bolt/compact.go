@@ -83,7 +83,7 @@ func (c *compaction) put(key, value []byte, expiry time.Time) error {
 	if err != nil {
 		return err
 	}
-	c.tx.writes.grow()
+	c.tx.grow()
 	if err := to.inner.Put(key, value); err != nil || expiry.IsZero() {
 		return err
 	}

@@ -3,7 +3,7 @@ package bolt
 import (
 	"bytes"
 
-	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/direct"
 )
 
 // Cursor moves over a bucket's keys and nested buckets, in one order. Each move
@@ -15,16 +15,20 @@ import (
 // cursor goes on from its key, even if that was deleted, and skips nothing.
 type Cursor struct {
 	bucket *Bucket
-	keys   *drey.Cursor // nil if it is over buckets alone
-	names  *drey.Cursor // nil until the bucket may have children
+	// window is keys that Next may take with no lock, while edits is the transaction's.
+	window direct.Window
+	edits  uint64
 
-	at      []byte // nil on a new cursor, and past the end
-	pastEnd bool   // a Seek has found nothing
+	keys, names direct.Cursor
+	onlyNames   bool // It leaves out the keys.
+	hasNames    bool // The bucket may have children.
 
 	// If heading is set, keys and names are each on their first row from at that
 	// way, as of so many edits.
 	heading heading
-	edits   uint64
+	onKey   bool   // at is no bucket's name
+	pastEnd bool   // a Seek has found nothing
+	at      []byte // nil on a new cursor, and past the end; window may be further on
 }
 
 type heading int8
@@ -39,25 +43,24 @@ const (
 func (c *Cursor) Bucket() *Bucket { return c.bucket }
 
 // First moves to the first key.
-func (c *Cursor) First() (key, value []byte) {
-	return c.jump(forward, (*drey.Cursor).First)
-}
+func (c *Cursor) First() (key, value []byte) { return c.jump(toFirst, nil) }
 
 // Last moves to the last key.
-func (c *Cursor) Last() (key, value []byte) {
-	return c.jump(backward, (*drey.Cursor).Last)
-}
+func (c *Cursor) Last() (key, value []byte) { return c.jump(toLast, nil) }
 
 // Seek moves to the first key at or after seek. If there is none, Prev then
 // gives the last key.
-func (c *Cursor) Seek(seek []byte) (key, value []byte) {
-	key, value = c.jump(forward, func(rows *drey.Cursor) bool { return rows.Seek(seek) })
-	c.pastEnd = key == nil
-	return key, value
-}
+func (c *Cursor) Seek(seek []byte) (key, value []byte) { return c.jump(toKey, seek) }
 
 // Next moves to the following key.
-func (c *Cursor) Next() (key, value []byte) { return c.step(forward) }
+func (c *Cursor) Next() (key, value []byte) {
+	if c.edits == c.bucket.tx.edits {
+		if key, value := c.window.Next(); key != nil {
+			return key, value
+		}
+	}
+	return c.step(forward)
+}
 
 // Prev moves to the preceding key.
 func (c *Cursor) Prev() (key, value []byte) {
@@ -71,77 +74,128 @@ func (c *Cursor) Prev() (key, value []byte) {
 }
 
 // Delete removes the current key. On a bucket it gives [ErrIncompatibleValue].
-func (c *Cursor) Delete() error { return c.bucket.Delete(c.at) }
+func (c *Cursor) Delete() error {
+	if err := c.bucket.tx.mayWrite(); err != nil {
+		return err
+	}
+	c.closeWindow()
+	return c.bucket.Delete(c.at)
+}
 
-// ready readies the cursor for a move.
-func (c *Cursor) ready() {
+func (c *Cursor) closeWindow() {
+	if last := c.keys.CloseWindow(&c.window); last != nil {
+		c.at = last
+	}
+}
+
+// ready readies the cursor for a move, which goes on from its place or does not.
+func (c *Cursor) ready(goesOn bool) {
 	b := c.bucket
 	if b.tx.db == nil {
 		panic(panicTxClosed)
 	}
-	if c.names == nil && (c.keys == nil || b.mayHaveChildren()) {
-		c.names, c.heading = b.inner.Buckets(), lost
+	c.closeWindow()
+	c.hasNames = c.onlyNames || b.mayHaveChildren()
+	if !c.onlyNames && !c.keys.ReadyKeys(b.direct(), goesOn) {
+		c.heading = lost
 	}
-	if w := b.tx.writes; w != nil && w.edits != c.edits && c.names != nil {
-		c.edits, c.heading = w.edits, lost
+	// Among keys alone, Drey's cursor sees to writes by itself.
+	if c.hasNames && (!c.names.ReadyChildren(b.direct(), goesOn) || c.edits != b.tx.edits) {
+		c.heading = lost
+	}
+	c.edits = b.tx.edits
+}
+
+type destination uint8
+
+const (
+	toFirst destination = iota
+	toLast
+	toKey
+)
+
+func (to destination) move(rows *direct.Rows, key []byte) {
+	switch to {
+	case toFirst:
+		rows.First()
+	case toLast:
+		rows.Last()
+	case toKey:
+		rows.Seek(key)
 	}
 }
 
-func (c *Cursor) jump(way heading, move func(*drey.Cursor) bool) (key, value []byte) {
+func (c *Cursor) jump(to destination, seek []byte) (key, value []byte) {
 	c.bucket.tx.reading.Lock()
 	defer c.bucket.tx.reading.Unlock()
-	c.ready()
-	for _, rows := range [...]*drey.Cursor{c.keys, c.names} {
-		if rows != nil {
-			move(rows)
-		}
+	c.ready(false)
+	if !c.onlyNames {
+		to.move(c.keys.Rows(), seek)
 	}
-	c.at, c.pastEnd = nil, false
-	return c.land(way)
+	if c.hasNames {
+		to.move(c.names.Rows(), seek)
+	}
+	way := forward
+	if to == toLast {
+		way = backward
+	}
+	c.at = nil
+	key, value = c.land(way)
+	c.pastEnd = to == toKey && key == nil
+	return key, value
 }
 
 func (c *Cursor) step(way heading) (key, value []byte) {
-	b := c.bucket
-	b.tx.reading.Lock()
-	defer b.tx.reading.Unlock()
-	// Most often there are only keys. Drey's cursor sees to writes by itself.
-	if way == forward && c.heading == forward && c.names == nil && b.children == none && b.tx.db != nil {
-		if !c.keys.Next() {
-			c.heading = lost
-			return nil, nil
-		}
-		return c.landOnKey(c.keys.Key())
-	}
-	if c.ready(); c.at == nil {
+	c.bucket.tx.reading.Lock()
+	defer c.bucket.tx.reading.Unlock()
+	if c.ready(true); c.at == nil {
 		return nil, nil
 	}
-	for _, rows := range [...]*drey.Cursor{c.keys, c.names} {
-		if rows == nil {
-			continue
+	goesOn := way == forward && c.heading == forward
+	if goesOn && c.onKey && len(c.bucket.nilValues) == 0 {
+		c.keys.OpenWindow(&c.window, c.nextName())
+		if key, value := c.window.Next(); key != nil {
+			return key, value
 		}
-		if c.heading != way {
-			rows.Seek(c.at)
-		}
-		switch on := bytes.Equal(rows.Key(), c.at); {
-		case way == forward && on:
-			rows.Next()
-		case way == backward && (on || c.heading != way):
-			rows.Prev()
-		}
+		c.closeWindow()
+	}
+	if goesOn && !c.hasNames {
+		c.keys.Rows().Next()
+	} else {
+		c.stepBoth(way)
 	}
 	return c.land(way)
+}
+
+func (c *Cursor) stepBoth(way heading) {
+	if !c.onlyNames {
+		c.stepPast(c.keys.Rows(), way)
+	}
+	if c.hasNames {
+		c.stepPast(c.names.Rows(), way)
+	}
+}
+
+// stepPast puts rows on their first row beyond the cursor's key.
+func (c *Cursor) stepPast(rows *direct.Rows, way heading) {
+	if c.heading != way {
+		rows.Seek(c.at)
+	}
+	switch on := bytes.Equal(rows.Key(), c.at); {
+	case way == forward && on:
+		rows.Next()
+	case way == backward && (on || c.heading != way):
+		rows.Prev()
+	}
 }
 
 // land moves to the nearer of the rows that keys and names are on. If package
 // drey has given both one name, that shows once, as the bucket.
 func (c *Cursor) land(way heading) (key, value []byte) {
-	var name []byte
-	if c.keys != nil {
-		key = c.keys.Key()
+	if !c.onlyNames {
+		key = c.keys.Rows().Key()
 	}
-	if c.names != nil {
-		name = c.names.Key()
-	}
+	name := c.nextName()
 	switch c.heading = way; {
 	case key == nil && name == nil || c.bucket.tx.inner.Err() != nil:
 		c.heading = lost
@@ -149,15 +203,23 @@ func (c *Cursor) land(way heading) (key, value []byte) {
 	case name == nil || key != nil && bytes.Compare(name, key) == int(way):
 		return c.landOnKey(key)
 	}
-	c.at = name
+	c.at, c.onKey = name, false
 	return name, nil
 }
 
+// nextName returns the name that names is on, or nil.
+func (c *Cursor) nextName() []byte {
+	if !c.hasNames {
+		return nil
+	}
+	return c.names.Name(c.bucket.direct())
+}
+
 func (c *Cursor) landOnKey(at []byte) (key, value []byte) {
-	if value = c.keys.Value(); value == nil { // the read has failed
+	if value = c.keys.Rows().Value(); value == nil { // the read has failed
 		c.heading = lost
 		return nil, nil
 	}
-	c.at = at
+	c.at, c.onKey = at, true
 	return at, c.bucket.asPut(at, value)
 }

@@ -3,12 +3,9 @@ package bolt
 import (
 	"sync/atomic"
 
-	"github.com/dreydb/drey"
 	berrors "github.com/dreydb/drey/bolt/errors"
 	"github.com/dreydb/drey/internal/direct"
 )
-
-var directly = direct.Get[drey.Bucket]()
 
 // sizes knows how large a database's copies are. Its states are numbered by their commits.
 type sizes struct {

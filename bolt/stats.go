@@ -47,9 +47,7 @@ func (db *DB) Stats() Stats {
 
 // Stats returns the counts of this transaction.
 func (tx *Tx) Stats() TxStats {
-	tx.reading.Lock()
-	defer tx.reading.Unlock()
-	s := TxStats{CursorCount: int64(tx.cursors)}
+	s := TxStats{CursorCount: int64(tx.cursors.Load())}
 	if tx.writes != nil && tx.writes.took > 0 {
 		s.Write, s.WriteTime = 1, tx.writes.took
 	}
@@ -82,8 +80,8 @@ func (c *counters) end(tx *Tx) {
 		return
 	}
 	own := c.of(tx)
-	if tx.cursors > 0 {
-		own.cursors.Add(int64(tx.cursors))
+	if cursors := tx.cursors.Load(); cursors > 0 {
+		own.cursors.Add(int64(cursors))
 	}
 	if w := tx.writes; w == nil {
 		own.ended.Add(1)

@@ -2,6 +2,7 @@ package bolt
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/dreydb/drey"
 )
@@ -24,7 +25,8 @@ type Tx struct {
 	root    *Bucket // made when it is first needed
 	first   Bucket  // the first that is opened, which so costs no allocation
 	size    int64   // 0 until it is first needed
-	cursors uint32
+	edits   uint64  // grows with each change and at the end, so cursors know to look again
+	cursors atomic.Uint32
 	managed bool // View or Update will end it
 }
 
@@ -48,6 +50,7 @@ func (tx *Tx) end() {
 		return
 	}
 	tx.db = nil
+	tx.edits++
 	db.counters.end(tx)
 	if tx.writes != nil {
 		db.writers.RUnlock()
@@ -92,6 +95,13 @@ func (tx *Tx) Rollback() error {
 		db.Logger().Error(db.whyStopped())
 	}
 	return err
+}
+
+// failure returns the failure that has stuck to the transaction, which may be shared.
+func (tx *Tx) failure() error {
+	tx.reading.Lock()
+	defer tx.reading.Unlock()
+	return tx.inner.Err()
 }
 
 // mayWrite returns why the transaction cannot write, or nil.
@@ -180,11 +190,8 @@ func (tx *Tx) MoveBucket(child []byte, src, dst *Bucket) error {
 
 // Cursor returns a cursor over the top-level buckets. Its values are nil.
 func (tx *Tx) Cursor() *Cursor {
-	root := tx.rootBucket()
-	tx.reading.Lock()
-	defer tx.reading.Unlock()
-	tx.cursors++
-	return &Cursor{bucket: root}
+	tx.cursors.Add(1)
+	return &Cursor{bucket: tx.rootBucket(), onlyNames: true}
 }
 
 // ForEach calls fn for each top-level bucket in order, until it returns an error.

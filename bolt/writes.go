@@ -19,9 +19,8 @@ type writes struct {
 	others     map[place]*Bucket
 	reshaped   bool // a bucket was created, deleted or moved
 
-	edits    uint64 // grows with each change, so cursors know to look again
-	added    bool   // a key was put, or a bucket created
-	nilBytes int    // held by the nilValues of all buckets
+	added    bool // a key was put, or a bucket created
+	nilBytes int  // held by the nilValues of all buckets
 
 	unsynced bool // Drey will not wait for the disk
 	mustSync bool // since NoSync has been cleared
@@ -75,14 +74,14 @@ func (tx *Tx) followNoSync() {
 }
 
 // grow notes a change that adds a key or a bucket.
-func (w *writes) grow() {
-	w.edits++
-	w.added = true
+func (tx *Tx) grow() {
+	tx.edits++
+	tx.writes.added = true
 }
 
 // reshape notes that a bucket was created, deleted or moved.
 func (tx *Tx) reshape() {
-	tx.writes.edits++
+	tx.edits++
 	tx.writes.reshaped = true
 	tx.db.known.childless = nil
 }

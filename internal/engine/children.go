@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"math"
+
 	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/row"
@@ -48,4 +50,40 @@ func (c *Cursor) Name(parent catalog.Bucket) []byte {
 		return err
 	})
 	return name
+}
+
+// childlessBuckets is a series of buckets, from first up to end, in which a slot's readers
+// have found no children. In most stores one such series has every bucket but the root.
+type childlessBuckets struct {
+	seq        uint64
+	first, end catalog.Bucket
+}
+
+// HasChildren reports whether a bucket has any. A failure sticks.
+func (t *Txn) HasChildren(bucket catalog.Bucket) bool {
+	known, end := &t.childless, bucket+1
+	if t.mode == Read {
+		if known.seq == t.view.seq && known.first <= bucket && bucket < known.end {
+			return false
+		}
+		end = math.MaxUint64
+	}
+	t.Scan(t.childKeys(bucket, end), 0, KeysOnly, func(key, _ []byte) bool {
+		parent, err := catalog.ParentIn(key)
+		end, _ = parent, t.Fail(err)
+		return false
+	})
+	if t.mode == Read && t.err == nil && end > bucket {
+		*known = childlessBuckets{t.view.seq, bucket, end}
+	}
+	return end == bucket
+}
+
+// childKeys returns the span of the children of the buckets from first up to end. It is valid
+// for as long as one from Keys.
+func (t *Txn) childKeys(first, end catalog.Bucket) row.Span {
+	t.key = first.AppendChildKey(t.key[:0], "")
+	middle := len(t.key)
+	t.key = end.AppendChildKey(t.key, "")
+	return row.Span{Start: t.key[:middle:middle], End: t.key[middle:]}
 }

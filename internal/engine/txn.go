@@ -47,10 +47,12 @@ type Txn struct {
 	txnState
 
 	// These outlast a transaction, so that the next allocates nothing.
-	key    []byte
-	values row.Arena
-	cursor *Cursor
-	child  foundChild
+	key       []byte
+	values    row.Arena
+	cursor    *Cursor
+	leased    [listings]*leasedCursor
+	child     foundChild
+	childless childlessBuckets
 	// exactSeeks counts the latest seeks that found their very key, and went no further.
 	exactSeeks int
 	// wasted is time lost to extra runs and dead rows that is not yet reported.
@@ -68,6 +70,8 @@ type txnState struct {
 	unsynced bool
 	// locked is set while it holds the writer lock.
 	locked bool
+	// leasing is set once it has renewed a Lease.
+	leasing bool
 	// DeletedBuckets is for the caller: whether a bucket's handle may be stale.
 	DeletedBuckets bool
 	// err is the first failure, which sticks.
@@ -106,6 +110,9 @@ func (e *edits) invalidate() { e.wrote(nil) }
 
 // release frees the slot.
 func (t *Txn) release() {
+	if t.leasing {
+		t.endLeases()
+	}
 	t.txnState = txnState{}
 	if c := t.cursor; c != nil && c.current {
 		c.dropSources()

@@ -34,3 +34,30 @@ func BenchmarkFirstIndex(b *testing.B)  { beside(b, raftbench.FirstIndex) }
 func BenchmarkLastIndex(b *testing.B)   { beside(b, raftbench.LastIndex) }
 func BenchmarkSetUint64(b *testing.B)   { beside(b, raftbench.SetUint64) }
 func BenchmarkGetUint64(b *testing.B)   { beside(b, raftbench.GetUint64) }
+
+// BenchmarkIndexOfALongLog has a log that lies in tables, where Raft's own benchmarks have nine entries.
+func BenchmarkIndexOfALongLog(b *testing.B) {
+	beside(b, func(b *testing.B, store raft.LogStore) {
+		logs, data := make([]*raft.Log, 100_000), make([]byte, 128)
+		for i := range logs {
+			logs[i] = &raft.Log{Index: uint64(i + 1), Data: data}
+		}
+		must(b, store.StoreLogs(logs))
+		if own, ok := store.(*Store); ok {
+			must(b, own.db.Compact(b.Context()))
+		}
+		for _, end := range []struct {
+			name  string
+			index func() (uint64, error)
+			want  int
+		}{{"FirstIndex", store.FirstIndex, 1}, {"LastIndex", store.LastIndex, len(logs)}} {
+			b.Run(end.name, func(b *testing.B) {
+				for b.Loop() {
+					if got, err := end.index(); err != nil || got != uint64(end.want) {
+						b.Fatal(got, err)
+					}
+				}
+			})
+		}
+	})
+}

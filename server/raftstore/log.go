@@ -2,21 +2,41 @@ package raftstore
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/direct"
 	"github.com/hashicorp/raft"
 )
 
+var directly = direct.Get[drey.Bucket]()
+
 // FirstIndex returns the lowest index in the log, or 0 if it is empty.
-func (s *Store) FirstIndex() (uint64, error) { return s.indexAt((*drey.Cursor).First) }
+func (s *Store) FirstIndex() (uint64, error) { return s.indexAt(&s.first, (*direct.Rows).First) }
 
 // LastIndex returns the highest index in the log, or 0 if it is empty.
-func (s *Store) LastIndex() (uint64, error) { return s.indexAt((*drey.Cursor).Last) }
+func (s *Store) LastIndex() (uint64, error) { return s.indexAt(&s.last, (*direct.Rows).Last) }
 
-func (s *Store) indexAt(move func(*drey.Cursor) bool) (index uint64, err error) {
-	err = s.view(logBucket, func(b drey.Bucket) (err error) {
-		if cursor := b.Cursor(drey.Range{}); move(cursor) {
-			index, err = parseIndex(cursor.Key())
+// A logEnd is the index at one end of the log, as of a version of the store.
+type logEnd struct{ version, index uint64 }
+
+// indexAt seeks only if there has been a commit since it last did.
+func (s *Store) indexAt(known *atomic.Pointer[logEnd], move func(*direct.Rows) bool) (index uint64, err error) {
+	err = s.db.View(func(tx drey.Tx) error {
+		if end := known.Load(); end != nil && end.version == tx.Version() {
+			index = end.index
+			return nil
+		}
+		err := within(tx, logBucket, func(b drey.Bucket) (err error) {
+			var cursor direct.Cursor // A drey.Cursor would take longer to allocate than to move.
+			cursor.ReadyKeys(directly(b), false)
+			if move(cursor.Rows()) {
+				index, err = parseIndex(cursor.Rows().Key())
+			}
+			return err
+		})
+		if err == nil && tx.Err() == nil {
+			known.Store(&logEnd{tx.Version(), index})
 		}
 		return err
 	})

@@ -15,6 +15,7 @@ package raftstore
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/dreydb/drey"
 	"github.com/hashicorp/raft"
@@ -23,7 +24,8 @@ import (
 // Store is a [raft.LogStore] and a [raft.StableStore]. Any number of goroutines
 // may use it.
 type Store struct {
-	db *drey.DB
+	db          *drey.DB
+	first, last atomic.Pointer[logEnd]
 }
 
 var (
