@@ -3,6 +3,7 @@
 package main
 
 import (
+	"archive/zip"
 	"bytes"
 	"encoding/hex"
 	"fmt"
@@ -101,6 +102,17 @@ func TestBadgerInManagedMode(t *testing.T) {
 	r, store := migrateFrom(t, dir, nil)
 	r.want(t, cli.ExitOK, "1 old version ")
 	wantSame(t, readStore(t, store, nil), contents{"k": fmt.Sprint(uint64(math.MaxUint64))})
+}
+
+func TestFolderOfBadgerV3(t *testing.T) {
+	packed, err := zip.OpenReader("testdata/badger-3.2103.5.zip")
+	must(t, err)
+	defer packed.Close()
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, packed))
+	r, store := migrateFrom(t, dir, nil)
+	r.want(t, cli.ExitOK)
+	wantSame(t, readStore(t, store, nil), contents{"ada": "Ada Lovelace", "large": strings.Repeat("value", 1000), "lapses": "later@7258118400"})
 }
 
 func TestBadgerThatWasNotClosed(t *testing.T) {

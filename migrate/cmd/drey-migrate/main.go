@@ -1,4 +1,4 @@
-// Drey-migrate copies a bbolt or Bolt file, or a Badger v4 folder, into a new
+// Drey-migrate copies a bbolt or Bolt file, or a Badger v3 or v4 folder, into a new
 // Drey store. Run "drey-migrate --help", or see docs/migrating.md.
 //
 // On damaged files those libraries panic, fault or exit, often on goroutines of
@@ -76,7 +76,7 @@ func (a *app) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "drey-migrate SOURCE STORE",
 		Short: "Copy a bbolt file or a Badger folder into a new Drey store",
-		Long: `Copy a bbolt or Bolt file, or a Badger v4 folder, into a new Drey store, and
+		Long: `Copy a bbolt or Bolt file, or a Badger v3 or v4 folder, into a new Drey store, and
 verify the copy. SOURCE is never changed. STORE must be new or an empty folder,
 and stays as it was unless all went well.
 
