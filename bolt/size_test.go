@@ -57,6 +57,9 @@ func TestSizeOfASettledStore(t *testing.T) {
 		"tiny rows": {add: func(b drey.Bucket, i int) error { return b.Put(key(i), nil) }},
 		"history":   {history: time.Hour, add: func(b drey.Bucket, i int) error { return b.Put(key(i), key(i)) }},
 		"expiry":    {add: func(b drey.Bucket, i int) error { return b.PutTTL(key(i), nil, time.Hour) }},
+		"rare expiry": {add: func(b drey.Bucket, i int) error {
+			return errors.Join(b.Put(key(i), nil), b.PutTTL(key(0), nil, time.Hour))
+		}},
 		"empty buckets": {add: func(b drey.Bucket, i int) error {
 			return storetest.ErrorOf(b.CreateBucket(string(key(i))))
 		}},

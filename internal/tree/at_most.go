@@ -22,9 +22,20 @@ func (t *Tree) AtMost(span row.Span) (totals table.Totals, expiring int64, err e
 			continue
 		}
 		totals = totals.Plus(p.totals, 1)
-		if len(p.table.Expiries) > 0 {
-			expiring += p.totals.Keys
-		}
+		expiring += min(p.totals.Keys, mostExpiring(&p.table.Meta))
 	}
 	return totals, expiring, nil
+}
+
+// mostExpiring returns at least how many rows of a table have an expiry.
+func mostExpiring(m *table.Meta) int64 {
+	const leastHeaderBytes = 3
+	switch {
+	case len(m.Expiries) == 0:
+		return 0
+	case m.DictionaryBytes > 0 || m.ValueBytes > 0:
+		return m.Totals.Keys
+	}
+	// Every value is stored as it was put, so the expiries are among what RowBytes has more.
+	return (m.RowBytes - m.Totals.Bytes - leastHeaderBytes*m.Totals.Rows()) / row.ExpiryBytes
 }
