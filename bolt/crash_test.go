@@ -30,8 +30,8 @@ func listing(t *testing.T, folder string) string {
 	return fmt.Sprint(names)
 }
 
-// crashes returns each state that a crash in work can leave of a folder. A power cut
-// undoes the latest renames, and so leaves one of the same.
+// crashes returns each state that a crash in work can leave of a folder. So does a power
+// cut that undoes the latest renames.
 func crashes(t *testing.T, folder string, work func() error) (images []string) {
 	t.Helper()
 	var last string
