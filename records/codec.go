@@ -14,6 +14,7 @@ type Codec[V any] struct {
 	Decode func(data []byte, record *V) error
 }
 
+//nolint:unused // the linter misses calls through a generic interface
 func (c Codec[V]) addTo(t *table[V]) {
 	if c.Encode == nil || c.Decode == nil {
 		panic("records: a Codec needs both Encode and Decode")

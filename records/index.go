@@ -93,6 +93,7 @@ func (x *Index[K, V]) unattached() *index[V] {
 	return x.index
 }
 
+//nolint:unused // the linter misses calls through a generic interface
 func (x *Index[K, V]) addTo(t *table[V]) {
 	added := x.unattached()
 	if slices.ContainsFunc(t.indexes, func(other *index[V]) bool { return other.Name == added.Name }) {

@@ -69,6 +69,7 @@ func partFormat[K any, P tuple.Part](kind string, descending bool, part func(K) 
 	return keyFormat[K]{kind, func(dst []byte, key K) []byte { return tuple.Append(dst, part(key)) }}
 }
 
+//nolint:unused // the linter misses calls through a generic interface
 func (Pair[A, B]) format(descending bool) keyFormat[Pair[A, B]] {
 	first, second := formatOf[A](descending), formatOf[B](descending)
 	return keyFormat[Pair[A, B]]{first.kinds + "," + second.kinds, func(dst []byte, key Pair[A, B]) []byte {
@@ -76,6 +77,7 @@ func (Pair[A, B]) format(descending bool) keyFormat[Pair[A, B]] {
 	}}
 }
 
+//nolint:unused // the linter misses calls through a generic interface
 func (Desc[K]) format(descending bool) keyFormat[Desc[K]] {
 	value := formatOf[K](!descending)
 	return keyFormat[Desc[K]]{value.kinds, func(dst []byte, key Desc[K]) []byte { return value.append(dst, key.Value) }}

@@ -58,8 +58,8 @@ func TestForgedTokensStayInRange(t *testing.T) {
 		for _, q := range []Query[string, item]{shop.tag.Equal("1"), shop.tag.Equal("1").Backward()} {
 			all, lengths := collect(t, q, b), map[int]bool{}
 			for range 500 {
-				place := []byte("s1\x00\x011\x04\x00")[:1+random.IntN(7)]
-				place[random.IntN(len(place))] = storetest.OneOf[byte](random, 0, 1, 2, 5, '0', '1', '2', 0xff)
+				place := []byte("s1\x00\x01\x11\x04\x00")[:1+random.IntN(7)]
+				place[random.IntN(len(place))] = storetest.OneOf[byte](random, 0, 1, 2, 5, 0x11, '0', '1', '2', 0xff)
 				page, _, err := q.Page(b, q.tokenAfter(place), 100)
 				must(t, err)
 				if len(page) > len(all) || !slices.EqualFunc(page, all[len(all)-len(page):], func(a, b item) bool { return a.ID == b.ID }) {

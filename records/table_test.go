@@ -27,14 +27,14 @@ func TestStoredLayout(t *testing.T) {
 	must(t, s.Update(b.begin))
 	write(s, func(b drey.Bucket) {
 		storetest.WantEqual(t, "the layout", dump(t, bucketAt(t, b, "items")), fmt.Sprintf(`sequence 7
-"1\a" = %q until 1s
+"\x11\a" = %q until 1s
 bucket drey:indexes
 sequence 0
-"\x00build-last" = "1\a"
+"\x00build-last" = "\x11\a"
 "\x00build-next" = ""
 "\x00schema" = %q
-"\x01sn\x00\x01" = "1\a" until 1s
-"\x03sg\x00\x01\xce\xfe1\a" = "1\a" until 1s
+"\x01sn\x00\x01" = "\x11\a" until 1s
+"\x03sg\x00\x01\xee\xfe\x11\a" = "\x11\a" until 1s
 `, `{"ID":7,"Name":"n","Group":"g","Rank":1,"Tags":["t"],"Note":""}`,
 			`{"layout":1,"key":"int","indexes":[{"id":1,"name":"name","key":"string","unique":true,"partial":true},`+
 				`{"id":3,"name":"rank","key":"string,desc int"},{"id":2,"name":"tag","key":"string","multi":true,"version":2,"building":true}]}`))

@@ -42,11 +42,12 @@ func Range(leading []byte) drey.Range { return drey.Prefix(leading) }
 // A part begins with a tag. A descending part has every bit inverted, which puts
 // its tag at descending or above. Stores hold these bytes, so they never change.
 const (
-	tagFalse = 0x10
-	tagTrue  = 0x11
-	// An integer's tag is moved away from one of these by its number of bytes.
-	tagMinusOne = 0x2f
-	tagZero     = 0x30
+	tagFalse = 0x02
+	tagTrue  = 0x03
+	// An integer's tag is moved away from one of these by its number of bytes. None
+	// is a digit, so a key that is printed as it is does not look like another number.
+	tagMinusOne = 0x0f
+	tagZero     = 0x10
 	tagFloat    = 'f'
 	tagString   = 's'
 	tagTime     = 't'

@@ -160,18 +160,18 @@ func TestStoredBytes(t *testing.T) {
 		key       []byte
 		hex, text string
 	}{
-		{Append(Append(nil, false), true), "1011", "(false, true)"},
-		{Append(Append(nil, 0), -1), "302f", "(0, -1)"},
-		{Append(Append(nil, uint16(256)), int64(256)), "320100320100", "(256, 256)"},
-		{Append(Append(nil, -256), -257), "2e002dfeff", "(-256, -257)"},
-		{Append(nil, uint64(math.MaxUint64)), "38ffffffffffffffff", "(18446744073709551615)"},
-		{Append(nil, int64(math.MinInt64)), "278000000000000000", "(-9223372036854775808)"},
+		{Append(Append(nil, false), true), "0203", "(false, true)"},
+		{Append(Append(nil, 0), -1), "100f", "(0, -1)"},
+		{Append(Append(nil, uint16(256)), int64(256)), "120100120100", "(256, 256)"},
+		{Append(Append(nil, -256), -257), "0e000dfeff", "(-256, -257)"},
+		{Append(nil, uint64(math.MaxUint64)), "18ffffffffffffffff", "(18446744073709551615)"},
+		{Append(nil, int64(math.MinInt64)), "078000000000000000", "(-9223372036854775808)"},
 		{Append(Append(nil, 1.0), float32(-1)), "66bff000000000000066400fffffffffffff", "(1, -1)"},
 		{Append(Append(nil, math.NaN()), math.Copysign(0, -1)), "660000000000000000668000000000000000", "(NaN, 0)"},
 		{Append(Append(nil, "a\x00"), []byte{}), "736100ff0001730001", `("a\x00", "")`},
-		{Append(nil, time.Unix(1, 2)), "74310100000002", "(1970-01-01T00:00:01.000000002Z)"},
-		{AppendDesc(AppendDesc(nil, "a"), 1), "8c9efffecefe", `(desc "a", desc 1)`},
-		{append(Append(nil, 1), "sa"...), "31017361", "(1, 0x7361)"},
+		{Append(nil, time.Unix(1, 2)), "74110100000002", "(1970-01-01T00:00:01.000000002Z)"},
+		{AppendDesc(AppendDesc(nil, "a"), 1), "8c9efffeeefe", `(desc "a", desc 1)`},
+		{append(Append(nil, 1), "sa"...), "11017361", "(1, 0x7361)"},
 	} {
 		if got := hex.EncodeToString(c.key); got != c.hex || Format(c.key) != c.text {
 			t.Errorf("got %s %s, want %s %s", got, Format(c.key), c.hex, c.text)

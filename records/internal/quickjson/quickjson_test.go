@@ -79,7 +79,7 @@ type unusual struct {
 	Named    struct{ P shoutPointer }
 	Unnamed  struct{ T struct{ time.Time } }
 	Dash     struct {
-		A int `json:"-,"`
+		A int `json:"-,"` //nolint:staticcheck // the odd name is what is tested
 		B int `json:"a b"`
 	}
 	Children []unusual
