@@ -68,7 +68,7 @@ func (db *DB) Feed(after uint64) (*Feed, error) {
 // is where it was, so nothing is ever passed over.
 //
 // The exception is a put of a value over 1 GiB. Next returns that event with no value
-// and with [ErrValueSize], and [Feed.WriteValue] then gives the value.
+// and with [ErrValueSize], and [Feed.Reader] then gives the value.
 func (f *Feed) Next(ctx context.Context) (Event, error) {
 	e, err := f.events.Next(ctx)
 	if err != nil && !errors.Is(err, ErrValueSize) {
@@ -87,9 +87,10 @@ var eventKinds = [...]ChangeKind{
 	history.KeyExpired: KeyExpired, history.BucketCreated: BucketCreated, history.BucketMoved: BucketMoved, history.SequenceSet: SequenceSet,
 }
 
-// WriteValue writes to w the value for which the last call of Next returned
-// [ErrValueSize]. It takes little memory.
-func (f *Feed) WriteValue(w io.Writer) (int64, error) { return f.events.WriteValue(w) }
+// Reader returns a reader of the value for which the last call of Next returned
+// [ErrValueSize]. It holds nothing of the store between two reads, and works until the feed
+// is closed, or gives [ErrHistoryGone] once the commit is no longer kept.
+func (f *Feed) Reader() (*io.SectionReader, error) { return f.events.Reader() }
 
 // Close ends the feed. Like closing the store, it wakes Next with [ErrClosed].
 func (f *Feed) Close() { f.events.Close() }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -86,11 +87,12 @@ func (c *watchCommand) print(ctx context.Context, feed *drey.Feed) error {
 			}
 			event, err = feed.Next(ctx)
 		}
-		switch {
-		case errors.Is(err, drey.ErrValueSize):
-			err = jsonl.WriteEvent(c.data.beginJSON(), event, feed.WriteValue)
-		case err == nil:
-			err = jsonl.WriteEvent(c.data.beginJSON(), event, nil)
+		var huge io.Reader
+		if errors.Is(err, drey.ErrValueSize) {
+			huge, err = feed.Reader()
+		}
+		if err == nil {
+			err = jsonl.WriteEvent(c.data.beginJSON(), event, huge)
 		}
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"testing"
 	"time"
@@ -58,9 +59,7 @@ func (r *run) consume(store *engine.Engine, upTo uint64) (c consumer, err error)
 	for c.version < upTo {
 		e, err := feed.Next(ended)
 		if errors.Is(err, blob.ErrValueSize) {
-			var value bytes.Buffer
-			_, err = feed.WriteValue(&value)
-			e.Value = value.Bytes()
+			e.Value, err = readFedValue(feed)
 		}
 		if err == nil && e.Version != c.version+1 {
 			err = fmt.Errorf("the feed went from version %d to %d", c.version, e.Version)
@@ -76,6 +75,14 @@ func (r *run) consume(store *engine.Engine, upTo uint64) (c consumer, err error)
 		}
 	}
 	return c, nil
+}
+
+func readFedValue(feed *history.Feed) ([]byte, error) {
+	value, err := feed.Reader()
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(value)
 }
 
 func changeOf(c history.Change) change {

@@ -154,15 +154,23 @@ func (e keptStore) Read(read func(*snapshot.Snapshot) error) error {
 	return read(&rows)
 }
 
+func (e keptStore) ReadOpen(read func(*snapshot.Snapshot) error) error {
+	return e.readPrepared(func(*view) error { return nil }, read)
+}
+
 // ReadDurable syncs, so that no crash takes back a commit that a consumer has handled.
 func (e keptStore) ReadDurable(read func(*snapshot.Snapshot) error) error {
+	return e.readPrepared(e.makeDurable, read)
+}
+
+func (e keptStore) readPrepared(prepare func(*view) error, read func(*snapshot.Snapshot) error) error {
 	if err := e.life.enter(); err != nil {
 		return err
 	}
 	defer e.life.work.Done()
 	held := e.views.pinInternal(&e.views.visible)
 	defer held.release()
-	if err := e.makeDurable(held.view); err != nil {
+	if err := prepare(held.view); err != nil {
 		return err
 	}
 	rows := held.snapshot()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 
 	"github.com/dreydb/drey/internal/blob"
@@ -145,7 +144,7 @@ func (f *Feed) poll() (event Event, ok bool, err error) {
 	case errors.Is(err, blob.ErrValueSize):
 		lacking := event
 		f.tooLarge = &lacking
-		err = fmt.Errorf("%w: the feed has come to a larger one, of key %.64q; read it with Feed.WriteValue", blob.ErrValueSize, event.Key)
+		err = fmt.Errorf("%w: the feed has come to a larger one, of key %.64q; read it with Feed.Reader", blob.ErrValueSize, event.Key)
 	case err != nil:
 		return Event{}, false, err
 	}
@@ -154,40 +153,11 @@ func (f *Feed) poll() (event Event, ok bool, err error) {
 	return event, true, err
 }
 
+// withValue needs no sync, since the event was durable when it was read.
 func (f *Feed) withValue(e *Event, use func(*snapshot.Snapshot, *row.Row) error) error {
-	return f.keeper.store.ReadDurable(func(in *snapshot.Snapshot) error {
+	return f.keeper.store.ReadOpen(func(in *snapshot.Snapshot) error {
 		return e.WithValue(in, func(r *row.Row) error { return use(in, r) })
 	})
-}
-
-var errNoValue = errors.New("drey: WriteValue is only for after Next has returned ErrValueSize")
-
-// WriteValue writes the value that the last call of Next found too large.
-func (f *Feed) WriteValue(w io.Writer) (written int64, err error) {
-	f.mu.Lock()
-	event := f.tooLarge
-	f.mu.Unlock()
-	switch {
-	case f.isClosed():
-		return 0, watch.ErrClosed
-	case event == nil:
-		return 0, errNoValue
-	}
-	err = f.withValue(event, func(in *snapshot.Snapshot, r *row.Row) error {
-		file, pointer, err := in.Values.Resolve(r.Body())
-		if err != nil {
-			return err
-		}
-		return file.Stream(pointer, func(piece []byte) error {
-			if f.isClosed() {
-				return watch.ErrClosed
-			}
-			n, err := w.Write(piece)
-			written += int64(n)
-			return err
-		})
-	})
-	return written, err
 }
 
 // Close ends the feed, and wakes Next with watch.ErrClosed.

@@ -37,8 +37,9 @@ type Store interface {
 	// CatchUp gives a follower every commit that was acknowledged before the call.
 	CatchUp(context.Context) error
 
-	// ReadDurable is Read for a feed. It first makes what it shows durable, and fails
-	// once the store is closing.
+	// ReadOpen is Read for a feed, and fails once the store is closing. ReadDurable also
+	// first makes what it shows durable.
+	ReadOpen(read func(*snapshot.Snapshot) error) error
 	ReadDurable(read func(*snapshot.Snapshot) error) error
 	// Changed returns a channel that is closed when ReadDurable may give something new.
 	Changed() <-chan struct{}

@@ -1,10 +1,10 @@
 package storetest
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/dreydb/drey"
@@ -26,9 +26,7 @@ func Events(t Tester, feed *drey.Feed) (events []drey.Event) {
 	for ctx := Ended(); ; {
 		event, err := feed.Next(ctx)
 		if errors.Is(err, drey.ErrValueSize) {
-			var value bytes.Buffer
-			_, err = feed.WriteValue(&value)
-			event.Value = value.Bytes()
+			event.Value, err = io.ReadAll(Need(feed.Reader())(t))
 		}
 		if err != nil {
 			WantError(t, err, context.Canceled)

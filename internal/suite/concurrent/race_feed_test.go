@@ -46,13 +46,15 @@ func (r *racer) readEvents() error {
 	return nil
 }
 
-func (r *racer) writeFedValue() error {
+func (r *racer) readFedValue() error {
 	feed := r.anyFeed()
 	if feed == nil {
 		return nil
 	}
-	_, err := feed.WriteValue(io.Discard)
-	if err != nil && strings.Contains(err.Error(), "only for after") {
+	value, err := feed.Reader()
+	if err == nil {
+		_, err = io.Copy(io.Discard, value)
+	} else if strings.Contains(err.Error(), "only for after") {
 		return nil
 	}
 	return except(except(err, true, drey.ErrClosed), true, drey.ErrHistoryGone)

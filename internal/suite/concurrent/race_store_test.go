@@ -54,7 +54,7 @@ var storeCalls = map[string]func(*racer) error{
 	"DB.SetHistory":   (*racer).setHistory,
 	"DB.Feed":         (*racer).openFeed,
 	"Feed.Next":       (*racer).readEvents,
-	"Feed.WriteValue": (*racer).writeFedValue,
+	"Feed.Reader":     (*racer).readFedValue,
 	"Feed.Close":      (*racer).closeFeed,
 	"Watcher.Next":    (*racer).readChanges,
 	"Watcher.Close": func(r *racer) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -277,21 +278,34 @@ func TestALargeValueIsKeptOnce(t *testing.T) {
 }
 
 func TestAValueTooLargeForAnEventIsStreamed(t *testing.T) {
-	s := newKept(t, func(c *engine.Config) { c.Files.WholeBytes = 1000 })
+	s := keep(t, storetest.Tiny(t, drey.Options{NoSync: true}, func(c *engine.Config) { c.Files.WholeBytes = 1000 }))
 	value := storetest.Noise(1, 5000)
-	staged := storetest.Need(s.Stage(t.Context(), bytes.NewReader(value)))(t)
-	s.MustUpdate(func(tx drey.Tx) { storetest.Must(t, tx.PutStaged([]byte("huge"), staged)) })
+	s.PutStaged("huge", value)
 	storetest.Must(t, s.Delete([]byte("huge")))
 	feed := s.feed(0)
 	event, err := feed.Next(t.Context())
 	storetest.WantError(t, err, drey.ErrValueSize)
-	storetest.WantMention(t, err, "WriteValue")
+	storetest.WantMention(t, err, "Feed.Reader")
 	storetest.WantEqual(t, "the event", storetest.DescribeEvents([]drey.Event{event}), "put :huge=; 1")
-	var got bytes.Buffer
-	storetest.WantEqual(t, "bytes written", storetest.Need(feed.WriteValue(&got))(t), int64(len(value)))
-	storetest.WantEqual(t, "the value is whole", bytes.Equal(got.Bytes(), value), true)
+	reader := storetest.Need(feed.Reader())(t)
 	storetest.WantEqual(t, "the rest", storetest.DescribeEvents(storetest.Events(t, feed)), "delete :huge; 2")
-	storetest.WantMention(t, storetest.ErrorOf(feed.WriteValue(&got)), "only for after")
+	storetest.WantMention(t, storetest.ErrorOf(feed.Reader()), "only for after")
+
+	got := make([]byte, reader.Size())
+	storetest.Need(io.ReadFull(reader, got[:100]))(t)
+	s.MustCompact()
+	storetest.Put(t, s, "unsynced=1")
+	syncs := s.Stats().Syncs
+	storetest.Need(io.ReadFull(reader, got[100:]))(t)
+	storetest.WantEqual(t, "the value is whole", bytes.Equal(got, value), true)
+	storetest.WantEqual(t, "syncs for reading it", s.Stats().Syncs-syncs, 0)
+
+	s.Clock.Advance(2 * time.Hour)
+	s.Settle()
+	storetest.WantEqual(t, "value files that a reader keeps", len(s.Paths(".values")), 0)
+	storetest.WantError(t, storetest.ErrorOf(reader.ReadAt(got, 0)), drey.ErrHistoryGone)
+	feed.Close()
+	storetest.WantError(t, storetest.ErrorOf(reader.ReadAt(got, 0)), drey.ErrClosed)
 }
 
 func TestWithoutHistoryAFeedStartsAtThePresent(t *testing.T) {

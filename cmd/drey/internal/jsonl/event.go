@@ -16,17 +16,17 @@ var kindNames = map[drey.ChangeKind]string{
 	drey.BucketCreated: "create_bucket", drey.BucketMoved: "move_bucket", drey.BucketDeleted: "delete_bucket", drey.SequenceSet: "sequence",
 }
 
-// WriteEvent fills a line with an event of a feed, and ends it. If writeValue is not nil,
+// WriteEvent fills a line with an event of a feed, and ends it. If huge is not nil,
 // it gives the value in place of the event.
-func WriteEvent(l *Line, e drey.Event, writeValue func(io.Writer) (int64, error)) error {
+func WriteEvent(l *Line, e drey.Event, huge io.Reader) error {
 	l.Unsigned("version", e.Version).Text("time", e.Time.UTC().Format(time.RFC3339Nano))
 	l.Text("kind", kindNames[e.Kind]).namedPath("bucket", asBytes(e.Bucket))
 	switch e.Kind {
 	case drey.KeyPut:
 		l.Bytes("key", e.Key)
-		if writeValue == nil {
+		if huge == nil {
 			l.Bytes("value", e.Value)
-		} else if err := l.stream("value", writeValue); err != nil {
+		} else if err := l.stream("value", huge); err != nil {
 			return err
 		}
 		l.Expiry(e.Expiry)
@@ -53,14 +53,14 @@ func (l *Line) Unsigned(name string, n uint64) *Line {
 }
 
 // stream adds data that can be read only once, and so is never taken for text.
-func (l *Line) stream(name string, write func(io.Writer) (int64, error)) error {
+func (l *Line) stream(name string, from io.Reader) error {
 	l.Literal(name+string(l.encodingFor(false)), `"`)
 	var err error
 	if l.hex {
-		_, err = write(hex.NewEncoder(l.out))
+		_, err = io.Copy(hex.NewEncoder(l.out), from)
 	} else {
 		encoder := base64.NewEncoder(base64.StdEncoding, l.out)
-		_, err = write(encoder)
+		_, err = io.Copy(encoder, from)
 		err = cmp.Or(err, encoder.Close())
 	}
 	if err != nil {
