@@ -27,9 +27,10 @@ type Point struct {
 // [ErrHistoryGone], and [DB.RestoreSpans] says which it does. A time after the last backup
 // gives that backup.
 //
-// The new store has the point's version. Its next commit skips a billion versions or more,
-// so that [DB.Feed] refuses one that only the original had. Its Backup may carry on into the
-// same folder, unless the original's has since; the original's is then refused.
+// The new store has the point's version. Its next commit has the time of the restore, in Unix
+// microseconds, so that [DB.Feed] refuses a version that only the original or an earlier
+// restore had. Its Backup may carry on into the same folder, unless the original's has
+// since; the original's is then refused.
 func RestoreBackup(ctx context.Context, backup, dir string, at Point, opts *Options) error {
 	if at.Version != 0 && !at.Time.IsZero() {
 		return errors.New("drey: the Point has both a Version and a Time; set one at most")

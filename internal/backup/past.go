@@ -113,10 +113,29 @@ func dropOld(earlier []manifest.Backup, newest *manifest.Stamp, last uint64, sta
 		drop(i)
 	}
 	if len(all) > maxBackups {
-		drop(1)
+		drop(leastUseful(all))
 	}
 	*newest = all[len(all)-1].Stamp
 	return all[:len(all)-1]
+}
+
+// leastUseful returns the backup, other than the first and the last, with which the least
+// time ceases to be restorable. On a full disk each new backup follows a hole, and those must
+// not push out the ones that reach back to before the trouble.
+func leastUseful(all []manifest.Backup) int {
+	covered := func(i int) time.Duration { // by the history of a backup
+		if !all[i].Linked {
+			return 0
+		}
+		return max(all[i].Taken.Sub(all[i-1].Taken), 1)
+	}
+	least := 1
+	for i := 2; i < len(all)-1; i++ {
+		if covered(i)+covered(i+1) < covered(least)+covered(least+1) {
+			least = i
+		}
+	}
+	return least
 }
 
 // A Point is a commit, and a time at which it was the last.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/dreydb/drey/internal/blob"
 	"github.com/dreydb/drey/internal/fault"
@@ -129,7 +130,7 @@ func (r Restore) finish(from *manifest.State, last uint64, setting manifest.Hist
 		return errors.New("drey: the restored store could not be flushed; make room on the disk, and restore again")
 	}
 	state.Incomplete, state.History = false, setting
-	state.Commits = manifest.Commits{Last: last, Floor: from.Commits.Branch()}
+	state.Commits = manifest.Commits{Last: last, Floor: from.Commits.Branch(time.Now())}
 	state.Origin = manifest.Origin{BackupOf: from.BackupOf, Last: from.Commits.Last}
 	return folder.Manifest.Save(state)
 }

@@ -75,10 +75,14 @@ func (f *Feed) start(ctx context.Context) error {
 // checkStart refuses a feed that starts in the future, and asks check about any other.
 func (f *Feed) checkStart(check func(*snapshot.Snapshot) error) error {
 	return f.keeper.store.ReadDurable(func(in *snapshot.Snapshot) error {
-		if after, last := f.reader.After, in.Commits.Last; after > last {
+		switch after, last := f.reader.After, in.Commits.Last; {
+		case after <= last:
+			return check(in)
+		case after < in.Commits.Floor:
+			return errSkipped(last, after)
+		default:
 			return fmt.Errorf("drey: a feed cannot start after version %d, since the store is only at %d", after, last)
 		}
-		return check(in)
 	})
 }
 

@@ -85,10 +85,14 @@ func (r *Reader) enterCommit(rows *commitRows) (changes []byte, err error) {
 	case r.commit.previous > r.After:
 		return nil, fmt.Errorf("%w: the store has kept the commits after version %d, and not all after %d", ErrGone, r.commit.previous, r.After)
 	case r.commit.previous < r.After:
-		return nil, fmt.Errorf("%w: the store was restored to version %d, and never had %d", ErrGone, r.commit.previous, r.After)
+		return nil, errSkipped(r.commit.previous, r.After)
 	}
 	r.path = nil
 	return changes, nil
+}
+
+func errSkipped(restoredTo, version uint64) error {
+	return fmt.Errorf("%w: the store was restored to version %d, and never had %d", ErrGone, restoredTo, version)
 }
 
 // decode appends the events of the row that the reader has just moved to.

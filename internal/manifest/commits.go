@@ -1,6 +1,10 @@
 package manifest
 
-import "github.com/dreydb/drey/internal/wire"
+import (
+	"time"
+
+	"github.com/dreydb/drey/internal/wire"
+)
 
 // Commits is how far a store has got in giving versions to its commits.
 //
@@ -30,12 +34,16 @@ func (c Commits) Plus(n int) Commits {
 	return c
 }
 
-// Branch returns a Floor for a copy of the store. The original may have gone on
-// to commits that the copy knows nothing of, so the copy leaves those a billion
-// versions or more.
-func (c Commits) Branch() uint64 {
+// Branch returns a Floor for a copy of the store that is made now. The original, and any
+// earlier copy, may have gone on to commits that this one knows nothing of. No store keeps up
+// a million commits a second, so the time in microseconds is above all of their versions.
+// With a clock that is behind, a billion more than its own is the best that can be done.
+func (c Commits) Branch(now time.Time) uint64 {
 	const billion = 1_000_000_000
-	return (c.Next()/billion + 2) * billion
+	if micros := uint64(max(now.UnixMicro(), 0)); micros > max(c.Next(), billion) {
+		return micros
+	}
+	return c.Next() + billion
 }
 
 func (c Commits) encode(e *wire.Encoder) {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dreydb/drey/internal/backup"
 	"github.com/dreydb/drey/internal/blob"
@@ -66,7 +67,7 @@ func Run(ctx context.Context, config Config) ([]Damage, error) {
 		s.target.Dir.Packer = s.target.Dir.Packer.Resolve(setting)
 	}
 	identity.Compression = s.target.Dir.Packer.Method()
-	identity.Commits.Last = source.State.Commits.Branch() // since it may be as no commit left it
+	identity.Commits.Last = source.State.Commits.Branch(time.Now()) // since it may be as no commit left it
 	if period := source.State.History.Period; period > 0 {
 		identity.History = manifest.History{Period: period, HasRows: true}
 	}

@@ -198,6 +198,20 @@ func TestAHoleIsReported(t *testing.T) {
 	storetest.WantMention(t, p.RestoreBackup(folder, "/refused", drey.Point{Version: 5}), "hole", "version 4", "version 6")
 }
 
+func TestBackupsAfterHolesDoNotPushOutThoseBefore(t *testing.T) {
+	p := newPast(newKept(t))
+	p.live(3, time.Second)
+	p.backUp()
+	for range 9 {
+		storetest.Must(t, p.SetHistory(0))
+		storetest.Put(t, p, "unrecorded=1")
+		keep(t, p.Store)
+		storetest.Must(t, p.Backup(t.Context(), folder))
+	}
+	storetest.WantEqual(t, "the spans", p.spans(), "[0 3][7 7][8 8][9 9][10 10][11 11][12 12]")
+	p.wantRestores(drey.Point{Version: 2}, 2)
+}
+
 // This is the procedure of docs/operations.md.
 func TestRestoringAndBackingUpAgain(t *testing.T) {
 	for _, point := range []uint64{3, 5} {
@@ -227,6 +241,23 @@ func TestRestoringAndBackingUpAgain(t *testing.T) {
 		p.wantRefuses(drey.Point{Version: 6})
 		storetest.Must(t, next.Close())
 	}
+}
+
+func TestTwoRestoresOfABackupShareNoLaterVersion(t *testing.T) {
+	p := newPast(newKept(t))
+	p.live(2, time.Second)
+	p.backUp()
+	first := kept{p.restore(drey.Point{Version: 1}), t}
+	defer first.Close()
+	first.wantGone(2) // which is the original's
+	storetest.Put(t, first, "first=1")
+
+	time.Sleep(20 * time.Millisecond) // for a coarse clock
+	second := kept{p.restore(drey.Point{Version: 1}), t}
+	defer second.Close()
+	storetest.Put(t, second, "second=1")
+	storetest.Put(t, second, "second=2")
+	second.wantGone(first.version())
 }
 
 func TestATrialRestoreCannotTakeOverAFolderThatHasGoneOn(t *testing.T) {
