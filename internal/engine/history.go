@@ -211,7 +211,6 @@ func (e keptStore) Update(ctx context.Context, update func(history.Txn) error) e
 	e.catchUp()
 	t := e.views.pinInternal(&e.views.latest)
 	t.mode, t.locked = Write, true
-	t.startRecording(e.history.Level())
 	return Run(t, update, history.Txn(upkeepTxn{recordedTxn{t}}))
 }
 
@@ -226,4 +225,11 @@ func (t upkeepTxn) Write(kind row.Kind, key, body []byte) {
 
 func (t upkeepTxn) Full() bool { return t.writeSet().weight > t.engine.config.BatchBytes/2 }
 
-func (t upkeepTxn) Recorder() *history.Recorder { return t.recorder }
+// Recorder starts one only when it is asked for. So a transaction that just drops old commits
+// has none, and does not give up the newer ones on a full disk.
+func (t upkeepTxn) Recorder() *history.Recorder {
+	if t.recorder == nil {
+		t.startRecording(t.engine.history.Level())
+	}
+	return t.recorder
+}

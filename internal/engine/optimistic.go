@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/dreydb/drey/internal/catalog"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/tree"
 )
@@ -114,9 +115,11 @@ func (cs *conflicts) record(seq uint64, w *writeSet, spilled *tree.Tree) {
 	wrote := spanSet{limit: cs.limitBytes / 2}
 	if spilled == nil {
 		for r := range w.rows {
-			if r.Kind == row.RangeDelete {
+			switch {
+			case r.Kind == row.Prune, catalog.Upkeep.Contains(r.Key): // which change nothing that is read
+			case r.Kind == row.RangeDelete:
 				wrote.add(r.Span().Clone())
-			} else if r.Kind != row.Prune {
+			default:
 				wrote.add(r.Span())
 			}
 		}

@@ -52,15 +52,10 @@ func (k *Keeper) deleteLapsed(ctx context.Context) (progress, error) {
 
 // findDue returns the first keys of the index whose time has come.
 func (k *Keeper) findDue(in *snapshot.Snapshot, limitBytes int) (due [][]byte, more bool, err error) {
-	var end []byte
 	size := 0
-	err = in.Each(lapses, table.Strict, func(r *row.Row) bool {
-		if end == nil {
-			end = appendLapseKey(nil, k.store.Now().UnixMilli()+1, nil)
-		}
-		if !row.Less(r.Key, end) {
-			return false
-		}
+	// Ending the span at the present spares passing over the later entries that were deleted.
+	past := row.Span{Start: lapses.Start, End: appendLapseKey(nil, k.store.Now().UnixMilli()+1, nil)}
+	err = in.Each(past, table.Strict, func(r *row.Row) bool {
 		more = size >= limitBytes
 		if !more {
 			due, size = append(due, bytes.Clone(r.Key)), size+len(r.Key)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -56,7 +57,7 @@ type Txn interface {
 	Write(kind row.Kind, key, body []byte)
 	// Full reports whether the transaction is as large as it should get.
 	Full() bool
-	// Recorder returns its recorder, or nil if the level is Off.
+	// Recorder starts recording, if need be, and returns the recorder. The level must not be Off.
 	Recorder() *Recorder
 }
 
@@ -172,15 +173,19 @@ func (k *Keeper) Step(ctx context.Context) (worked bool, wait time.Duration, err
 	}
 	more := false
 	for _, chore := range []func(context.Context) (progress, error){k.dropOld, k.deleteLapsed, k.index} {
-		made, err := chore(ctx)
-		if err != nil {
-			return false, 0, err
+		made, choreErr := chore(ctx)
+		if choreErr != nil { // which keeps no other chore from its work
+			made, err = nothingToDo, cmp.Or(err, choreErr)
 		}
 		worked, more = worked || made != nothingToDo, more || made == moreToDo
 	}
-	if !more {
-		k.lastRound.Set()
+	if more {
+		return true, 0, nil // a failure is met again
 	}
+	if err != nil {
+		return false, 0, err
+	}
+	k.lastRound.Set()
 	return worked, k.config.Poll, k.noteSuccess(nil)
 }
 
@@ -196,11 +201,9 @@ func (k *Keeper) BeforeClose() error {
 	if k.unwanted() {
 		return k.sweep(ctx)
 	}
-	if _, err := k.dropOld(ctx); err != nil {
-		return err
-	}
+	_, dropErr := k.dropOld(ctx)
 	_, err := k.deleteLapsed(ctx)
-	return err
+	return cmp.Or(dropErr, err)
 }
 
 func (k *Keeper) noteSuccess(err error) error {

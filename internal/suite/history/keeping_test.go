@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"testing"
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/storetest"
 	"github.com/dreydb/drey/internal/vfs/faulty"
@@ -178,6 +180,34 @@ func TestTheIndexesDoNotGrowWithChurn(t *testing.T) {
 	storetest.WantEqual(t, "tables", s.Stats().Tables, 1)
 }
 
+func TestLookingForLapsedKeysReadsNoLaterOnes(t *testing.T) {
+	s := newKept(t, enginetest.Unmapped, func(c *engine.Config) { c.Files.CacheBytes, c.IdleAge = 0, time.Hour })
+	for _, ttl := range []time.Duration{time.Hour, 2 * time.Hour} {
+		s.MustUpdate(func(tx drey.Tx) {
+			for i := range 500 {
+				storetest.Must(t, tx.PutTTL(storetest.Numbered(i), nil, ttl))
+			}
+		})
+		s.Settle()
+	}
+	reads := s.Disk.Reads.Load()
+	storetest.Need(s.Step())(t)
+	t.Log(s.Disk.Reads.Load()-reads, s.Stats().Runs)
+	storetest.WantAtMost(t, "reads of a round with nothing to do", s.Disk.Reads.Load()-reads, 40)
+}
+
+func TestDroppingOldCommitsIsNoConflict(t *testing.T) {
+	s := newKept(t)
+	storetest.Put(t, s, "a=1")
+	tx := s.MustBegin(drey.Optimistic)
+	storetest.Need(tx.WriteTo(io.Discard))(t)
+	storetest.Put(t, tx, "b=2")
+	s.Clock.Advance(2 * time.Hour)
+	s.Settle()
+	storetest.WantEqual(t, "HistoryAfter", s.Stats().HistoryAfter, 1)
+	storetest.Must(t, tx.Commit())
+}
+
 func TestABackupThatIsOpenedStaysABackup(t *testing.T) {
 	s := newKept(t)
 	s.PutTTL("a", time.Second)
@@ -254,6 +284,28 @@ func TestHistoryIsEncrypted(t *testing.T) {
 		flush()
 		storetest.WantEqual(t, "a file shows the secret", s.FilesContain(string(secret)), false)
 	}
+}
+
+func TestDamagedCommitsKeepNoKeyFromExpiring(t *testing.T) {
+	s := newKept(t)
+	storetest.Put(t, s, "a=only-in-the-history")
+	for i := range 20 { // so that the index of lapses is in another block
+		s.PutTTL(fmt.Sprint("lapses", i), time.Duration(1+i)*time.Minute)
+	}
+	storetest.Put(t, s, "a=2")
+	s.Settle()
+	s.MustCompact()
+	storetest.Must(t, s.Close())
+	s.Spoil([]byte("only-in-the-history"))
+	s.Open()
+	after := s.version()
+	s.Clock.Advance(time.Minute)
+	var err error
+	for i := 0; i < 10 && err == nil; i++ {
+		_, err = s.Step()
+	}
+	storetest.WantError(t, err, drey.ErrCorrupt)
+	s.wantEvents(after, fmt.Sprint("expire :lapses0; ", after+1))
 }
 
 func TestDamagedHistoryIsReportedAndCanBeLeftBehind(t *testing.T) {

@@ -44,6 +44,9 @@ func (m *machine) followFeed() {
 		for i, e := range events {
 			storetest.WantEqual(m.T, "an event's version", e.Version, m.mirror.version+1)
 			storetest.WantEqual(m.T, "Last", e.Last, i == len(events)-1 || events[i+1].Version != e.Version)
+			if e.Kind == drey.KeyExpired {
+				m.wantLapsed(tx, e)
+			}
 			storetest.ApplyEvent(m.T, tx, e)
 			m.reached[fedKinds[e.Kind]]++
 			if e.Last {
@@ -53,6 +56,17 @@ func (m *machine) followFeed() {
 		return nil
 	}))
 	m.wantMirror(func(b *modelBucket) *modelBucket { return b.at(m.Clock.Now()) })
+}
+
+// wantLapsed verifies that the mirror has the key of an event, and that its time has come.
+func (m *machine) wantLapsed(tx drey.Tx, e drey.Event) {
+	b := tx.Root()
+	for _, name := range e.Bucket {
+		b = storetest.Need(b.Bucket(name))(m.T)
+	}
+	if expiry := storetest.Need(b.Expiry(e.Key))(m.T); expiry.IsZero() || expiry.After(e.Time) {
+		m.T.Fatalf("%q was reported as expired at %v, and has the expiry %v", e.Key, e.Time, expiry)
+	}
 }
 
 // wantMirror compares the mirror, as adjust makes it, with the model.
@@ -95,15 +109,30 @@ func (m *machine) outliveHistory() {
 	m.reached["history dropped"]++
 }
 
-// committedUnlessExpiryConflicts reports whether a transaction has committed. With history,
-// the store's own deletes of lapsed keys may conflict with an optimistic one.
-func (m *machine) committedUnlessExpiryConflicts(mode drey.Mode, err error) bool {
-	if m.mirror != nil && mode == drey.Optimistic && errors.Is(err, drey.ErrConflict) {
+// committedUnlessExpiryConflicts reports whether a transaction that began at a version has
+// committed. Only the store's own deletes of lapsed keys may conflict with it.
+func (m *machine) committedUnlessExpiryConflicts(began uint64, err error) bool {
+	if errors.Is(err, drey.ErrConflict) && m.expiredAfter(began) > began {
 		return false
 	}
 	storetest.Must(m.T, err)
 	return true
 }
 
-// commitsByItself reports whether the store may delete lapsed keys at any moment.
+// expiredAfter returns the store's version, given one since which the machine has made no
+// commit. Only a store with history may have gone further, and only by deleting lapsed keys.
+func (m *machine) expiredAfter(version uint64) uint64 {
+	now := storetest.VersionOf(m.T, m.DB)
+	if m.mirror == nil || now == version {
+		storetest.WantEqual(m.T, "the version with no commit since", now, version)
+		return now
+	}
+	for _, e := range storetest.EventsAfter(m.T, m.DB, version) {
+		storetest.WantEqual(m.T, "the kind of a change that the store made by itself", e.Kind, drey.KeyExpired)
+	}
+	return now
+}
+
+// commitsByItself reports whether the store may commit at any moment: to delete lapsed keys
+// or their entries in its index, or to index the keys that it has.
 func (m *machine) commitsByItself() bool { return m.mirror != nil && !m.manual }

@@ -29,9 +29,11 @@ func (m *machine) beFollowed() {
 	for range 1 + m.random.IntN(3) {
 		m.transact()
 		choose(m.random, choice{3, func() {}}, choice{3, m.workInBackground}, choice{1, m.MustCompact}, choice{1, m.reopenChanged})
+		before := storetest.VersionOf(m.T, m.DB)
 		storetest.Must(m.T, follower.Sync())
-		if !m.commitsByItself() {
-			storetest.WantEqual(m.T, "the follower's version", storetest.VersionOf(m.T, follower.DB), storetest.VersionOf(m.T, m.DB))
+		got := storetest.VersionOf(m.T, follower.DB)
+		if after := m.expiredAfter(before); got < before || got > after || after > before && !m.commitsByItself() {
+			m.T.Fatalf("the follower has version %d, after a Sync during which the store went from %d to %d", got, before, after)
 		}
 		for _, r := range replicas {
 			m.reached["watched by a follower"] += len(r.follow(m.T, m.committed, m.Clock.Now()))

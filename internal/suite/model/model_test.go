@@ -174,7 +174,7 @@ func (m *machine) commit(work func(*session)) {
 		s.tx.Rollback()
 		m.spare = s.staged
 		m.reached["rollback"]++
-	} else if m.committedUnlessExpiryConflicts(mode, m.commitSized(mode, s.tx)) {
+	} else if m.committedUnlessExpiryConflicts(s.tx.Version(), m.commitSized(mode, s.tx)) {
 		m.committed = s.model
 	}
 	kinds := map[drey.ChangeKind]string{
@@ -247,13 +247,16 @@ func (m *machine) workInBackground() {
 }
 
 func (m *machine) compactAndCount() {
-	flushes, valueFiles := m.Stats().Flushes, m.Disk.ValueFilesCreated.Load()
+	before, valueFiles := m.Stats(), m.Disk.ValueFilesCreated.Load()
 	m.MustCompact()
 	after := m.Stats()
+	// A commit that the store makes meanwhile may be flushed to a run of its own.
+	commits := int(after.Commits - before.Commits)
 	if !m.commitsByItself() {
-		storetest.WantAtMost(m.T, "runs after Compact", after.Runs, 1)
+		storetest.WantEqual(m.T, "commits during Compact", commits, 0)
 	}
-	if after.Flushes == flushes && m.Disk.ValueFilesCreated.Load() > valueFiles {
+	storetest.WantAtMost(m.T, "runs after Compact", after.Runs, 1+commits)
+	if after.Flushes == before.Flushes && m.Disk.ValueFilesCreated.Load() > valueFiles {
 		m.reached["value move"]++
 	}
 }
