@@ -12,6 +12,7 @@ import (
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/tree"
 	"github.com/dreydb/drey/internal/vfs"
+	"github.com/dreydb/drey/internal/wal"
 	"github.com/dreydb/drey/internal/watch"
 )
 
@@ -175,6 +176,9 @@ func (t *Txn) appendToLog() error {
 		return e.reserve.ReleaseIfFull(err)
 	}
 	record := journal.Record{Seq: e.views.Last() + 1, Rows: w.batch, Sync: !t.unsynced, PointsAtValues: len(w.holds) > 0}
+	if t.recorder != nil {
+		record.Rows = wal.Fold(&w.folded, w.batch)
+	}
 	return e.reserve.ReleaseIfFull(e.journal.Append(record))
 }
 

@@ -22,6 +22,8 @@ type writeSet struct {
 	seed uint64
 	// batch is reused by later transactions, so it is never lent.
 	batch []byte
+	// folded is memory for the form in which the log has batch.
+	folded []byte
 	// weight is the memory that batch will take in a memtable.
 	weight int64
 	// indexed is how much of batch is in own.
@@ -60,7 +62,7 @@ type writeSet struct {
 var writeSets = sync.Pool{New: func() any { return new(writeSet) }}
 
 func (w *writeSet) recycle() {
-	*w = writeSet{batch: w.batch[:0]}
+	*w = writeSet{batch: w.batch[:0], folded: w.folded}
 	writeSets.Put(w)
 }
 

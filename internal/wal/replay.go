@@ -126,7 +126,11 @@ func (r *reader) recordAt(offset int64) (record, bool) {
 	if !ok || len(body) < syncedBytes {
 		return record{}, false
 	}
-	return record{synced: int64(binary.LittleEndian.Uint32(body)), rows: body[syncedBytes:], end: offset + size}, true
+	rows, ok := unfold(body[syncedBytes:])
+	if !ok {
+		return record{}, false
+	}
+	return record{synced: int64(binary.LittleEndian.Uint32(body)), rows: rows, end: offset + size}, true
 }
 
 // replay applies records until end, or until a bad one. It returns where it
