@@ -42,6 +42,7 @@ func (t *Txn) admitDeletes(directBytes int64, claim space.Claim) error {
 // admitCommit is admit for the commit, which may make room first.
 func (t *Txn) admitCommit() error {
 	e, w := t.engine, t.writes
+	t.yieldHistoryIfCramped()
 	var unspilled int64
 	if w.spilling {
 		unspilled = w.own.Bytes()
@@ -62,8 +63,8 @@ func (t *Txn) admitCommit() error {
 	if stopped := e.journal.Err(); stopped != nil {
 		return fault.Combine(stopped, err)
 	}
-	if w.rangeDeletes > 0 && claim == space.Frees {
-		claim = space.FreesUnmerged
+	if (w.rangeDeletes > 0 || t.recorder != nil) && claim == space.Frees {
+		claim = space.FreesUnmerged // as is the drop of history
 	}
 	return t.admitDeletes(unspilled, claim)
 }

@@ -53,7 +53,7 @@ func (t *Txn) record(tell func(*history.Recorder) error) (err error) {
 	defer t.unguard(debug.SetPanicOnFault(true), &err)
 	err = tell(t.recorder)
 	if err == nil && t.writeSet().mustOverflow(t.engine.config.BatchBytes) {
-		err = t.overflow()
+		err = t.overflowUnlessShed()
 	}
 	return t.Fail(err)
 }
@@ -136,6 +136,30 @@ func (t *Txn) yieldHistory() {
 	}
 }
 
+// yieldHistoryIfCramped is yieldHistory for a disk that may only be nearly full, before the
+// transaction asks it for room.
+func (t *Txn) yieldHistoryIfCramped() {
+	w, reserve := t.writes, t.engine.reserve
+	if t.recorder == nil || w.deletes == 0 {
+		return
+	}
+	if !t.recorder.Yielded() && (reserve.Admit(w.weight, 0) != nil || reserve.Cramped()) {
+		if _, deletes := t.claim(); deletes {
+			t.recorder.Yield()
+		}
+	}
+	t.shedYieldedHistory()
+}
+
+// overflowUnlessShed keeps rows of history that are to be dropped from making a transaction spill.
+func (t *Txn) overflowUnlessShed() error {
+	t.yieldHistoryIfCramped()
+	if !t.writes.mustOverflow(t.engine.config.BatchBytes) {
+		return nil
+	}
+	return t.overflow()
+}
+
 // shedYieldedHistory takes the rows that a transaction has recorded out of its batch, if it
 // has yielded, so that it asks for no more room than it would without history.
 func (t *Txn) shedYieldedHistory() {
@@ -143,20 +167,23 @@ func (t *Txn) shedYieldedHistory() {
 	if t.recorder == nil || !t.recorder.Yielded() || w.spilling {
 		return
 	}
+	t.edits.invalidate()
 	old := w.batch
 	w.batch, w.weight, w.indexed, w.own = nil, 0, 0, nil
 	row.Each(old, func(r *row.Row) bool {
-		if r.Kind.IsRange() || !history.Commits.Contains(r.Key) {
+		if r.Kind.IsRange() || !history.Expendable(r) {
 			w.append(r.Kind, r.Key, r.Payload, row.Never)
 		}
 		return true
 	})
+	w.waitingBytes = min(w.waitingBytes, w.inlineBytes) // which leaves out the copies
 }
 
 // dropYieldedHistory makes the commit drop every recorded one, itself included.
 func (t *Txn) dropYieldedHistory() {
 	if t.recorder != nil && t.recorder.Yielded() {
 		t.writes.append(row.RangeDelete, history.Commits.Start, history.Commits.End, row.Never)
+		t.engine.reserve.Relieved()
 	}
 }
 

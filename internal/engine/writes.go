@@ -62,7 +62,7 @@ func (t *Txn) write(kind row.Kind, key, body []byte, expiry int64) (err error) {
 	}
 	t.reportGrowth(before)
 	if w.mustOverflow(config.BatchBytes) {
-		return t.Fail(t.overflow())
+		return t.Fail(t.overflowUnlessShed())
 	}
 	return nil
 }

@@ -63,11 +63,19 @@ func (r *Recorder) Stop() {
 // Level returns the level that the transaction began with.
 func (r *Recorder) Level() Level { return r.level }
 
-// Yield stops recording, but for the indexes. The commit must then drop all of Commits.
+// Yield stops recording, but for what the indexes must have. The commit must then drop all
+// of Commits.
 func (r *Recorder) Yield() { r.yielded = true }
 
 // Yielded reports whether Yield was called.
 func (r *Recorder) Yielded() bool { return r.yielded }
+
+// Expendable reports whether a transaction that has yielded can do without a row that is no
+// range delete: one of its commit, or the tombstone of an entry that does no harm.
+func Expendable(r *row.Row) bool {
+	_, _, isEntry := parseLapseKey(r.Key)
+	return Commits.Contains(r.Key) || r.Kind == row.Tombstone && isEntry && lapses.Contains(r.Key)
+}
 
 // Met tells the recorder where a bucket is, which saves it from finding out.
 func (r *Recorder) Met(parent catalog.Bucket, name string, child catalog.Bucket) {
@@ -107,7 +115,7 @@ func (r *Recorder) indexLapse(key []byte, expiry int64) error {
 		return nil
 	}
 	// Damage to the old row must not keep anyone from replacing it.
-	if old, err := r.writes.StoredExpiry(key); err == nil && old != row.Never && old != expiry {
+	if old, err := r.writes.StoredExpiry(key); err == nil && old != row.Never && old != expiry && !r.yielded {
 		r.key = appendLapseKey(r.key[:0], old, key)
 		if err := r.writes.Add(row.Tombstone, r.key, nil); err != nil {
 			return err

@@ -60,16 +60,17 @@ type Reserve struct {
 	config Config
 	set    *version.Set
 
-	full atomic.Bool
+	full, cramped atomic.Bool
 	// reviewAt is the count of bytes written at which to look at the disk again.
 	reviewAt atomic.Int64
 	// fileBytes is the size for new files on a tight disk, and 0 on any other.
 	fileBytes atomic.Int64
 
-	mu      sync.Mutex
-	file    file
-	probe   probe
-	deletes deleteBudget
+	mu        sync.Mutex
+	file      file
+	probe     probe
+	deletes   deleteBudget
+	shortfall shortfall
 	// quota is set once the disk has given less room than it says is free. Only
 	// writing the reserve's file then shows how much there is.
 	quota bool
@@ -151,6 +152,8 @@ func (r *Reserve) review(commitBytes, directBytes int64) error {
 		r.fileBytes.Store(0)
 		stride, err := r.probe.check(r.set.Dir, r.measure(commitBytes).reserve(), directBytes, r.config.Sizes.MemtableBytes)
 		if err == nil {
+			r.shortfall = shortfall{}
+			r.cramped.Store(false)
 			r.admitUntil(stride)
 			return nil
 		}
@@ -167,6 +170,7 @@ func (r *Reserve) review(commitBytes, directBytes int64) error {
 	// The log grows by more than each commit, since it writes zeros ahead.
 	n, writes := r.fitFiles(commitBytes, free), commitBytes+directBytes+minBytes/2
 	if free < n.reserve()+writes {
+		r.shortfall.wanted = max(r.shortfall.wanted, writes)
 		return r.refuse(free, n)
 	}
 	if left := r.limit - n.used; r.quota && left < n.reserve() && r.refused.IsSet() && r.refused.Until(quotaRetry) > 0 {
@@ -178,6 +182,7 @@ func (r *Reserve) review(commitBytes, directBytes int64) error {
 	if err := r.hold(n); err != nil {
 		return err
 	}
+	r.reviewCramped(free, n)
 	r.admitUntil(min(n.reserve()/16, free-r.Held()-writes))
 	return nil
 }
@@ -231,6 +236,8 @@ func (r *Reserve) refuse(free int64, n needs) error {
 }
 
 func (r *Reserve) setFull() {
+	r.shortfall.stands = true
+	r.cramped.Store(true)
 	if !r.full.Swap(true) {
 		r.config.Log.Warn("drey: no space is left on the disk, so only deletes are accepted")
 		r.config.OnChange()

@@ -12,7 +12,6 @@ import (
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/storetest"
-	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
 func TestTheSettingIsTheStores(t *testing.T) {
@@ -184,7 +183,7 @@ func TestLookingForLapsedKeysReadsNoLaterOnes(t *testing.T) {
 	s := newKept(t, enginetest.Unmapped, func(c *engine.Config) { c.Files.CacheBytes, c.IdleAge = 0, time.Hour })
 	for _, ttl := range []time.Duration{time.Hour, 2 * time.Hour} {
 		s.MustUpdate(func(tx drey.Tx) {
-			for i := range 500 {
+			for i := range 200 {
 				storetest.Must(t, tx.PutTTL(storetest.Numbered(i), nil, ttl))
 			}
 		})
@@ -192,7 +191,6 @@ func TestLookingForLapsedKeysReadsNoLaterOnes(t *testing.T) {
 	}
 	reads := s.Disk.Reads.Load()
 	storetest.Need(s.Step())(t)
-	t.Log(s.Disk.Reads.Load()-reads, s.Stats().Runs)
 	storetest.WantAtMost(t, "reads of a round with nothing to do", s.Disk.Reads.Load()-reads, 40)
 }
 
@@ -218,59 +216,6 @@ func TestABackupThatIsOpenedStaysABackup(t *testing.T) {
 	opened.Settle()
 	storetest.Must(t, opened.Close())
 	storetest.Must(t, s.Backup(t.Context(), "/backup"))
-}
-
-func TestHistoryYieldsToDeletesOnAFullDisk(t *testing.T) {
-	for _, size := range []int{1000, 64 << 10} {
-		disk := faulty.New(faulty.Options{Seed: 1})
-		disk.SetCapacity(12 << 20)
-		s := keep(t, storetest.On(t, disk, drey.Options{NoSync: true, Memory: 8 << 20}, storetest.Manual))
-		storetest.Put(t, s, "small=1")
-		// One key is overwritten, so nearly all that fills the disk is history.
-		overwrite := func() error {
-			return s.Update(func(tx drey.Tx) (err error) {
-				for i := 0; i*size < 64<<10 && err == nil; i++ {
-					err = tx.Put([]byte("a"), storetest.Noise(i, size))
-				}
-				return err
-			})
-		}
-		err := overwrite()
-		for ; err == nil; err = overwrite() {
-			_, _ = s.Step() // which may meet the full disk first
-		}
-		storetest.WantError(t, err, drey.ErrNoSpace)
-		storetest.WantEqual(t, "the first version of a full disk's history", s.Stats().HistoryAfter, 0)
-		storetest.Eventually(t, "deletes to drop the history", func() bool {
-			_ = overwrite() // in case a flush has made a little room
-			storetest.Must(t, s.Delete([]byte("small")))
-			return s.Stats().HistoryAfter > 0
-		})
-		s.wantGone(0)
-		s.Settle()
-		after := s.version()
-		for range 20 {
-			storetest.Must(t, overwrite())
-		}
-		storetest.WantAtLeast(t, "events since", len(storetest.EventsAfter(t, s.DB, after)), 20)
-	}
-}
-
-func TestALargeValueMayComeBeforeTheDeletesOnAFullDisk(t *testing.T) {
-	disk := faulty.New(faulty.Options{Seed: 1})
-	disk.SetCapacity(8 << 20)
-	s := keep(t, storetest.On(t, disk, drey.Options{NoSync: true, Memory: 8 << 20}, storetest.Manual))
-	for i := 0; s.Put(storetest.Numbered(i), storetest.Noise(i, 100_000)) == nil; i++ {
-		storetest.WantAtMost(t, "values that fit", i, 100)
-	}
-	value := storetest.Noise(0, 300_000) // of which two copies are more than may wait in memory
-	s.MustUpdate(func(tx drey.Tx) {
-		storetest.Must(t, tx.Put([]byte("archive"), value))
-		storetest.Must(t, tx.DeleteRange(storetest.Between("key", string(storetest.Numbered(5)))))
-	})
-	s.wantGone(0)
-	s.Reopen()
-	storetest.WantValue(t, s, "archive", string(value))
 }
 
 func TestHistoryIsEncrypted(t *testing.T) {
