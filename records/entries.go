@@ -45,12 +45,18 @@ func (l *entryList) add(extended []byte) {
 }
 
 func (l *entryList) sort() {
+	if len(l.entries) < 2 {
+		return
+	}
 	slices.SortFunc(l.entries, compareEntries)
 	l.entries = slices.CompactFunc(l.entries, func(a, b entry) bool { return bytes.Equal(a.key, b.key) })
 }
 
 // has needs a list that is sorted.
 func (l *entryList) has(key []byte) bool {
+	if len(l.entries) == 1 {
+		return bytes.Equal(l.entries[0].key, key)
+	}
 	_, found := slices.BinarySearchFunc(l.entries, entry{key: key}, compareEntries)
 	return found
 }

@@ -20,8 +20,9 @@ type Index[K, V any] struct {
 type index[V any] struct {
 	definition
 	// table is nil until the index is given to one, and position is its place there.
-	table    *table[V]
-	position int
+	table     *table[V]
+	position  int
+	tokenSeed uint32
 	// includes is nil unless the index is partial.
 	includes func(V) bool
 	// addKeys adds an entry to a list for each of a record's keys.
@@ -102,7 +103,7 @@ func (x *Index[K, V]) addTo(t *table[V]) {
 	if len(t.indexes) == maxIndexes {
 		panic(fmt.Sprintf("records: table %q has more than %d indexes", t.name, maxIndexes))
 	}
-	added.table, added.position = t, len(t.indexes)
+	added.table, added.position, added.tokenSeed = t, len(t.indexes), tokenSeed(t.name, added.definition)
 	t.indexes = append(t.indexes, added)
 }
 

@@ -23,8 +23,9 @@ type Table[K, V any] struct {
 
 // table is a Table without the type of its keys.
 type table[V any] struct {
-	name     string
-	keyKinds string
+	name      string
+	keyKinds  string
+	tokenSeed uint32
 	// appendKeyOf appends a record's key as a tuple.
 	appendKeyOf func(dst []byte, record V) []byte
 	codec       Codec[V]
@@ -43,7 +44,7 @@ type Option[V any] interface{ addTo(*table[V]) }
 // the name of another, or if there are over 255 indexes.
 func NewTable[K, V any](name string, key func(V) K, options ...Option[V]) *Table[K, V] {
 	format := formatOf[K](false)
-	t := &table[V]{name: name, keyKinds: format.kinds, codec: jsonCodec[V]()}
+	t := &table[V]{name: name, keyKinds: format.kinds, tokenSeed: tokenSeed(name, definition{}), codec: jsonCodec[V]()}
 	t.appendKeyOf = func(dst []byte, record V) []byte { return format.append(dst, key(record)) }
 	for _, option := range options {
 		option.addTo(t)

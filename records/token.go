@@ -48,12 +48,19 @@ func (s *selection[V]) resume(token string) error {
 
 // checksum covers a place, and the order that it is a place in.
 func (s *selection[V]) checksum(place []byte) uint32 {
-	var order []byte
-	switch x := s.index; {
-	case x == nil:
-		order = fmt.Appendf(nil, "%q %t", s.table.name, s.backward)
-	case x.table != nil:
-		order = fmt.Appendf(nil, "%q %t %q %s %t %d", x.table.name, s.backward, x.Name, x.Key, x.Unique, x.Version)
+	var seed uint32
+	if s.index != nil {
+		seed = s.index.tokenSeed
+	} else if s.table != nil {
+		seed = s.table.tokenSeed
 	}
-	return crc32.Update(crc32.ChecksumIEEE(order), crc32.IEEETable, place)
+	if s.backward {
+		seed = ^seed
+	}
+	return crc32.Update(seed, crc32.IEEETable, place)
+}
+
+// tokenSeed tells a table's tokens, or those of one of its indexes, from any other's.
+func tokenSeed(table string, index definition) uint32 {
+	return crc32.ChecksumIEEE(fmt.Appendf(nil, "%q %q %s %t %d", table, index.Name, index.Key, index.Unique, index.Version))
 }
