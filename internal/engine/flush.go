@@ -244,12 +244,14 @@ func (f *flusher) step(context.Context) (worked bool, wait time.Duration, err er
 	if e.reserve.Full() {
 		age = min(age, 10*poll) // deletes free nothing until they are flushed
 	}
-	if wait := f.unflushed.Until(age); wait > 0 && !f.due.Load() && e.journal.Err() == nil {
-		return false, wait, nil
+	untilDue := f.unflushed.Until(age)
+	if untilDue > 0 && !f.due.Load() && e.journal.Err() == nil {
+		return false, untilDue, nil
 	}
 	if !e.writer.TryLock() {
 		f.due.Store(true) // so the next commit freezes the memtable, if writers never pause
-		return false, poll, nil
+		// Some programs keep a write transaction open while they are idle, so the polls thin out.
+		return false, min(max(poll, -untilDue/4), time.Second), nil
 	}
 	if err := f.drain(e.writer.Unlock); err != nil {
 		return false, 0, err
