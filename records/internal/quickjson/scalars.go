@@ -1,7 +1,9 @@
 package quickjson
 
 import (
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -20,9 +22,25 @@ var ordinary = func() (table [256]bool) {
 	return table
 }()
 
+const wordBytes = 8
+
+// unusualIn sets the top bit of the lowest byte of word that is not ordinary, and of none
+// below it. Each subtraction borrows first at the lowest byte that it looks for.
+func unusualIn(word uint64) uint64 {
+	const ones = 0x0101010101010101
+	return (word | (word - ones*' ') | ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) & (ones * utf8.RuneSelf)
+}
+
 // plainEnd returns the end of the characters from start on that stand for themselves.
 func plainEnd(data []byte, start int) int {
 	for at := start; ; {
+		for len(data)-at >= wordBytes {
+			if marks := unusualIn(binary.LittleEndian.Uint64(data[at:])); marks != 0 {
+				at += bits.TrailingZeros64(marks) / 8
+				break
+			}
+			at += wordBytes
+		}
 		for at < len(data) && ordinary[data[at]] {
 			at++
 		}
@@ -105,11 +123,12 @@ func (p *parser) escape() (rune, bool) {
 
 // digits passes over the digits that are next, and returns them.
 func (p *parser) digits() []byte {
-	start := p.at
-	for p.peek()-'0' <= 9 {
-		p.at++
+	rest, n := p.data[p.at:], 0
+	for n < len(rest) && rest[n]-'0' <= 9 {
+		n++
 	}
-	return p.data[start:p.at]
+	p.at += n
+	return rest[:n]
 }
 
 // wholePart returns the digits before any point, or none if they are malformed.
@@ -123,12 +142,13 @@ func (p *parser) wholePart() []byte {
 
 func (p *parser) uint() (n uint64, ok bool) {
 	digits := p.wholePart()
+	const alwaysFit = 19
+	if len(digits) > alwaysFit {
+		n, err := strconv.ParseUint(string(digits), 10, 64)
+		return n, err == nil
+	}
 	for _, digit := range digits {
-		value := uint64(digit - '0')
-		if n > (math.MaxUint64-value)/10 {
-			return 0, false
-		}
-		n = 10*n + value
+		n = 10*n + uint64(digit-'0')
 	}
 	return n, len(digits) > 0
 }
