@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dreydb/drey/bench/internal/recordstore"
 	"github.com/dreydb/drey/bench/internal/result"
 	"github.com/dreydb/drey/bench/internal/store"
 	"github.com/dreydb/drey/bench/internal/tablefile"
@@ -43,6 +44,30 @@ func init() {
 		f, err := sound.Open(dir)
 		return flippingTables{f}, err
 	}})
+	recordstore.Register(recordstore.Kind{Store: result.Store{Name: "flips", Role: result.Rival}, Open: func(dir string) (recordstore.Store, error) {
+		drey, _ := recordstore.Find("drey")
+		s, err := drey.Open(dir)
+		builder, _ := s.(recordstore.Builder)
+		return flippingRecords{s, builder}, err
+	}})
+}
+
+type flippingRecords struct {
+	recordstore.Store
+	recordstore.Builder
+}
+
+func flippedItem(item recordstore.Item, err error) (recordstore.Item, error) {
+	item.Price ^= 1
+	return item, err
+}
+
+func (s flippingRecords) BySKU(sku string) (recordstore.Item, error) {
+	return flippedItem(s.Store.BySKU(sku))
+}
+
+func (s flippingRecords) BuiltBySKU(sku string) (recordstore.Item, error) {
+	return flippedItem(s.Builder.BuiltBySKU(sku))
 }
 
 // flipped changes one bit, away from both ends where it can.

@@ -17,7 +17,6 @@ import (
 	"github.com/dreydb/drey/bench/internal/experiment"
 	"github.com/dreydb/drey/bench/internal/result"
 	"github.com/dreydb/drey/bench/internal/runner"
-	"github.com/dreydb/drey/bench/internal/store"
 	"github.com/dreydb/drey/bench/internal/system"
 )
 
@@ -37,7 +36,7 @@ func runCommand(args []string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench [EXPERIMENT...]",
 		Short: "Compare Drey with Badger, bbolt, Pebble and LMDB",
-		Long:  "Compare Drey with Badger, bbolt, Pebble and, if built with -tags lmdb, LMDB. With no arguments, run every experiment at a small size.",
+		Long:  "Compare Drey with Badger, bbolt, Pebble and, if built with -tags lmdb, LMDB; and its records with bolthold and, with -tags sqlite, SQLite. With no arguments, run every experiment at a small size.",
 		Example: `  go run -C bench . point --full
   go run -C bench . point --run 'random/settled' --stores drey,bbolt --size point.keys=1M
   go run -C bench . large --full --size large.keys=50k --dir /mnt/ssd`,
@@ -72,8 +71,8 @@ func runCommand(args []string) *cobra.Command {
 func commandLine(args []string) string {
 	plain := regexp.MustCompile(`^[\w./,=-]+$`)
 	words := []string{"go run -C bench ."}
-	if _, tagged := store.Find("lmdb"); tagged {
-		words[0] = "go run -C bench -tags lmdb ."
+	if tags := runner.BuildTags(); len(tags) > 0 {
+		words[0] = "go run -C bench -tags " + strings.Join(tags, ",") + " ."
 	}
 	for i := 0; i < len(args); i++ {
 		switch name, _, joined := strings.Cut(args[i], "="); {

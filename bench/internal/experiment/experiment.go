@@ -88,7 +88,7 @@ func (e Experiment) Columns() (columns []Column) {
 
 // All returns every experiment.
 func All() []Experiment {
-	return []Experiment{point, realData, busy, memory, large, table, open, ycsb, churn, scale}
+	return []Experiment{point, realData, busy, memory, large, table, open, ycsb, churn, scale, typedRecords}
 }
 
 // Find returns the experiment of that name.

@@ -89,6 +89,10 @@ var Knobs = []Knob{
 	{"scale.keys", "keys of the smaller load; the larger has ten times as many", result.Count, [3]int64{thousand, 100 * thousand, 10 * million}, 100, 0},
 	{"scale.wait", "longest time for a load; a slower store's time is shown as a bound", result.Nanoseconds, [3]int64{60_000 * ms, 60_000 * ms, 1_800_000 * ms}, ms, 0},
 	{"scale.idle", "time that the idle store is watched", result.Nanoseconds, [3]int64{20 * ms, 1000 * ms, 10_000 * ms}, ms, 0},
+	{"records.count", "records inserted 1,000 to a transaction, and then read", result.Count, [3]int64{200, 10 * thousand, 100 * thousand}, itemsPerPage, 100 * million},
+	{"records.singles", "further records inserted one to a transaction", result.Count, [3]int64{4, 200, 2 * thousand}, 1, 100 * million},
+	{"records.time", "time spent on each read row", result.Nanoseconds, [3]int64{2 * ms, 50 * ms, 500 * ms}, ms, 0},
+	{"records.built", "records in the table that gains an index", result.Count, [3]int64{2 * thousand, 100 * thousand, 10 * million}, 1, billion},
 }
 
 // Preset returns the knob's value in a preset, as text.

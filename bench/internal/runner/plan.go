@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/dreydb/drey/bench/internal/experiment"
 	"github.com/dreydb/drey/bench/internal/result"
@@ -47,17 +48,31 @@ type plannedCase struct {
 	once   []string // those that sit out every round but the first
 }
 
-// NewPlan checks a selection.
-func NewPlan(s Selection) (*Plan, error) {
+// buildTags each add the store of their name.
+var buildTags = []string{"lmdb", "sqlite"}
+
+// BuildTags returns those that this program was built with.
+func BuildTags() []string {
+	known := knownStores()
+	return slices.DeleteFunc(slices.Clone(buildTags), func(tag string) bool { return !known[tag] })
+}
+
+func knownStores() map[string]bool {
 	known := map[string]bool{}
 	for _, e := range experiment.All() {
 		for _, column := range e.Columns() {
 			known[column.Name] = true
 		}
 	}
+	return known
+}
+
+// NewPlan checks a selection.
+func NewPlan(s Selection) (*Plan, error) {
+	known := knownStores()
 	for _, name := range slices.Concat(s.Stores, s.Also, s.Once) {
-		if !known[name] && name == "lmdb" {
-			return nil, errors.New("the store lmdb needs its build tag: go run -C bench -tags lmdb")
+		if tag, _, _ := strings.Cut(name, "-"); !known[name] && !known[tag] && slices.Contains(buildTags, tag) {
+			return nil, fmt.Errorf("the store %s needs its build tag: go run -C bench -tags %s", name, tag)
 		}
 		if !known[name] {
 			return nil, fmt.Errorf("there is no store %q; the list command shows them", name)
