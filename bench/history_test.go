@@ -28,7 +28,7 @@ func BenchmarkHistoryCost(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			var stores [2]*drey.DB
 			for i := range stores {
-				stores[i] = openWithHistory(b, &drey.Options{NoSync: c.unsynced}, time.Duration(i)*time.Hour)
+				stores[i] = openWithHistory(b, b.TempDir(), &drey.Options{NoSync: c.unsynced}, time.Duration(i)*time.Hour)
 			}
 			var took [2]time.Duration
 			var key []byte
@@ -55,8 +55,8 @@ func BenchmarkHistoryCost(b *testing.B) {
 	}
 }
 
-func openWithHistory(b *testing.B, options *drey.Options, period time.Duration) *drey.DB {
-	db, err := drey.Open(b.TempDir(), options)
+func openWithHistory(b *testing.B, dir string, options *drey.Options, period time.Duration) *drey.DB {
+	db, err := drey.Open(dir, options)
 	if err != nil {
 		b.Fatal(err)
 	}
