@@ -1,4 +1,5 @@
-// Package bolt is the API of bbolt 1.5, on Drey. A program switches by changing
+// Package bolt is the API of bbolt 1.5, on Drey. A program that reaches its database
+// only through that API switches by changing
 //
 //	import bolt "go.etcd.io/bbolt"
 //
