@@ -112,6 +112,7 @@ func (l layers) brokenRule(file, imported string) string {
 		if within(dir, "bolt", "collections", "records", "tuple", "examples") && within(target, "internal") {
 			return "it is built on the public API alone"
 		}
+	case dir == "records" && imported == "github.com/goccy/go-json":
 	case inEngine(dir) || within(dir, "bolt", "collections", "records", "tuple"):
 		host, _, _ := strings.Cut(imported, "/")
 		if strings.Contains(host, ".") && !within(imported, libraryDependencies...) {
