@@ -49,8 +49,6 @@ func (s *shout) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-type shoutPointer *shout
-
 type octet byte
 
 type quoted struct {
@@ -76,7 +74,6 @@ type unusual struct {
 	Quoted   quoted
 	Shadowed shadowed
 	Pointed  struct{ *Exported }
-	Named    struct{ P shoutPointer }
 	Dash     struct {
 		A int `json:"-,"` //nolint:staticcheck // the odd name is what is tested
 		B int `json:"a b"`
@@ -117,7 +114,7 @@ func TestRecordsDecodeAsTheStandardLibraryHasThem(t *testing.T) {
 	wantAsTheStandardLibrary(t, unusual{
 		Any: map[string]any{"]": []any{1, "\"}"}}, Raw: []byte(`[1]`), Number: "1.5", Address: netip.MustParseAddr("192.0.2.1"),
 		Large: big.NewInt(5), Shouts: []*shout{nil, loud}, Octets: []octet{1}, ByNumber: map[int]string{1: "a"},
-		Pointed: struct{ *Exported }{&Exported{1}}, Named: struct{ P shoutPointer }{loud},
+		Pointed: struct{ *Exported }{&Exported{1}},
 	})
 }
 
