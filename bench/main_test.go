@@ -118,7 +118,11 @@ func TestWrongDataIsCaught(t *testing.T) {
 			}
 			for _, e := range run.Experiments {
 				for _, trial := range e.Trials {
-					if len(trial.Figures) > 0 || len(trial.Failures) == 0 || trial.Failures[0].Cause != result.WrongData {
+					want := result.WrongData
+					if name := e.Name + "/" + trial.Case; name == "busy/follow" || name == "large/stream" {
+						want = result.NotAvailable // These cases take no store but Drey itself.
+					}
+					if len(trial.Figures) > 0 || len(trial.Failures) == 0 || trial.Failures[0].Cause != want {
 						t.Errorf("%s/%s: figures %v, failures %v", e.Name, trial.Case, trial.Figures, trial.Failures)
 					}
 				}
