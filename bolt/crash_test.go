@@ -142,3 +142,60 @@ func TestAFailureAtEveryStepOfRename(t *testing.T) {
 		}
 	}
 }
+
+// setAside does what a Rename over path has done when it is about to move its source.
+func setAside(path string) error {
+	return errors.Join(os.Mkdir(path+".restoring", 0o700), os.Rename(path, filepath.Join(path+".restoring", "ready")))
+}
+
+func TestOpenFindsADatabaseThatIsSetAsideUnderIt(t *testing.T) {
+	path := newPath(t)
+	want := lay(t, path, asFolder, "a=1")
+	bolt.AtEachStep(func() error { // Open has just seen the folder.
+		bolt.AtEachStep(nil)
+		return setAside(path)
+	})
+	defer bolt.AtEachStep(nil)
+	expect(t, contents(t, open(t, path, nil)), want)
+}
+
+func TestNothingEmptyDisplacesADatabaseThatIsSetAside(t *testing.T) {
+	skipOnWindows(t)
+	for name, meddle := range map[string]func(path string) (opened string, err error){
+		"an empty folder":   func(path string) (string, error) { return path, os.Mkdir(path, 0o700) },
+		"an empty file":     func(path string) (string, error) { return path, os.WriteFile(path, nil, 0o600) },
+		"a final separator": func(path string) (string, error) { return path + "/", nil },
+		"a link with one":   func(path string) (string, error) { return path + "2", os.Symlink(path+"/", path+"2") },
+		"clearing litter":   func(path string) (string, error) { return path, bolt.Remove(path + ".restoring") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := newPath(t)
+			want := lay(t, path, asFolder, "a=1")
+			must(t, setAside(path))
+			opened, err := meddle(path)
+			must(t, err)
+			expect(t, found(t, opened), want)
+			expect(t, contents(t, open(t, opened, nil)), want)
+		})
+	}
+}
+
+// Each sync of a file is a step, and so is all that Rename does to the target.
+func TestRenameSyncsACopiedFolderBeforeItTouchesTheTarget(t *testing.T) {
+	stepsWith := func(litter ...string) (steps int) {
+		from, to := paths(newScene(t, asFolder, asFolder).folder)
+		for _, name := range litter {
+			must(t, os.WriteFile(filepath.Join(from, name), nil, 0o600))
+		}
+		bolt.AtEachStep(func() error {
+			if _, err := os.Stat(from); err == nil {
+				steps++
+			}
+			return nil
+		})
+		defer bolt.AtEachStep(nil)
+		must(t, bolt.Rename(from, to))
+		return steps
+	}
+	expect(t, stepsWith(".DS_Store"), stepsWith()+1)
+}

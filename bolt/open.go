@@ -10,8 +10,13 @@ import (
 	"time"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/internal/direct"
 	"github.com/dreydb/drey/internal/hostfs"
 )
+
+// openStore makes no folder. One made while Rename has set the database aside would
+// pass for its replacement.
+var openStore = direct.GetOpener[drey.Options, drey.DB]()
 
 // Open opens the database at path, and creates it if need be. While it is open
 // elsewhere, Open waits for up to [Options.Timeout].
@@ -120,6 +125,8 @@ func (o *opener) consultOpenFile() error {
 func (o *opener) attempt(path string) (*drey.DB, error) {
 	info, err := os.Stat(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case err == nil && hasReady(path) && isPlaceholder(path, info):
+		return o.attemptPlaceholder(path)
 	case err == nil && info.IsDir():
 		return o.attemptFolder(path, info)
 	case err == nil && info.Mode().IsRegular():
@@ -141,8 +148,11 @@ func (o *opener) attempt(path string) (*drey.DB, error) {
 }
 
 // attemptFolder gives errChanged if the folder is renamed or removed meanwhile.
-func (o *opener) attemptFolder(path string, found fs.FileInfo) (*drey.DB, error) {
-	store, err := drey.Open(path, &drey.Options{ReadOnly: o.ReadOnly, NoSync: o.NoSync, Logger: o.warnings.logger()})
+func (o *opener) attemptFolder(path string, found fs.FileInfo) (store *drey.DB, err error) {
+	err = inOrder(func() (err error) {
+		store, err = openStore(path, &drey.Options{ReadOnly: o.ReadOnly, NoSync: o.NoSync, Logger: o.warnings.logger()})
+		return err
+	})
 	if now, statErr := os.Stat(path); statErr == nil && os.SameFile(now, found) {
 		return store, err
 	}
@@ -151,6 +161,19 @@ func (o *opener) attemptFolder(path string, found fs.FileInfo) (*drey.DB, error)
 		sweep(path)
 	}
 	return nil, errChanged
+}
+
+// attemptPlaceholder prefers the data that waits beside path to the empty entry that is there.
+func (o *opener) attemptPlaceholder(path string) (*drey.DB, error) {
+	if o.ReadOnly {
+		return o.attemptReady(path)
+	}
+	work, err := lockWorkFolder(path)
+	if err != nil {
+		return nil, err
+	}
+	defer work.release()
+	return nil, cmp.Or(work.settle(), errChanged)
 }
 
 // attemptReady reads the data that belongs at path from where it waits.

@@ -30,10 +30,12 @@ func parentOf(path string) string {
 	return folder
 }
 
-// followLinks returns where path leads, which need not exist.
+// followLinks returns where path leads, which need not exist. That has no final separator,
+// so every spelling has the same work folder.
 func followLinks(path string) string {
 	const mostLinks = 40 // after which the system reports a loop
 	for range mostLinks {
+		path = trimSeparators(path)
 		target, err := os.Readlink(path)
 		if err != nil {
 			break
@@ -63,9 +65,12 @@ func exists(path string) bool {
 }
 
 // entryPath returns the absolute path of the entry that path names in its parent.
-func entryPath(path string) (string, error) {
+func entryPath(path string) (string, error) { return absolute(trimSeparators(path)) }
+
+// trimSeparators takes them off the end of any path but a root.
+func trimSeparators(path string) string {
 	for len(path) > len(filepath.VolumeName(path))+1 && os.IsPathSeparator(path[len(path)-1]) {
 		path = path[:len(path)-1]
 	}
-	return absolute(path)
+	return path
 }

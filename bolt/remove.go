@@ -36,7 +36,9 @@ func remove(given string) error {
 		)
 	}
 	if served, ok := strings.CutSuffix(path, workSuffix); ok && isWorkFolder(path) {
-		return removeWorkFolder(served)
+		// A program that clears away all the names which start like its temporary database's
+		// meets this one. It may hold the only copy of a database that was not asked to go.
+		return settle(served)
 	}
 	if err := hostfs.CheckOnlyStore(path); err != nil {
 		return err
@@ -67,15 +69,4 @@ func isWorkFolder(path string) bool {
 		name := entry.Name()
 		return name != lockName && name != partialName && name != readyName && !strings.HasPrefix(name, removedPrefix)
 	})
-}
-
-// removeWorkFolder is for a program that clears away all the names which start like its
-// temporary database's, and so meets the work folder that a crash has left beside one.
-func removeWorkFolder(served string) error {
-	work, err := awaitWorkFolder(served)
-	if err != nil {
-		return err
-	}
-	defer work.release()
-	return work.discard()
 }

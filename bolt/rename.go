@@ -17,10 +17,12 @@ import (
 // Either database may be open, except on Windows, and goes on working. One that is
 // replaced is deleted when it is closed.
 //
-// Once Rename has returned nil, the change is durable. After a crash before that, [Open]
-// finds either both paths as they were, or the rename done. Only to other calls, such as
-// [os.Stat], can newpath be missing: for a moment, or after a crash in that moment until
-// it is next opened for writing.
+// Once Rename has returned nil, the change is durable, but for commits to an open oldpath
+// that [DB.NoSync] has left unsynced. After a crash before that, [Open] finds either both
+// paths as they were, or the rename done; if oldpath was an empty file or folder, it may
+// also be gone and newpath as it was. Only to other calls, such as [os.Stat], can newpath
+// be missing: for a moment, or after a crash in that moment until it is next opened for
+// writing.
 func Rename(oldpath, newpath string) error {
 	if err := rename(oldpath, newpath); err != nil {
 		return &os.LinkError{Op: "rename", Old: oldpath, New: newpath, Err: systemCause(err)}
@@ -137,13 +139,33 @@ func (r renaming) moveOverNewcomers(work *workFolder) error {
 
 func (r renaming) move() error { return renameEntry(r.from, r.to) }
 
-// syncSource makes a file durable before it takes the place of data that is. A store
-// sees to that by itself.
+// syncSource makes the source durable before it takes the place of data that is. An open
+// store sees to that by itself, but a closed one may just have been copied or unpacked.
 func (r renaming) syncSource() error {
-	if !r.source.Mode().IsRegular() {
-		return nil
+	switch {
+	case r.source.Mode().IsRegular():
+		return hostfs.SyncFile(r.from)
+	case r.source.IsDir() && !hostfs.IsLocked(r.from):
+		return syncFolderAndFiles(r.from)
 	}
-	return hostfs.SyncFile(r.from)
+	return nil
+}
+
+func syncFolderAndFiles(folder string) error {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if !entry.Type().IsRegular() {
+			continue
+		}
+		err := inOrder(func() error { return hostfs.SyncFile(below(folder, entry.Name())) })
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // The store may have been opened since.
+			return err
+		}
+	}
+	return hostfs.SyncFolder(folder)
 }
 
 func (r renaming) syncParents() error {

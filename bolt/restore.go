@@ -41,7 +41,7 @@ func restoreToScratch(file *foundFile, logger *slog.Logger) (*drey.DB, *hostfs.F
 // fill makes a closed store in folder, with the data of a copy or of an empty file.
 func fill(folder string, file *foundFile) error {
 	if file.isEmpty() {
-		store, err := drey.Open(folder, nil)
+		store, err := openStore(folder, nil)
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func fill(folder string, file *foundFile) error {
 
 // restore makes the store in folder hold the stream and nothing else.
 func restore(folder string, stream io.Reader) error {
-	store, err := drey.Open(folder, nil)
+	store, err := openStore(folder, nil)
 	if err != nil {
 		return err
 	}

@@ -186,8 +186,8 @@ func (w *workFolder) settle() error {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			err = inOrder(w.install)
-		case err == nil && isEmptyFile(info): // The program has created it since the crash.
-			err = syscall.Unlink(w.path)
+		case err == nil && isPlaceholder(w.path, info):
+			err = removePlaceholder(w.path, info)
 		case err == nil:
 			return w.discard()
 		}
@@ -198,7 +198,23 @@ func (w *workFolder) settle() error {
 	return w.RemoveAll(partialName)
 }
 
-func isEmptyFile(info fs.FileInfo) bool { return info.Mode().IsRegular() && info.Size() == 0 }
+// isPlaceholder reports whether what is at path is an empty file or folder, such as a program
+// makes when it finds its database missing. The path then still counts as free.
+func isPlaceholder(path string, info fs.FileInfo) bool {
+	if !info.IsDir() {
+		return info.Mode().IsRegular() && info.Size() == 0
+	}
+	entries, err := os.ReadDir(path)
+	return err == nil && len(entries) == 0
+}
+
+// removePlaceholder spares an entry of the other kind, which os.Remove would not.
+func removePlaceholder(path string, info fs.FileInfo) error {
+	if info.IsDir() {
+		return syscall.Rmdir(path)
+	}
+	return syscall.Unlink(path)
+}
 
 func (w *workFolder) sync() error       { return hostfs.SyncFolder(w.Name()) }
 func (w *workFolder) syncParent() error { return hostfs.SyncFolder(parentOf(w.path)) }

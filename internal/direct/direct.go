@@ -1,6 +1,6 @@
 // Package direct is what the adapters for other libraries' APIs need of a store beyond
 // package drey, which so exports nothing for them: copies of a size that is known
-// beforehand, and cursors that cost no allocation.
+// beforehand, cursors that cost no allocation, and an Open that makes no folder.
 package direct
 
 import (
