@@ -164,7 +164,7 @@ func TestNothingEmptyDisplacesADatabaseThatIsSetAside(t *testing.T) {
 	for name, meddle := range map[string]func(path string) (opened string, err error){
 		"an empty folder":   func(path string) (string, error) { return path, os.Mkdir(path, 0o700) },
 		"an empty file":     func(path string) (string, error) { return path, os.WriteFile(path, nil, 0o600) },
-		"a final separator": func(path string) (string, error) { return path + "/", nil },
+		"a final separator": func(path string) (string, error) { return path + "/", nil }, //nolint:unparam // It has the type of the others.
 		"a link with one":   func(path string) (string, error) { return path + "2", os.Symlink(path+"/", path+"2") },
 		"clearing litter":   func(path string) (string, error) { return path, bolt.Remove(path + ".restoring") },
 	} {
