@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/dreydb/drey"
+	"github.com/dreydb/drey/tuple"
 )
 
 // ID is the types of automatic ids.
@@ -14,7 +15,8 @@ type ID interface {
 
 // NewAutoTable is [NewTable] for records whose key is the field that id points at.
 // [Table.Insert] gives the ids 1, 2, 3 and so on, each above any that the table has
-// ever held, and no record may have the id 0.
+// ever held, and no record may have the id 0. A table that was filled as a [NewTable]
+// goes on from the greatest key that it still has.
 //
 // The ids are one counter, so optimistic transactions that take one conflict with
 // each other.
@@ -44,7 +46,7 @@ type autoIDs[V any] struct {
 
 // assign returns the record with the next id, which it does not yet take.
 func (ids *autoIDs[V]) assign(s stored, record V) (V, error) {
-	last, err := lastID(s.records)
+	last, _, err := lastID(s.records)
 	if err != nil {
 		return record, err
 	}
@@ -57,9 +59,19 @@ func (ids *autoIDs[V]) assign(s stored, record V) (V, error) {
 
 var errNoMoreIDs = errors.New("records: the table's type of key has no id")
 
-func lastID(records drey.Bucket) (uint64, error) {
+// lastID returns the greatest id so far, and the sequence. They differ only in a table
+// that has records from before it gave ids, until it has taken one.
+func lastID(records drey.Bucket) (last, sequence uint64, err error) {
 	if records == (drey.Bucket{}) {
-		return 0, nil
+		return 0, 0, nil
 	}
-	return records.Sequence()
+	sequence, err = records.Sequence()
+	if err != nil || sequence > 0 {
+		return sequence, sequence, err
+	}
+	cursor := records.Cursor(drey.Range{Start: tuple.Append(nil, 1)})
+	if cursor.Last() {
+		last, _, err = tuple.Cut[uint64](cursor.Key())
+	}
+	return last, 0, err
 }

@@ -158,8 +158,9 @@ func (q Query[K, V]) Count(b drey.Bucket) (int64, error) {
 // them, which is empty if there are no more. The empty token gives the first page.
 //
 // A token is a place in the order, so it lasts through any writes: a record whose key
-// stays the same is on exactly one page. It is at most 5,500 characters that are safe in
-// a URL, and it is not secret, since it holds the keys of the page's last record.
+// stays the same is on exactly one page, or in a many-valued index is met once for each
+// such key. It is at most 5,500 characters that are safe in a URL, and it is not secret,
+// since it holds the keys of the page's last record.
 //
 // A token may come from anyone. A malformed one, or one of another table, index or
 // direction, gives [ErrToken], and none leads outside the query's range.

@@ -237,6 +237,21 @@ func TestAnotherCodecAndPointers(t *testing.T) {
 	})
 }
 
+func TestIDsGoOnFromKeysThatTheProgramChose(t *testing.T) {
+	chosen, auto := NewTable("items", func(i item) int64 { return i.ID }), items()
+	for _, putFirst := range []bool{false, true} {
+		write(newStore(t), func(b drey.Bucket) {
+			for _, id := range []int64{-4, 1, 3, 300} {
+				must(t, chosen.Put(b, item{ID: id}))
+			}
+			if putFirst {
+				must(t, auto.Put(b, item{ID: 2}))
+			}
+			storetest.WantEqual(t, "id", storetest.Need(auto.Insert(b, item{}))(t), 301)
+		})
+	}
+}
+
 func TestIDsRunOut(t *testing.T) {
 	table := NewAutoTable("t", func(id *int32) *int32 { return id })
 	write(newStore(t), func(b drey.Bucket) {

@@ -244,11 +244,11 @@ func (w *writer[V]) takeID() error {
 	if w.id == 0 || w.replaces {
 		return nil
 	}
-	last, err := w.records.Sequence()
-	if err != nil || w.id <= last {
+	last, sequence, err := lastID(w.records)
+	if err != nil || w.id <= sequence {
 		return err
 	}
-	return w.records.SetSequence(w.id)
+	return w.records.SetSequence(max(w.id, last))
 }
 
 // remove deletes the old record, if there is one.
