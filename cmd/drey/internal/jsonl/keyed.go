@@ -25,12 +25,17 @@ func (r *reader) keyed() (record, error) {
 	switch {
 	case err != nil:
 		return record{}, err
+	case at >= 0 && r.keySpelling != "" && names[at] != r.keySpelling:
+		// It may be another field altogether, in a record that lacks the key.
+		return record{}, fmt.Errorf("the key would come from field %s, but in the first record it is %s; spell it one way",
+			escape.Quote(names[at]), escape.Quote(r.keySpelling))
 	case at < 0:
 		return record{}, fmt.Errorf("the key is missing: --key-field is %s, but the record's fields are %s%s",
 			escape.Quote(r.keyField), fieldname.List(names), wrapperAdvice(names, values))
 	case kindOf(values[at]) == aNull:
 		return record{}, fmt.Errorf("the key is missing: field %s is null", escape.Quote(names[at]))
 	}
+	r.keySpelling = names[at]
 	field := reader{scanner: scanner{unread: values[at], err: io.EOF}}
 	key, err := field.name(asText)
 	if err != nil {

@@ -62,6 +62,8 @@ func TestFaultsInOtherProgramsJSON(t *testing.T) {
 		{noFlag, "[{\"key\":1,\"value\":1},\n{\"key\":1,\"value\":2}]", `line 2, record 2: the key "1" is repeated: line 1`},
 		{byID, "{\"id\":1}\n\n{\"id\":\"1\"}", `line 3: the key "1" is repeated: line 1`},
 		{byID, "[{\"id\":1},\n{\n\"a\":1,\n\"b\":2\n}]", `line 2, record 2: the key is missing: --key-field is "id", but the record's fields are "a", "b"`},
+		{byID, "{\"id\":1,\"ID\":2}\n{\"ID\":3}", `line 2: the key would come from field "ID"`},
+		{byID, `{"id":"a\ud800"}`, "half of a character"},
 		{byID, `{}`, "fields are none"},
 		{byID, `{"id":null}`, "line 1: the key is missing"},
 		{byID, `{"id":""}`, "it is empty"},

@@ -20,6 +20,7 @@ type reader struct {
 	collector   collector
 	skipUnknown bool
 	keyField    string
+	keySpelling string // of that field, in the first record
 	pairs       bool
 	inPairs     bool // an object of them has begun
 	// valueLimit bounds a value that is held in memory. A string of over stageBytes

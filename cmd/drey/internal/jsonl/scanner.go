@@ -179,7 +179,7 @@ func (s *scanner) escaped() (rune, error) {
 		if r := utf16.DecodeRune(first, second); err != nil || r != utf8.RuneError {
 			return r, err
 		}
-	} else if !s.has(2) {
+	} else if !s.has(2) && string(s.unread) != `"` {
 		return 0, s.cutShort()
 	}
 	return 0, fmt.Errorf(`\u%04x is half of a character; give bytes that are not text in base64`, first)

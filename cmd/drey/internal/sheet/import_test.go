@@ -68,6 +68,8 @@ func TestSheetsAsPeopleSaveThem(t *testing.T) {
 		{Options{}, "key\t value\n a\t\nb\t c", rows{" a": "", "b": " c"}},
 		{Options{SkipUnknownFields: true}, ",key,note,value\n0,a,x,b", rows{"a": "b"}},
 		{Options{}, "key,value", rows{}},
+		{Options{}, "key,value\n\ufeff\"a\",\ufeffb\n\ufeff\n\ufeffc,d\n\ufeff", rows{"a": "\ufeffb", "c": "d"}},
+		{Options{Delimiter: '\t'}, "key\tvalue\na\t\"b\nc\td\"", rows{"a": "b\nc\td"}},
 		{byID, "id,a;b\n007,12345678901234567890\né, \"<\\", records},
 		{Options{KeyField: "ID"}, " id \t\ta;b\t\n007\t\t12345678901234567890\né\t\t\" \"\"<\\\"\t", records},
 		{byID, "id;a,b,c\n1;2,3,4", rows{"1": `{"id":"1","a,b,c":"2,3,4"}`}},
@@ -104,6 +106,7 @@ func TestFaultsAreNamedWithTheirLine(t *testing.T) {
 		{byID, "id,a\n1,\"x\n2,y\n3,z", "line 2: cell 2 begins with a quote"},
 		{byID, "id,a\n1,\"x\n2,\"y\"\n", "line 2: cell 2 begins with a quote"},
 		{byID, "id,a\n\"1\" ,x\n", "line 2: cell 1 begins with a quote"},
+		{byID, "id\ta\n1\t\"big\n2\tsmall\n\n3\t12\"", "line 2: a quote here ends on a later line"},
 		{byID, "id,a\n1,x\n2,caf\xe9", "line 3: the text is neither UTF-8"},
 		{byID, "id\n" + strings.Repeat("k", 1<<16), "line 2: the key is over the limit"},
 	} {
@@ -126,11 +129,30 @@ func TestAnyCellSurvives(t *testing.T) {
 		out.Comma, out.UseCRLF = rapid.SampledFrom([]rune(delimiters)).Draw(t, "delimiter"), rapid.Bool().Draw(t, "CRLF")
 		writeErr := out.WriteAll([][]string{{"a", "id", "b"}, {want["a"], want["id"], want["b"]}})
 		stored, loadErr := load(strings.NewReader(text.String()), byID)
+		if errors.Is(loadErr, errMerged) {
+			stored, loadErr = load(strings.NewReader(text.String()), Options{KeyField: "id", Delimiter: '\t'})
+		}
 		var got rows
 		if err := errors.Join(writeErr, loadErr, json.Unmarshal([]byte(stored["k"]), &got)); err != nil || !maps.Equal(got, want) {
 			t.Fatalf("%q gave %q, %v", text.String(), stored, err)
 		}
 	})
+}
+
+func TestLineBreaksUnlikeTheFilesOwnAreKept(t *testing.T) {
+	load := newLoader(t)
+	for _, own := range lineEndings {
+		for _, inCell := range lineEndings {
+			text := strings.NewReplacer("$", own, "^", inCell).Replace(`sep=,$$key,value$$"a^b","c$d^^e"$f,g^h,"^"`)
+			if inCell == own {
+				inCell = "\n"
+			}
+			want := rows{"a" + inCell + "b": "c\nd" + inCell + inCell + "e", "f": "g", "h": inCell}
+			if got, err := load(iotest.OneByteReader(strings.NewReader(text)), Options{}); err != nil || !maps.Equal(got, want) {
+				t.Errorf("%q gave %q, %v", text, got, err)
+			}
+		}
+	}
 }
 
 func TestFailedReadIsNotTheEnd(t *testing.T) {

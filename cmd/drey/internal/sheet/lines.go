@@ -18,9 +18,18 @@ type lineFeeder struct {
 	from  *bufio.Reader
 	row   []byte // what has been given since this was emptied, less the empty lines before it
 	ended int64  // lines
+	// newlines is what from reads through, and endings has those of the lines in row.
+	newlines *newlines
+	endings  []ending
 }
 
 func (f *lineFeeder) Read(into []byte) (int, error) {
+	if len(f.row) == 0 {
+		// Files that were joined have a mark each, which would be an unseen part of a cell.
+		if start, _ := f.from.Peek(len(byteOrderMark)); string(start) == byteOrderMark {
+			_, _ = f.from.Discard(len(start))
+		}
+	}
 	if _, err := f.from.Peek(1); err != nil {
 		return 0, err
 	}
@@ -35,6 +44,10 @@ func (f *lineFeeder) Read(into []byte) (int, error) {
 	}
 	if end >= 0 {
 		f.ended++
+		written := f.newlines.takeOldest()
+		if size > 0 {
+			f.endings = append(f.endings, written)
+		}
 	}
 	if size > 0 {
 		f.row = append(f.row, text...)
@@ -42,29 +55,55 @@ func (f *lineFeeder) Read(into []byte) (int, error) {
 	return f.from.Read(into[:len(text)])
 }
 
+// An ending is how the end of a line is written in the file.
+type ending byte
+
+const (
+	lf ending = iota
+	cr
+	crlf
+	crcrlf
+)
+
+func (e ending) String() string { return [...]string{"\n", "\r", "\r\n", "\r\r\n"}[e] }
+
 // newlines turns each line ending into \n. Of the others, encoding/csv knows \r\n, but not
 // the \r of Excel on a Mac, nor the \r\r\n that programs write on Windows by mistake.
-type newlines struct{ transform.NopResetter }
+type newlines struct {
+	transform.NopResetter
+	// replaced has an ending for each \n that has come out, until that is taken.
+	replaced []ending
+}
 
-func (newlines) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+func (n *newlines) takeOldest() ending {
+	oldest := n.replaced[0]
+	n.replaced = n.replaced[1:]
+	return oldest
+}
+
+func (n *newlines) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
 	const longest = "\r\r\n"
 	for ; read < len(src); written, read = written+1, read+1 {
 		if written == len(dst) {
 			return written, read, transform.ErrShortDst
 		}
 		dst[written] = src[read]
-		if src[read] != '\r' {
+		if src[read] != '\r' && src[read] != '\n' {
 			continue
 		}
 		dst[written] = '\n'
+		found := cr
 		switch rest := src[read:]; {
+		case rest[0] == '\n':
+			found = lf
 		case bytes.HasPrefix(rest, []byte("\r\n")):
-			read++
+			found, read = crlf, read+1
 		case bytes.HasPrefix(rest, []byte(longest)):
-			read += 2
+			found, read = crcrlf, read+2
 		case !atEOF && bytes.HasPrefix([]byte(longest), rest):
 			return written, read, transform.ErrShortSrc
 		}
+		n.replaced = append(n.replaced, found)
 	}
 	return written, read, nil
 }
