@@ -15,8 +15,9 @@ type ID interface {
 
 // NewAutoTable is [NewTable] for records whose key is the field that id points at.
 // [Table.Insert] gives the ids 1, 2, 3 and so on, each above any that the table has
-// ever held, and no record may have the id 0. A table that was filled as a [NewTable]
-// goes on from the greatest key that it still has.
+// ever held, and no record may have the id 0. Keys that were written as a [NewTable]
+// do not count, except that it goes on from the greatest key that it still has when it
+// gives its first id, or finds the next one taken.
 //
 // The ids are one counter, so optimistic transactions that take one conflict with
 // each other.
@@ -50,6 +51,19 @@ func (ids *autoIDs[V]) assign(s stored, record V) (V, error) {
 	if err != nil {
 		return record, err
 	}
+	return ids.assignAfter(last, record)
+}
+
+// assignAboveKeys is assign for when a record has the next id already.
+func (ids *autoIDs[V]) assignAboveKeys(records drey.Bucket, record V) (V, error) {
+	last, err := greatestKey(records)
+	if err != nil {
+		return record, err
+	}
+	return ids.assignAfter(last, record)
+}
+
+func (ids *autoIDs[V]) assignAfter(last uint64, record V) (V, error) {
 	record, fits := ids.with(record, last+1)
 	if !fits {
 		return record, fmt.Errorf("%w after %d", errNoMoreIDs, last)
@@ -69,9 +83,15 @@ func lastID(records drey.Bucket) (last, sequence uint64, err error) {
 	if err != nil || sequence > 0 {
 		return sequence, sequence, err
 	}
+	last, err = greatestKey(records)
+	return last, 0, err
+}
+
+// greatestKey returns 0 if no key is above that.
+func greatestKey(records drey.Bucket) (key uint64, err error) {
 	cursor := records.Cursor(drey.Range{Start: tuple.Append(nil, 1)})
 	if cursor.Last() {
-		last, _, err = tuple.Cut[uint64](cursor.Key())
+		key, _, err = tuple.Cut[uint64](cursor.Key())
 	}
-	return last, 0, err
+	return key, err
 }

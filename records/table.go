@@ -53,14 +53,18 @@ func NewTable[K, V any](name string, key func(V) K, options ...Option[V]) *Table
 }
 
 // Insert adds a record and returns its key, or gives [ErrExists]. In a table from
-// [NewAutoTable], a record whose id is 0 is stored with the next one.
+// [NewAutoTable], a record whose id is 0 is stored with the next one. The caller's
+// record keeps the id 0, even if it is a pointer.
 func (t *Table[K, V]) Insert(b drey.Bucket, record V) (key K, err error) {
 	w, err := t.table.newWriter(b, t.ids)
 	if err != nil {
 		return key, err
 	}
 	defer w.release()
-	if t.ids != nil && t.ids.missing(record) {
+	automatic := t.ids != nil && t.ids.missing(record)
+	if automatic {
+		// An id behind a pointer is the caller's, whose transaction may be run again.
+		defer t.ids.with(record, 0)
 		record, err = t.ids.assign(w.stored, record)
 		if err != nil {
 			return key, err
@@ -71,6 +75,14 @@ func (t *Table[K, V]) Insert(b drey.Bucket, record V) (key K, err error) {
 	}
 	if err := w.findOld(); err != nil {
 		return key, err
+	}
+	if w.replaces && automatic {
+		// The table was written as a NewTable, which leaves the sequence behind.
+		record, err = t.ids.assignAboveKeys(w.records, record)
+		if err != nil {
+			return key, err
+		}
+		return t.Insert(b, record)
 	}
 	if w.replaces {
 		return key, fmt.Errorf("%w: %s in table %q", ErrExists, tuple.Format(w.key), w.name)

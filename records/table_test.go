@@ -252,6 +252,33 @@ func TestIDsGoOnFromKeysThatTheProgramChose(t *testing.T) {
 	}
 }
 
+func TestIDsPassKeysThatWereChosenAfterTheyBegan(t *testing.T) {
+	chosen, auto := NewTable("items", func(i item) int64 { return i.ID }), items()
+	write(newStore(t), func(b drey.Bucket) {
+		must(t, errors.Join(storetest.ErrorOf(auto.Insert(b, item{})), chosen.Put(b, item{ID: 2}), chosen.Put(b, item{ID: 7})))
+		for range 2 {
+			must(t, storetest.ErrorOf(auto.Insert(b, item{})))
+		}
+		wantIDs(t, collect(t, auto.Query, b), 1, 2, 7, 8, 9)
+	})
+}
+
+func TestARecordBehindAPointerKeepsNoID(t *testing.T) {
+	s, record := newStore(t), &item{Name: "a"}
+	table := NewAutoTable("items", func(i **item) *int64 { return &(*i).ID })
+	var ids []int64
+	must(t, s.Optimistic(func(tx drey.Tx) error {
+		id, err := table.Insert(tx.Root(), record)
+		ids = append(ids, id)
+		if len(ids) == 1 { // Another writer takes that id first.
+			fill(s, items(), 1)
+		}
+		return err
+	}))
+	storetest.WantEqual(t, "the id of each attempt", fmt.Sprint(ids), "[1 2]")
+	storetest.WantEqual(t, "the caller's id", record.ID, 0)
+}
+
 func TestIDsRunOut(t *testing.T) {
 	table := NewAutoTable("t", func(id *int32) *int32 { return id })
 	write(newStore(t), func(b drey.Bucket) {
