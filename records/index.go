@@ -100,9 +100,6 @@ func (x *Index[K, V]) addTo(t *table[V]) {
 	if slices.ContainsFunc(t.indexes, func(other *index[V]) bool { return other.Name == added.Name }) {
 		panic(fmt.Sprintf("records: table %q has two indexes called %q", t.name, added.Name))
 	}
-	if len(t.indexes) == maxIndexes {
-		panic(fmt.Sprintf("records: table %q has more than %d indexes", t.name, maxIndexes))
-	}
 	added.table, added.position, added.tokenSeed = t, len(t.indexes), tokenSeed(t.name, added.definition)
 	t.indexes = append(t.indexes, added)
 }

@@ -49,6 +49,9 @@ func NewTable[K, V any](name string, key func(V) K, options ...Option[V]) *Table
 	for _, option := range options {
 		option.addTo(t)
 	}
+	if len(t.indexes) > maxIndexes {
+		panic(fmt.Sprintf("records: table %q has more than %d indexes", name, maxIndexes))
+	}
 	return &Table[K, V]{Query: Query[K, V]{selection[V]{table: t}, format.append}, key: key}
 }
 

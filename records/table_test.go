@@ -172,12 +172,31 @@ func TestWrongDeclarationsPanic(t *testing.T) {
 		`to table "items"`:  func() { used.Unique() },
 		"partial twice":     func() { nameIndex().Partial(nil).Partial(nil) },
 		"Encode and Decode": func() { items(Codec[item]{}) },
+		"more than 255":     func() { items(manyIndexes(maxIndexes + 1)...) },
 	} {
 		func() {
 			defer func() { storetest.WantMention(t, fmt.Errorf("%v", recover()), mention) }()
 			declare()
 		}()
 	}
+}
+
+func manyIndexes(count int) (indexes []Option[item]) {
+	for i := range count {
+		indexes = append(indexes, NewIndex(fmt.Sprint(i), shouted))
+	}
+	return indexes
+}
+
+// The entries of the last id have no key after them to end their range.
+func TestTheLastIndexThatFits(t *testing.T) {
+	last := nameIndex()
+	s, table := newStore(t), items(append(manyIndexes(maxIndexes-1), last)...)
+	fill(s, table, 2)
+	write(s, func(b drey.Bucket) { must(t, table.DropIndex(b, "name")) })
+	must(t, table.Build(t.Context(), s.DB))
+	write(s, func(b drey.Bucket) { wantIDs(t, collect(t, last.Backward(), b), 2, 1) })
+	verify(t, s, table)
 }
 
 func TestWhatIsNotThisTableIsRefused(t *testing.T) {
