@@ -61,5 +61,6 @@ type Stats struct {
 	BackgroundError error
 }
 
-// Stats measures the store. It does no I/O, but for a few small reads if the store has history.
+// Stats measures the store. It does no I/O, unless the store has history, whose size it
+// estimates from some blocks of each table.
 func (db *DB) Stats() Stats { return Stats(db.engine.Stats()) }
