@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/memtable"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/snapshot"
@@ -48,6 +49,9 @@ func (t *Txn) isDead(span row.Span) bool {
 		return false
 	}
 	rows, live := t.snapshot(), false
+	if t.historyLevel() == history.Kept {
+		rows.Now = 0 // a lapsed key stays until the keeper deletes it, so that feeds hear of that
+	}
 	err := rows.Each(span, table.Strict, func(*row.Row) bool {
 		live = true
 		return false
