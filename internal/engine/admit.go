@@ -110,9 +110,11 @@ func (t *Txn) measureFreed(enough int64) (freed int64) {
 	own := snapshot.Snapshot{Uncommitted: all.Uncommitted, Spilled: all.Spilled}
 	committed := t.view.snapshot(all.Values, t.now)
 	add := func(span row.Span) {
-		_ = committed.Each(span, table.Lazy, func(r *row.Row) bool {
-			freed += int64(r.Size()) + tree.ValueBytes(r)
-			return freed < enough
+		_ = fault.Guard(func() error {
+			return committed.Each(span, table.Lazy, func(r *row.Row) bool {
+				freed += int64(r.Size()) + tree.ValueBytes(r)
+				return freed < enough
+			})
 		})
 	}
 	var rows tree.Merged

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/dreydb/drey/internal/catalog"
+	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/history"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/snapshot"
@@ -214,7 +215,8 @@ func (t recordedTxn) Snapshot() *snapshot.Snapshot {
 	return &rows
 }
 
-// StoredExpiry is no read for an optimistic transaction to conflict over.
+// StoredExpiry is no read for an optimistic transaction to conflict over, and a failure of
+// it does not stick.
 func (t recordedTxn) StoredExpiry(key []byte) (int64, error) {
 	v := t.view
 	if !v.expiring() {
@@ -225,10 +227,15 @@ func (t recordedTxn) StoredExpiry(key []byte) (int64, error) {
 	if v.active.Get(key, hash, &found) || v.frozen.Get(key, hash, &found) {
 		return found.Expiry(), nil
 	}
-	if ok, _, err := v.tables.For(key).Get(key, hash, &found); !ok || err != nil {
-		return row.Never, err
-	}
-	return found.Expiry(), nil
+	expiry := row.Never
+	err := fault.Guard(func() error {
+		ok, _, err := v.tables.For(key).Get(key, hash, &found)
+		if ok && err == nil {
+			expiry = found.Expiry()
+		}
+		return err
+	})
+	return expiry, err
 }
 
 // recordClearing records that everything is about to be deleted, but for the root's keys.

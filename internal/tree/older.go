@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/dreydb/drey/internal/blob"
+	"github.com/dreydb/drey/internal/fault"
 	"github.com/dreydb/drey/internal/row"
 	"github.com/dreydb/drey/internal/table"
 )
@@ -12,8 +13,8 @@ import (
 // estimates of what new rows hide are how the policy tells overwrites, which
 // leave garbage, from inserts, which leave none and need far less merging.
 //
-// Every question has a safe answer for when a read fails, so damage to an old
-// table does not stop new commits from being flushed.
+// Every question has a safe answer for when a read fails or faults, so damage to an
+// old table does not stop new commits from being flushed.
 type olderRuns struct {
 	tree           Tree
 	anyLargeValues bool
@@ -63,7 +64,12 @@ func (o *olderRuns) hiddenBy(r *row.Row, hash uint64) int64 {
 	if weight == 0 {
 		return 0
 	}
-	return weight * o.bytesOf(r.Key, hash)
+	var hidden int64
+	_ = fault.Guard(func() error {
+		hidden = o.bytesOf(r.Key, hash)
+		return nil
+	})
+	return weight * hidden
 }
 
 // bytesOf estimates the disk space that key's newest value takes.
@@ -115,15 +121,19 @@ func (o *olderRuns) fewKeys(span row.Span, tableRows int) (keys [][]byte, few bo
 	limit := min(256, tableRows/8)
 	o.rows.Reset(span)
 	o.rows.AddRuns(o.tree.Runs, table.Strict)
-	for r, seen := o.rows.SeekGE(nil), 0; r != nil; r, seen = o.rows.Next(), seen+1 {
-		if seen+o.rows.Passed >= limit {
-			return nil, false
+	err := fault.Guard(func() error {
+		for r, seen := o.rows.SeekGE(nil), 0; r != nil; r, seen = o.rows.Next(), seen+1 {
+			if seen+o.rows.Passed >= limit {
+				return nil
+			}
+			if r.Kind != row.Tombstone {
+				keys = append(keys, bytes.Clone(r.Key))
+			}
 		}
-		if r.Kind != row.Tombstone {
-			keys = append(keys, bytes.Clone(r.Key))
-		}
-	}
-	if o.rows.Err() != nil {
+		few = true
+		return o.rows.Err()
+	})
+	if err != nil || !few {
 		return nil, false
 	}
 	return keys, true
@@ -135,8 +145,11 @@ func (o *olderRuns) partlyCovered(span row.Span) (bytes int64) {
 		for _, s := range run.slicesIn(span) {
 			if !span.Covers(s.Span) {
 				inside := span.Intersect(s.Span)
-				share, _ := shareOf(s.Table, inside)
-				bytes += int64(share*float64(s.Table.FileBytes)) + valueBytesIn(s.Table, inside)
+				_ = fault.Guard(func() error {
+					share, err := shareOf(s.Table, inside)
+					bytes += int64(share*float64(s.Table.FileBytes)) + valueBytesIn(s.Table, inside)
+					return err
+				})
 			}
 		}
 	}

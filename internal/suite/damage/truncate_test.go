@@ -7,17 +7,18 @@ import (
 	"os"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/storetest"
 )
 
 // mappedStore returns a store whose files are all mapped and verified.
-func mappedStore(t *testing.T, valueBytes int) *storetest.Store {
+func mappedStore(t *testing.T, valueBytes int, tunings ...storetest.Tuning) *storetest.Store {
 	if strconv.IntSize == 32 {
 		t.Skip("32-bit systems map no files")
 	}
-	s := storetest.OnDisk(t, drey.Options{Preload: true})
+	s := storetest.In(t, t.TempDir(), drey.Options{Preload: true}, tunings...)
 	s.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(t, tx, 200, valueBytes) })
 	s.Reopen()
 	s.WantNumbered(200, valueBytes)
@@ -80,4 +81,38 @@ func TestTruncatedMappedTableFailsUpkeep(t *testing.T) {
 	storetest.WantError(t, s.Compact(context.Background()), drey.ErrCorrupt)
 	// It must return, though it may well fail.
 	_ = storetest.Receive(t, storetest.InBackground(s.Close))
+}
+
+func TestTruncatedMappedTableKeepsNoNewerRowFromBeingFlushed(t *testing.T) {
+	key := storetest.Numbered(100)
+	for name, write := range map[string]func(drey.Tx) error{
+		"Put":         func(tx drey.Tx) error { return tx.Put(key, []byte("new")) },
+		"Delete":      func(tx drey.Tx) error { return tx.Delete(key) },
+		"DeleteRange": func(tx drey.Tx) error { return tx.DeleteRange(drey.Prefix(key)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := mappedStore(t, 8<<10, storetest.Manual)
+			storetest.Must(t, s.Update(func(tx drey.Tx) error {
+				truncate(s, ".table", 0) // only now, since the first writer looks at the size of every file
+				return write(tx)
+			}))
+			storetest.Must(t, storetest.ErrorOf(s.Step()))
+			storetest.WantEqual(t, "flushes", s.Stats().Flushes, 1)
+			if name == "Put" {
+				storetest.WantValue(t, s, string(key), "new")
+			} else {
+				storetest.WantMissing(t, s, string(key))
+			}
+		})
+	}
+}
+
+func TestTruncatedMappedTableKeepsNoKeyWithHistoryFromBeingReplaced(t *testing.T) {
+	s := mappedStore(t, 1000, storetest.Manual)
+	storetest.Must(t, s.SetHistory(time.Hour))
+	s.PutTTL("lapsing", time.Hour) // A write looks for an old expiry only if some key has one.
+	truncate(s, ".table", 0)
+	key := string(storetest.Numbered(100))
+	storetest.Put(t, s, key+"=new")
+	storetest.WantValue(t, s, key, "new")
 }
