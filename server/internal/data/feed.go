@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,11 +55,23 @@ func (l Lone) History() (*dreyv1.GetHistoryResponse, error) {
 
 // Feed follows the store's own history.
 func (l Lone) Feed(after uint64) (Feed, error) {
-	feed, err := l.DB.Feed(after)
+	kept, err := l.History()
 	if err != nil {
 		return nil, err
 	}
-	return loneFeed{feed}, nil
+	refusal := CheckFeed(after, kept)
+	if errors.Is(refusal, ErrNoHistory) {
+		return nil, refusal
+	}
+	// Only the store knows whether a version ahead of its own is one that a restore has undone.
+	switch feed, err := l.DB.Feed(after); {
+	case err == nil:
+		return loneFeed{feed}, nil
+	case errors.Is(err, drey.ErrHistoryGone):
+		return nil, err
+	default:
+		return nil, cmp.Or(refusal, err)
+	}
 }
 
 type loneFeed struct{ *drey.Feed }

@@ -30,6 +30,13 @@ func (r *Replica) History() (*dreyv1.GetHistoryResponse, error) {
 
 // Feed follows the commits after a version.
 func (r *Replica) Feed(after uint64) (data.Feed, error) {
+	kept, err := r.History()
+	if err == nil {
+		err = data.CheckFeed(after, kept)
+	}
+	if err != nil {
+		return nil, err
+	}
 	if h := r.State().history; after == 0 && h.whole {
 		after = h.after
 	}

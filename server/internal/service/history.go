@@ -36,11 +36,7 @@ var errInterrupted = fault.NotApplied("this server is stopping or out of touch; 
 
 func (h *history) Feed(request *dreyv1.FeedRequest, stream grpc.ServerStreamingServer[dreyv1.FeedResponse]) error {
 	// Catching up comes first, so that a version from another member is never ahead.
-	kept, err := h.GetHistory(stream.Context(), nil)
-	if err == nil {
-		err = data.CheckFeed(request.GetAfter(), kept)
-	}
-	if err != nil {
+	if _, err := h.backend.CatchUp(stream.Context(), false); err != nil {
 		return fault.Status(err)
 	}
 	feed, err := h.backend.Feed(request.GetAfter())

@@ -40,6 +40,7 @@ type Backend interface {
 	// SetHistory commits a checked period of history.
 	SetHistory(context.Context, *dreyv1.SetHistoryRequest) error
 	History() (*dreyv1.GetHistoryResponse, error)
+	// Feed refuses a start that the history does not have.
 	Feed(after uint64) (data.Feed, error)
 
 	// Healthy reports whether calls can be expected to work.
