@@ -213,6 +213,10 @@ func (e *Engine) pinVisible() (rows snapshot.Snapshot, release func()) {
 	held := e.views.pinInternal(&e.views.visible)
 	if held.view.version.History.Period == 0 { // or else lapsed rows stay, as in a merge
 		held.readClock()
+	} else {
+		// The next backup carries on from this one's version, so no crash should give that
+		// to another commit. A store that cannot sync needs its backup all the more.
+		_ = keptStore{e}.makeDurable(held.view)
 	}
 	return held.snapshot(), held.release
 }

@@ -52,6 +52,21 @@ func TestAFollowersFeedReportsNothingThatAPowerCutTakesBack(t *testing.T) {
 	storetest.WantEqual(t, "the version after a power cut", kept{storetest.On(t, disk.CrashImage(loseUnsynced), drey.Options{}), t}.version(), 1)
 }
 
+func TestABackupWithHistoryHasNothingThatAPowerCutTakesBack(t *testing.T) {
+	for _, byFollower := range []bool{false, true} {
+		disk := faulty.New(faulty.Options{})
+		source, follower := followed(t, disk, drey.Options{NoSync: true})
+		keep(t, source.Store)
+		storetest.Must(t, source.Put([]byte("a"), storetest.Noise(1, 2000)))
+		if byFollower {
+			source = follower
+		}
+		storetest.Must(t, source.Backup(t.Context(), folder))
+		const loseUnsynced = 0
+		storetest.WantEqual(t, "the version after a power cut", kept{storetest.On(t, disk.CrashImage(loseUnsynced), drey.Options{}), t}.version(), 1)
+	}
+}
+
 func TestWithoutHistoryTheWriterRecordsForAFollowersFeed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		writer, follower := followed(t, faulty.New(faulty.Options{}), drey.Options{}, func(c *engine.Config) { c.Manual = false })
