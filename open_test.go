@@ -22,7 +22,7 @@ func writeFiles(t *testing.T, dir string, names ...string) {
 }
 
 func TestOpenCreatesMissingFolders(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "a", "b", "store")
+	dir := filepath.Join(storetest.TempDir(t), "a", "b", "store")
 	db := storetest.Need(drey.Open(dir, nil))(t)
 	storetest.Put(t, db, "a=1")
 	storetest.Must(t, db.Close())
@@ -30,7 +30,7 @@ func TestOpenCreatesMissingFolders(t *testing.T) {
 }
 
 func TestStoreStaysPutWhenTheWorkingFolderChanges(t *testing.T) {
-	home, elsewhere := t.TempDir(), t.TempDir()
+	home, elsewhere := storetest.TempDir(t), storetest.TempDir(t)
 	t.Chdir(home)
 	db := storetest.Need(drey.Open("store", nil))(t)
 	t.Chdir(elsewhere)
@@ -41,7 +41,7 @@ func TestStoreStaysPutWhenTheWorkingFolderChanges(t *testing.T) {
 
 func TestForeignFolderIsRefusedAndUntouched(t *testing.T) {
 	for _, name := range []string{"notes.txt", "photos/cat.jpg", "000001.log", "000001.sst", "MANIFEST", ".git/HEAD", manifest.Name} {
-		dir := t.TempDir()
+		dir := storetest.TempDir(t)
 		writeFiles(t, dir, name)
 		before := storetest.Fingerprint(t, dir)
 		for _, options := range []*drey.Options{nil, {ReadOnly: true}} {
@@ -56,7 +56,7 @@ func TestForeignFolderIsRefusedAndUntouched(t *testing.T) {
 }
 
 func TestFileIsNotAStore(t *testing.T) {
-	dir := t.TempDir()
+	dir := storetest.TempDir(t)
 	writeFiles(t, dir, "bolt.db")
 	before := storetest.Fingerprint(t, dir)
 	storetest.WantMention(t, storetest.ErrorOf(drey.Open(filepath.Join(dir, "bolt.db"), nil)), "bolt.db", "folder")
@@ -64,7 +64,7 @@ func TestFileIsNotAStore(t *testing.T) {
 }
 
 func TestLitterIsToleratedAndNeverRemoved(t *testing.T) {
-	dir := t.TempDir()
+	dir := storetest.TempDir(t)
 	litter := []string{".DS_Store", "lost+found/1", "Thumbs.db", ".gitkeep"}
 	later := []string{"notes.txt", "000001.log", "000002-0badcafe.table.bak", "copy of 000003-0badcafe.values"}
 	writeFiles(t, dir, litter...)
@@ -93,7 +93,7 @@ func TestStoreWithoutItsManifestIsNotStartedAfresh(t *testing.T) {
 }
 
 func TestBadOptionsAreRefusedAndCreateNothing(t *testing.T) {
-	dir := filepath.Join(t.TempDir(), "store")
+	dir := filepath.Join(storetest.TempDir(t), "store")
 	for _, c := range []struct {
 		dir     string
 		options drey.Options

@@ -76,7 +76,7 @@ func TestEveryOptionButTheKeyMayChange(t *testing.T) {
 }
 
 func TestInMemoryUsesNoFilesAndForgets(t *testing.T) {
-	t.Chdir(t.TempDir())
+	t.Chdir(storetest.TempDir(t))
 	options := drey.Options{InMemory: true, Memory: 8 << 20, EncryptionKey: storetest.SecretKey}
 	s, other := storetest.In(t, "", options), storetest.In(t, "", options)
 	s.MustUpdate(func(tx drey.Tx) { storetest.PutNumbered(t, tx, 2000, 5000) }) // more than Memory

@@ -42,7 +42,7 @@ func TestOpenPutCloseSyncsOneFile(t *testing.T) {
 func TestCarriedRowsReachEveryCopy(t *testing.T) {
 	s := carry(t, storetest.OnDisk(t, drey.Options{EncryptionKey: storetest.SecretKey}))
 	s.Reopen()
-	backup, checkpoint, salvaged := t.TempDir(), t.TempDir(), t.TempDir()
+	backup, checkpoint, salvaged := storetest.TempDir(t), storetest.TempDir(t), storetest.TempDir(t)
 	storetest.Must(t, errors.Join(s.Backup(t.Context(), backup), s.Checkpoint(checkpoint), s.Close()))
 	storetest.Need(drey.Salvage(t.Context(), s.Dir, salvaged, &s.Options))(t)
 	for _, dir := range []string{backup, checkpoint, salvaged} {
@@ -56,7 +56,7 @@ func TestCarriedRowsReachEveryCopy(t *testing.T) {
 }
 
 func TestACarriedCommitEndsABackup(t *testing.T) {
-	s, dir := carry(t, storetest.OnDisk(t, drey.Options{})), t.TempDir()
+	s, dir := carry(t, storetest.OnDisk(t, drey.Options{})), storetest.TempDir(t)
 	storetest.Must(t, s.Backup(t.Context(), dir))
 	backup := storetest.In(t, dir, drey.Options{})
 	storetest.Put(t, backup, "c=3")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -69,7 +70,16 @@ func On(t StoreTester, disk vfs.FS, options drey.Options, tunings ...Tuning) *St
 // OnDisk opens a store of the usual sizes in a real folder.
 func OnDisk(t *testing.T, options drey.Options) *Store {
 	t.Helper()
-	return In(t, filepath.Join(t.TempDir(), "store"), options)
+	return In(t, filepath.Join(TempDir(t), "store"), options)
+}
+
+// TempDir is t.TempDir for a store. It skips the test where no store can be in a folder.
+func TempDir(t *testing.T) string {
+	t.Helper()
+	if runtime.GOARCH == "wasm" {
+		t.Skip("needs a real folder")
+	}
+	return t.TempDir()
 }
 
 // In opens a store of the usual sizes in the real folder dir.

@@ -32,7 +32,7 @@ func ForVersion1(t *testing.T, test func(*testing.T, Version1), stages ...engine
 // Unpack returns a new folder that holds the store.
 func (v Version1) Unpack(t *testing.T) string {
 	t.Helper()
-	dir := t.TempDir()
+	dir := TempDir(t)
 	for name, data := range v.Files[v.Stage] {
 		Must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 	}

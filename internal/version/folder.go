@@ -83,7 +83,7 @@ func openDir(at Location, access Access) (*files.Dir, error) {
 		}
 		dir, err = files.OpenDir(at.FS, at.Path, at.Limits)
 	}
-	if err != nil && !vfs.IsTransient(err) {
+	if err != nil && !vfs.IsTransient(err) && !errors.Is(err, errors.ErrUnsupported) {
 		return nil, fmt.Errorf("drey: a store is a folder, and this cannot be read as one: %w", err)
 	}
 	return dir, err

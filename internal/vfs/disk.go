@@ -1,8 +1,9 @@
+//go:build !wasm
+
 package vfs
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -95,26 +96,4 @@ func sortedNames(dir *os.File) ([]string, error) {
 	}
 	slices.Sort(names)
 	return names, nil
-}
-
-// pathError names the operation and path behind err, unless it is nil.
-func pathError(op, path string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return classify(&fs.PathError{Op: op, Path: path, Err: err})
-}
-
-// classify makes the system's errors match ErrNoSpace or ErrShortage where they
-// mean that.
-func classify(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case isNoSpace(err):
-		return fmt.Errorf("%w: %w", ErrNoSpace, err)
-	case isShortage(err):
-		return fmt.Errorf("%w: %w", ErrShortage, err)
-	}
-	return err
 }

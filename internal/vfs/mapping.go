@@ -1,11 +1,10 @@
+//go:build !wasm
+
 package vfs
 
 import (
 	"errors"
-	"io"
-	"io/fs"
 	"math/bits"
-	"os"
 	"sync"
 )
 
@@ -19,13 +18,6 @@ var mapped struct {
 
 // maxMappings is half of what Linux allows a process by default.
 const maxMappings = 32 << 10
-
-// Under a limit on address space, files may take a quarter of what is left to
-// them, and never the last of it.
-const (
-	addressSpaceParts = 4
-	minSpareBytes     = 256 << 20
-)
 
 // claimMapping reports whether the process has room to map size more bytes,
 // and if so counts them.
@@ -75,22 +67,10 @@ func (f *diskFile) Map(size int64) (Mapping, error) {
 	return m, nil
 }
 
-func checkMapSize(size, fileSize int64) error {
-	switch {
-	case size < 0:
-		return fs.ErrInvalid
-	case size > fileSize:
-		return io.ErrUnexpectedEOF
-	}
-	return nil
-}
-
 type diskMapping struct {
 	path string
 	data []byte
 }
-
-var pageBytes = int64(os.Getpagesize())
 
 func (m *diskMapping) Bytes() []byte { return m.data }
 
@@ -108,15 +88,4 @@ func (m *diskMapping) Close() error {
 	m.data = nil // the address may soon be another mapping's
 	defer releaseMapping(int64(len(data)))
 	return pathError("unmap", m.path, unmapBytes(data))
-}
-
-// clampSpan returns the part of a span that lies within size bytes.
-func clampSpan(offset, length, size int64) (start, end int64) {
-	if length <= 0 || offset >= size {
-		return 0, 0
-	}
-	if offset < 0 {
-		return 0, max(0, min(offset+length, size))
-	}
-	return offset, offset + min(length, size-offset)
 }
