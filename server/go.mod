@@ -3,7 +3,7 @@ module github.com/dreydb/drey/server
 go 1.26.0
 
 require (
-	github.com/dreydb/drey v0.0.0
+	github.com/dreydb/drey v0.0.0-20261231053101-cdc412b797c2
 	github.com/hashicorp/go-hclog v1.6.2
 	github.com/hashicorp/raft v1.7.2
 	github.com/hashicorp/raft-boltdb/v2 v2.3.1
@@ -44,5 +44,3 @@ require (
 	golang.org/x/text v0.42.0 // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20261208174415-ec42e8b014cb // indirect
 )
-
-replace github.com/dreydb/drey => ../
