@@ -55,6 +55,17 @@ func TestAFollowerKeepsOnlyTheFilesOfItsSnapshots(t *testing.T) {
 	})
 }
 
+func TestAFollowerTakesNoUnflushedValueForGarbage(t *testing.T) {
+	forEveryPair(t, func(p pair) {
+		const size = 100_000
+		p.writer.PutStaged("large", storetest.Noise(1, size))
+		p.wantCaughtUp()
+		if stats := p.follower.Stats(); stats.DiskBytes < size || stats.GarbageBytes > 0 {
+			p.Errorf("%d of %d bytes are garbage", stats.GarbageBytes, stats.DiskBytes)
+		}
+	})
+}
+
 func TestLogsAreReusedUnderAFollower(t *testing.T) {
 	forEveryPair(t, func(p pair) {
 		created := 0
