@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -29,7 +31,7 @@ func (c *checkCommand) run(ctx context.Context, dir string) error {
 		return err
 	}
 	err = c.withProgress(task{title: "checking"}, func(*atomic.Int64) error {
-		return s.read(func(db *drey.DB) error { return db.Check(ctx) })
+		return s.read(func(db *drey.DB) error { return checkAndAdvise(ctx, db) })
 	})
 	if c.json && codeOf(err) == cli.ExitCorrupt {
 		_ = c.beginJSON().Literal("ok", "false").Text("error", err.Error()).End() // the damage matters more
@@ -38,4 +40,17 @@ func (c *checkCommand) run(ctx context.Context, dir string) error {
 		return err
 	}
 	return c.printOK("no damage found in " + dir)
+}
+
+// checkAndAdvise adds to a report of damage what its reader would otherwise get wrong.
+func checkAndAdvise(ctx context.Context, db *drey.DB) error {
+	err := db.Check(ctx)
+	if !errors.Is(err, drey.ErrCorrupt) {
+		return err
+	}
+	err = fmt.Errorf("%w. The check stops there, so other files may be damaged too", err)
+	if db.RestoreSpans() != nil {
+		return fmt.Errorf("%w. This is itself a backup, which backing up again does not mend: back up into a new folder", err)
+	}
+	return err
 }

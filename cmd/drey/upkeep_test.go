@@ -104,9 +104,19 @@ func TestDamageIsNeverPrintedAsData(t *testing.T) {
 		}
 	}
 	sh.same(sh.filesIn(out), nil)
-	if r := sh.exits(cli.ExitCorrupt, line("check", sh.store, "--json")); !strings.HasPrefix(r.stdout, `{"ok":false,"error":`) {
+	if r := sh.exits(cli.ExitCorrupt, line("check", sh.store, "--json"), "other files may be damaged too"); !strings.HasPrefix(r.stdout, `{"ok":false,"error":`) {
 		t.Errorf("check printed %q", r.stdout)
 	}
+}
+
+func TestCheckSaysWhatToDoAboutADamagedBackup(t *testing.T) {
+	sh, backup := newShell(t), filepath.Join(t.TempDir(), "backup")
+	sh.seed(map[string]string{"k": strings.Repeat("v", 2<<20)})
+	sh.ok("backup", sh.store, backup)
+	for name, content := range sh.filesIn(backup) {
+		sh.must(os.WriteFile(filepath.Join(backup, name), []byte(strings.Replace(content, "vvvvvvvv", "vvvvwvvv", 1)), 0o666))
+	}
+	sh.exits(cli.ExitCorrupt, line("check", backup), "back up into a new folder")
 }
 
 func (sh shell) diskBytes(args ...string) int64 {

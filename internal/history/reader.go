@@ -76,7 +76,7 @@ func (r *Reader) enterCommit(rows *commitRows) (changes []byte, err error) {
 		return nil, err
 	}
 	if found == nil {
-		return nil, fmt.Errorf("%w: the store is at version %d, and has not kept the commits after %d", ErrGone, rows.in.Commits.Last, r.After)
+		return nil, fmt.Errorf("%w: the store is at version %d, and has not kept the commits after %d; see SetHistory", ErrGone, rows.in.Commits.Last, r.After)
 	}
 	r.commit, changes, err = readHead(rows.in, found)
 	switch {
