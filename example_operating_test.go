@@ -32,11 +32,14 @@ func ExampleDB_Stats_expvar() {
 	defer db.Close()
 
 	expvar.Publish("drey", expvar.Func(func() any {
-		stats := db.Stats()
+		stats, failure := db.Stats(), ""
+		if stats.BackgroundError != nil {
+			failure = stats.BackgroundError.Error()
+		}
 		return struct {
 			drey.Stats
 			BackgroundError string // JSON would show an error as {}.
-		}{stats, fmt.Sprint(stats.BackgroundError)}
+		}{stats, failure}
 	}))
 
 	var shown struct {
@@ -45,5 +48,5 @@ func ExampleDB_Stats_expvar() {
 	}
 	check(json.Unmarshal([]byte(expvar.Get("drey").String()), &shown))
 	fmt.Printf("%+v\n", shown)
-	// Output: {EstimatedKeys:2 BackgroundError:<nil>}
+	// Output: {EstimatedKeys:2 BackgroundError:}
 }
