@@ -37,17 +37,21 @@ func listCommand() *cobra.Command {
 
 func describe(e experiment.Experiment, sizes experiment.Sizes) string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "%s: %s\n\n", e.Name, e.Summary)
+	item := func(name string, words []string) {
+		out.WriteString(report.Wrap("    ", name+" "+strings.Join(words, " ")))
+	}
+	out.WriteString(report.Wrap("", e.Name+": "+e.Summary) + "\n")
 	for _, c := range e.Cases(sizes) {
-		fmt.Fprintf(&out, "  %s/%s/ %s\n", e.Name, c.Name, strings.Join(c.Rows(), " "))
+		item(e.Name+"/"+c.Name+"/", c.Rows())
 	}
 	stores := map[bool][]string{}
 	for _, column := range e.Columns() {
 		stores[column.Default] = append(stores[column.Default], column.Name)
 	}
-	fmt.Fprintf(&out, "\n  stores: %s\n", strings.Join(stores[true], " "))
+	out.WriteString("\n")
+	item("stores:", stores[true])
 	if len(stores[false]) > 0 {
-		fmt.Fprintf(&out, "  if asked: %s\n", strings.Join(stores[false], " "))
+		item("if asked:", stores[false])
 	}
 	var knobs [][]string
 	for _, k := range experiment.Knobs {

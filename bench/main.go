@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dreydb/drey/bench/internal/report"
 	"github.com/dreydb/drey/bench/internal/runner"
 )
 
@@ -37,6 +39,7 @@ func newCommand(args []string) *cobra.Command {
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.CompletionOptions.DisableDefaultCmd = true
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", report.Width)))
 	root.AddCommand(listCommand(), reportCommand(), compareCommand())
 	return root
 }

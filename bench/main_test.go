@@ -199,23 +199,24 @@ func TestAnInterruptedRunKeepsItsFiguresAndLeavesNoData(t *testing.T) {
 }
 
 func TestReportRewritesTheDocs(t *testing.T) {
-	dir := t.TempDir()
-	docs, saved := filepath.Join(dir, "benchmarks.md"), filepath.Join(dir, "run.json")
-	page, readErr := os.ReadFile("../docs/benchmarks.md")
-	run, err := runTiny(t, "memory", "--run", "one-txn-100kB/write$", "--stores", "drey,bbolt")
-	if err := errors.Join(readErr, err, run.Save(saved), os.WriteFile(docs, page, 0o600)); err != nil {
+	saved := filepath.Join(t.TempDir(), "run.json")
+	run, err := runTiny(t, "point", "--run", "put-synced/64B$", "--stores", "drey,bbolt")
+	if err := errors.Join(err, run.Save(saved)); err != nil {
 		t.Fatal(err)
 	}
-	if err := new(output).execute(t.Context(), "report", saved, "--docs", dir, "--out", filepath.Join(dir, "all")); err != nil {
-		t.Fatal(err)
-	}
+	dir, printed := rewriteCopyOfDocs(t, saved)
 	for file, want := range map[string]string{
-		"benchmarks.md": " . memory --run 'one-txn-100kB/write$' --stores drey,bbolt --tiny\n",
-		"all.md":        "x bbolt |", "all.html": "one-txn-100kB", "memory.svg": "bbolt (",
+		"docs/figures.md":    " . point --run 'put-synced/64B$' --stores drey,bbolt --tiny\n",
+		"docs/benchmarks.md": "fewer than 3 rounds: 1.", "README.md": "fewer than 3 rounds: 1.",
+		"report.md": "x bbolt |", "report.html": "Put 64 B and sync", "docs/summary.svg": "(bbolt)",
 	} {
-		got, err := os.ReadFile(filepath.Join(dir, file))
-		if !strings.Contains(string(got), want) && (file != "memory.svg" || runtime.GOOS == "linux") {
-			t.Errorf("%s lacks %q (%v)", file, want, err)
+		if !strings.Contains(readText(t, dir, file), want) {
+			t.Errorf("%s lacks %q", file, want)
+		}
+	}
+	for _, want := range []string{"three rounds: point/put-synced/64B", "memory.svg is unchanged", "Its figures mean nothing"} {
+		if !strings.Contains(printed, want) {
+			t.Errorf("no %q in:\n%s", want, printed)
 		}
 	}
 }

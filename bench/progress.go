@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/dreydb/drey/bench/internal/report"
 	"github.com/dreydb/drey/bench/internal/result"
 )
 
@@ -35,7 +36,7 @@ func (p *progress) starting(done, total int, name string) {
 func (p *progress) recorded(t result.Trial) {
 	for _, f := range t.Failures {
 		p.clear()
-		fmt.Fprintf(p.out, "%s in %s, %s\n", t.Store, t.Case, f.Summary())
+		fmt.Fprint(p.out, report.Wrap("", fmt.Sprintf("%s in %s, %s", t.Store, t.Case, f.Summary())))
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,12 +16,12 @@ import (
 )
 
 func reportCommand() *cobra.Command {
-	var out, docs string
+	var out, docs, readme string
 	var details bool
 	cmd := &cobra.Command{
 		Use:   "report RUN.json|FOLDER...",
 		Short: "Merge runs into one report",
-		Long:  "Merge runs into one report. A folder stands for the .json files in it. A row that a later run repeats, at the same sizes and with the same stores, is shown once.",
+		Long:  report.Wrap("", "Merge runs into one report. A folder stands for the .json files in it. A row that a later run repeats, at the same sizes and with the same stores, is shown once."),
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			files, err := expandFolders(paths)
@@ -36,14 +37,15 @@ func reportCommand() *cobra.Command {
 			if len(tables) == 0 {
 				return errors.New("those runs have no figures")
 			}
-			if err := publish(cmd, tables, out, details); err != nil || docs == "" {
+			if err := publish(cmd, tables, out, details); err != nil {
 				return err
 			}
-			return rewriteDocs(cmd, tables, docs)
+			return errors.Join(rewriteDocs(cmd, tables, docs), rewriteSummary(cmd, tables, readme))
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", filepath.Join("results", "report"), "write `NAME`.md and NAME.html")
-	cmd.Flags().StringVar(&docs, "docs", "", "rewrite the figures of benchmarks.md, and memory.svg, in this `folder`")
+	cmd.Flags().StringVar(&docs, "docs", "", "rewrite the summary in benchmarks.md, figures.md and the charts in this `folder`")
+	cmd.Flags().StringVar(&readme, "readme", "", "rewrite the summary in this `file`")
 	cmd.Flags().BoolVar(&details, "details", false, "print every metric")
 	return cmd
 }
@@ -115,8 +117,29 @@ func publish(cmd *cobra.Command, tables []*result.Table, out string, details boo
 	return errors.Join(save(cmd, out+".md", []byte(report.Markdown(tables))), save(cmd, out+".html", page))
 }
 
+// rewriteDocs does nothing if dir is empty.
 func rewriteDocs(cmd *cobra.Command, tables []*result.Table, dir string) error {
-	path := filepath.Join(dir, "benchmarks.md")
+	if dir == "" {
+		return nil
+	}
+	if err := rewriteSummary(cmd, tables, filepath.Join(dir, "benchmarks.md")); err != nil {
+		return err
+	}
+	if thin := report.ThinLeads(tables); len(thin) > 0 {
+		cmd.PrintErr(report.Wrap("", "These rows have a lead of fewer than three rounds: "+strings.Join(thin, ", ")))
+	}
+	return errors.Join(
+		save(cmd, filepath.Join(dir, "figures.md"), []byte(report.Figures(tables))),
+		redraw(cmd, tables, filepath.Join(dir, "summary.svg"), report.SummaryChart),
+		redraw(cmd, tables, filepath.Join(dir, "memory.svg"), report.MemoryChart),
+	)
+}
+
+// rewriteSummary does nothing if path is empty.
+func rewriteSummary(cmd *cobra.Command, tables []*result.Table, path string) error {
+	if path == "" {
+		return nil
+	}
 	old, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -125,17 +148,18 @@ func rewriteDocs(cmd *cobra.Command, tables []*result.Table, dir string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if err := save(cmd, path, []byte(page)); err != nil {
-		return err
-	}
-	chart, err := report.MemoryChart(tables)
-	if errors.Is(err, report.ErrNoMemoryFigures) {
-		cmd.PrintErrln("memory.svg is unchanged:", err)
+	return save(cmd, path, []byte(page))
+}
+
+func redraw(cmd *cobra.Command, tables []*result.Table, path string, draw func([]*result.Table) ([]byte, error)) error {
+	chart, err := draw(tables)
+	if errors.Is(err, report.ErrNothingToDraw) {
+		cmd.PrintErrln(filepath.Base(path), "is unchanged:", err)
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return save(cmd, filepath.Join(dir, "memory.svg"), chart)
+	return save(cmd, path, chart)
 }
 
 // save gives the full path, since go run -C has changed the folder under the user.

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dreydb/drey/bench/internal/experiment"
+	"github.com/dreydb/drey/bench/internal/report"
 	"github.com/dreydb/drey/bench/internal/result"
 	"github.com/dreydb/drey/bench/internal/runner"
 	"github.com/dreydb/drey/bench/internal/system"
@@ -36,7 +37,8 @@ func runCommand(args []string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bench [EXPERIMENT...]",
 		Short: "Compare Drey with Badger, bbolt, Pebble and LMDB",
-		Long:  "Compare Drey with Badger, bbolt, Pebble and, if built with -tags lmdb, LMDB; and its records with bolthold and, with -tags sqlite, SQLite. With no arguments, run every experiment at a small size.",
+		Long: report.Wrap("", "Compare Drey with Badger, bbolt, Pebble and, if built with -tags lmdb, LMDB; and its records with bolthold and, with -tags sqlite, SQLite. "+
+			"With no arguments, run the main rows, which takes about ten minutes."),
 		Example: `  go run -C bench . point --full
   go run -C bench . point --run 'random/settled' --stores drey,bbolt --size point.keys=1M
   go run -C bench . large --full --size large.keys=50k --dir /mnt/ssd`,
@@ -60,7 +62,7 @@ func runCommand(args []string) *cobra.Command {
 	flags.StringVar(&f.dir, "dir", os.TempDir(), "`folder` on the disk to test")
 	flags.StringVar(&f.out, "out", "", "write `NAME`.json, NAME.md and NAME.html (default results/DATE-TIME)")
 	flags.BoolVar(&f.details, "details", false, "print every metric")
-	flags.DurationVar(&f.timeLimit, "time-limit", 0, "stop a child that runs longer (default 2m; 1h with --full or --size)")
+	flags.DurationVar(&f.timeLimit, "time-limit", 0, "stop a child that runs longer (default 10m; 1h with --full or --size)")
 	flags.StringVar(&f.memoryLimit, "memory-limit", "", "stop a child with more anonymous memory than this `size` (default 3/4 of RAM)")
 	flags.StringVar(&f.profiles, "cpuprofile", "", "write each child's CPU profile to this `folder`")
 	cmd.MarkFlagsMutuallyExclusive("full", "tiny")
@@ -121,14 +123,18 @@ func (f *runFlags) plan(experiments []string) (*runner.Plan, error) {
 	if f.rounds < 0 || f.timeLimit < 0 {
 		return nil, errors.New("--rounds and --time-limit cannot be negative")
 	}
-	return runner.NewPlan(runner.Selection{
+	selection := runner.Selection{
 		Experiments: experiments, Stores: f.stores, Also: f.also, Once: f.once, Rows: rows, Skip: skip, Sizes: sizes,
 		Brief: preset == experiment.Small && f.rounds == 0,
-	})
+	}
+	if preset == experiment.Small && len(experiments) == 0 && rows == nil {
+		selection.Parts = experiment.DefaultRun
+	}
+	return runner.NewPlan(selection)
 }
 
 func (f *runFlags) limits(machine system.Machine) (runner.Limits, error) {
-	limits := runner.Limits{Time: cmp.Or(f.timeLimit, 2*time.Minute), Memory: machine.Memory / 4 * 3}
+	limits := runner.Limits{Time: cmp.Or(f.timeLimit, 10*time.Minute), Memory: machine.Memory / 4 * 3}
 	if f.full || len(f.sizes) > 0 {
 		limits.Time = cmp.Or(f.timeLimit, time.Hour)
 	}
@@ -162,14 +168,17 @@ func (f *runFlags) run(cmd *cobra.Command, experiments []string, command string)
 	_, rounds := f.preset()
 	run := &result.Run{
 		Format: result.Format, Command: command, Started: time.Now().UTC().Truncate(time.Second),
-		Seed: f.seed, Rounds: cmp.Or(f.rounds, rounds), Machine: system.Describe(f.dir),
+		Seed: f.seed, Rounds: cmp.Or(f.rounds, rounds), Machine: system.Describe(f.dir), Notes: plan.Omissions(),
+	}
+	if f.tiny {
+		run.Notes = append(run.Notes, "The sizes of --tiny only show that everything runs. Its figures mean nothing.")
 	}
 	limits, err := f.limits(run.Machine)
 	if err := errors.Join(err, checkDisk(f.dir, plan)); err != nil {
 		return err
 	}
 	if run.Machine.FileSystem == "tmpfs" {
-		cmd.PrintErrf("%s is in memory, where a sync costs nothing; --dir chooses a disk\n", f.dir)
+		cmd.PrintErr(report.Wrap("", f.dir+" is in memory, where a sync costs nothing; --dir chooses a disk"))
 	}
 	out := strings.TrimSuffix(cmp.Or(f.out, filepath.Join("results", run.Started.Format("20060102-150405"))), ".json")
 	if err := errors.Join(os.MkdirAll(filepath.Dir(out), 0o755), os.MkdirAll(cmp.Or(f.profiles, "."), 0o755)); err != nil {

@@ -38,7 +38,7 @@ func Compare(before, after *result.Run, details bool) string {
 	}
 	fmt.Fprintf(&out, "%d of the %d figures in both runs changed beyond noise.\n", len(c.rows), c.compared)
 	for _, warning := range c.warnings {
-		fmt.Fprintln(&out, warning)
+		out.WriteString(Wrap("", warning))
 	}
 	return out.String()
 }
@@ -65,13 +65,16 @@ func (c *comparison) tables(before, after *result.Table, details bool) {
 		}
 		for _, was := range old.Cells {
 			now := after.Lines[i].Cell(was.Name)
-			wasText, nowText := cellText(before, old, was), cellText(after, after.Lines[i], now)
+			wasText, nowText := shortCellText(before, old, was), shortCellText(after, after.Lines[i], now)
 			if wasText == "" || nowText == "" {
 				continue
 			}
 			c.compared++
 			if change := c.change(was, now, old.Unit); change != "" {
 				c.rows = append(c.rows, []string{before.Name + "/" + old.Name(), old.Metric, was.Name, wasText, nowText, change})
+				if strings.Contains(wasText+nowText, "*") {
+					c.warn(fewerRoundsNote)
+				}
 			}
 		}
 	}

@@ -45,13 +45,16 @@ func quantity(v float64, unit result.Unit) string {
 	if !ok {
 		return digits(v)
 	}
+	if s.Names[0] == "x" && v > 0 {
+		return ratioText(result.Ratio{Value: v})
+	}
 	for len(s.Names) > 1 && v >= s.Step-0.5 {
 		v, s.Names = v/s.Step, s.Names[1:]
 	}
 	return digits(v) + s.Names[0]
 }
 
-func cellText(t *result.Table, l result.Line, c result.Cell) string {
+func figureText(l result.Line, c result.Cell) string {
 	if !c.Measured() {
 		return string(c.Failure)
 	}
@@ -62,10 +65,26 @@ func cellText(t *result.Table, l result.Line, c result.Cell) string {
 	if c.Weaker {
 		text += " †"
 	}
-	if rounds := len(c.ByRound); rounds < t.Run.Rounds {
-		text += fmt.Sprintf(" (%d of %d)", rounds, t.Run.Rounds)
-	}
 	return text
+}
+
+func cellText(t *result.Table, l result.Line, c result.Cell) string {
+	if rounds := len(c.ByRound); c.Measured() && rounds < t.Run.Rounds {
+		return fmt.Sprintf("%s (%d of %d)", figureText(l, c), rounds, t.Run.Rounds)
+	}
+	return figureText(l, c)
+}
+
+// ratioText gives a bound for a ratio that would round to zero.
+func ratioText(r result.Ratio) string {
+	const least = 0.01
+	switch {
+	case r.Value >= least:
+		return r.Bound + digits(r.Value) + "x"
+	case r.Bound == ">":
+		return ">" + strconv.FormatFloat(r.Value, 'g', 1, 64) + "x"
+	}
+	return "<" + digits(least) + "x"
 }
 
 func leadText(l result.Line) string {
@@ -73,10 +92,7 @@ func leadText(l result.Line) string {
 	if !ok {
 		return ""
 	}
-	if r.Value < 0.01 && r.Bound != ">" {
-		r.Bound, r.Value = "<", 0.01
-	}
-	return r.Bound + digits(r.Value) + "x " + r.Against
+	return ratioText(r) + " " + r.Against
 }
 
 func floorText(l result.Line) string {
@@ -84,43 +100,7 @@ func floorText(l result.Line) string {
 	if !ok {
 		return ""
 	}
-	return digits(r.Value) + "x"
-}
-
-// grid is a table as text.
-type grid struct {
-	Header []string
-	Rows   [][]string
-}
-
-const labelColumns = 2
-
-// newGrid lays out the lines that keep picks, without the columns that stay empty.
-func newGrid(t *result.Table, keep func(result.Line) bool) grid {
-	g := grid{Header: []string{"row", "metric"}}
-	for _, store := range t.Stores {
-		g.Header = append(g.Header, store.Name)
-	}
-	g.Header = append(g.Header, "Drey's lead", "Drey ÷ floor")
-	for _, l := range t.Lines {
-		if !keep(l) {
-			continue
-		}
-		row := []string{l.Name(), l.Metric}
-		for _, c := range l.Cells {
-			row = append(row, cellText(t, l, c))
-		}
-		g.Rows = append(g.Rows, append(row, leadText(l), floorText(l)))
-	}
-	for column := len(g.Header) - 1; column >= labelColumns; column-- {
-		if !slices.ContainsFunc(g.Rows, func(row []string) bool { return row[column] != "" }) {
-			g.Header = slices.Delete(g.Header, column, column+1)
-			for i, row := range g.Rows {
-				g.Rows[i] = slices.Delete(row, column, column+1)
-			}
-		}
-	}
-	return g
+	return ratioText(r)
 }
 
 func isMain(l result.Line) bool   { return !l.Detail }
@@ -158,6 +138,18 @@ func notes(t *result.Table) (list []string) {
 		for _, f := range trial.Failures {
 			if slices.ContainsFunc(f.Rows, func(row string) bool { return t.Has(trial.Case, row) }) {
 				add(trial.Store + ", " + f.Summary())
+			}
+		}
+	}
+	return list
+}
+
+// runNotes returns what the runs say of themselves, each once.
+func runNotes(tables []*result.Table) (list []string) {
+	for _, t := range tables {
+		for _, note := range t.Run.Notes {
+			if !slices.Contains(list, note) {
+				list = append(list, note)
 			}
 		}
 	}

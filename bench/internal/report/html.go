@@ -3,6 +3,8 @@ package report
 import (
 	"bytes"
 	_ "embed"
+	"encoding/base64"
+	"errors"
 	"html/template"
 	"slices"
 
@@ -23,6 +25,10 @@ var (
 )
 
 type page struct {
+	Summary         grid
+	Caption         string
+	SummaryChart    template.URL
+	Notes           []string
 	Sections        []section
 	Charts          []chart // a section refers to them by index
 	Scales          map[result.Unit]scale
@@ -74,6 +80,9 @@ type curve struct {
 // HTML returns one page that needs no other file and no network.
 func HTML(tables []*result.Table) ([]byte, error) {
 	p := page{Scales: scales, Legend: legend, Licence: chartLicence, Style: pageStyle, Library: chartLibrary, Script: pageScript}
+	if err := p.addSummary(tables); err != nil {
+		return nil, err
+	}
 	for _, t := range tables {
 		p.addSection(t)
 	}
@@ -86,8 +95,19 @@ func HTML(tables []*result.Table) ([]byte, error) {
 	return out.Bytes(), err
 }
 
+func (p *page) addSummary(tables []*result.Table) error {
+	s := summarize(tables)
+	p.Summary, p.Caption, p.Notes = s.grid(), s.caption(), runNotes(tables)
+	svg, err := s.chart()
+	if errors.Is(err, ErrNothingToDraw) {
+		return nil
+	}
+	p.SummaryChart = template.URL("data:image/svg+xml;base64," + base64.StdEncoding.EncodeToString(svg))
+	return err
+}
+
 func (p *page) addSection(t *result.Table) {
-	s := section{Table: t, Conditions: conditions(t), Notes: notes(t), Main: newGrid(t, isMain), Details: newGrid(t, isDetail)}
+	s := section{Table: t, Conditions: conditions(t), Notes: notes(t), Main: newGrid(t, isMain, cellText), Details: newGrid(t, isDetail, cellText)}
 	s.First = len(p.Sections) == 0 || p.Sections[len(p.Sections)-1].Name != t.Name
 	for i, l := range t.Lines {
 		var charts []chart

@@ -7,20 +7,26 @@ import (
 	"github.com/dreydb/drey/bench/internal/result"
 )
 
-// Markdown returns the tables, each with its command, rounds and hardware.
+// Markdown returns the summary and the tables, each with its command, rounds and hardware.
 func Markdown(tables []*result.Table) string {
 	var out strings.Builder
+	if s := summarize(tables); len(s) > 0 {
+		out.WriteString(s.markdown() + "\n")
+	}
+	for _, note := range runNotes(tables) {
+		out.WriteString(note + "\n\n")
+	}
 	out.WriteString(legend + "\n")
 	for i, t := range tables {
 		if i == 0 || tables[i-1].Name != t.Name {
 			fmt.Fprintf(&out, "\n### %s\n\n%s.\n", t.Name, t.Summary)
 		}
-		fmt.Fprintf(&out, "\n    %s\n\n%s\n\n%s\n", t.Run.Command, conditions(t), newGrid(t, isMain).markdown())
+		fmt.Fprintf(&out, "\n    %s\n\n%s\n\n%s\n", t.Run.Command, conditions(t), newGrid(t, isMain, cellText).markdown())
 		for _, note := range notes(t) {
 			fmt.Fprintf(&out, "- %s\n", note)
 		}
 		out.WriteString("\n<details><summary>More metrics, versions and settings</summary>\n\n")
-		if details := newGrid(t, isDetail); len(details.Rows) > 0 {
+		if details := newGrid(t, isDetail, cellText); len(details.Rows) > 0 {
 			out.WriteString(details.markdown() + "\n")
 		}
 		for _, store := range t.Stores {
@@ -31,6 +37,10 @@ func Markdown(tables []*result.Table) string {
 	return strings.ReplaceAll(out.String(), "\n\n\n", "\n\n")
 }
 
-func (g grid) markdown() string { return g.writer(labelColumns).RenderMarkdown() + "\n" }
+func (g grid) markdown() string {
+	w, configs := g.writer()
+	w.SetColumnConfigs(configs)
+	return w.RenderMarkdown() + "\n"
+}
 
 func versioned(s result.Store) string { return strings.TrimSpace(s.Name + " " + s.Version) }

@@ -48,6 +48,14 @@ func TestLeadIsTheMedianOfEachRoundsRatioToTheBestRival(t *testing.T) {
 	expect(t, Markdown(result.Tables(newRun(rate, values))), "| 0.02x slow |")
 }
 
+func TestATinyRatioIsNotPrintedAsZero(t *testing.T) {
+	values := rounds{"drey": {1}, "floor": {900}}
+	expect(t, Markdown(result.Tables(newRun(timing, values))), "| 900 ns | <0.01x |")
+
+	share := result.Figure{Row: "r", Metric: "disk ÷ data", Unit: result.Times}
+	expect(t, Markdown(result.Tables(newRun(share, rounds{"drey": {0.001}}))), "| <0.01x |")
+}
+
 func TestMarksOfACell(t *testing.T) {
 	for want, change := range map[string]func(quick *result.Trial){
 		"| 20.0 ns † | 9.00x slow |":   func(quick *result.Trial) { quick.Figures[0].Weaker = true },
@@ -93,7 +101,7 @@ func TestCompareShowsOnlyChangesBeyondNoise(t *testing.T) {
 }
 
 func TestSpliceKeepsTheRestOfThePage(t *testing.T) {
-	tables := result.Tables(newRun(timing, rounds{"drey": {10}}))
+	tables := result.Tables(newPutRun(rounds{"drey": {10}}))
 	once, err := Splice("above\n"+figuresStart+"\nstale\n"+figuresEnd+"\nbelow\n", tables)
 	if err != nil || strings.Contains(once, "stale") {
 		t.Fatalf("%v:\n%s", err, once)
@@ -105,6 +113,9 @@ func TestSpliceKeepsTheRestOfThePage(t *testing.T) {
 	if _, err := Splice("no markers", tables); err == nil {
 		t.Error("a page without markers was accepted")
 	}
+	if _, err := Splice(once, result.Tables(newRun(timing, rounds{"drey": {10}}))); err == nil {
+		t.Error("runs with no line of the summary emptied it")
+	}
 }
 
 func TestTheDocsSayWhatTablesShareOnceAndLeaveOutDetails(t *testing.T) {
@@ -112,12 +123,12 @@ func TestTheDocsSayWhatTablesShareOnceAndLeaveOutDetails(t *testing.T) {
 	first, second := newRun(timing, rounds{"drey": {9000}, "slow": {10}}), newRun(timing, rounds{"drey": {7}})
 	first.Machine.CPU, second.Machine.CPU = "abacus", "abacus"
 	first.Experiments[0].Trials[0].Figures = append(first.Experiments[0].Trials[0].Figures, detail)
-	page := digest(result.Tables(first, second))
+	page := Figures(result.Tables(first, second))
 	if expect(t, page, "<0.01x slow", "7.00 ns"); strings.Count(page, "abacus") != 1 || strings.Contains(page, "B/op") {
 		t.Errorf("the page is:\n%s", page)
 	}
 	second.Machine.CPU = "slide rule"
-	expect(t, digest(result.Tables(first, second)), "abacus", "slide rule")
+	expect(t, Figures(result.Tables(first, second)), "abacus", "slide rule")
 }
 
 func TestMemoryChartLabelsEachBarWithItsOwnFigures(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/dreydb/drey/bench/internal/result"
 )
 
-// ErrNoMemoryFigures means that there is nothing for MemoryChart to draw.
-var ErrNoMemoryFigures = errors.New("no run has figures of the memory experiment")
+// ErrNothingToDraw means that no run has the figures of a chart.
+var ErrNothingToDraw = errors.New("no run has its figures")
 
 // MemoryChart draws each store's peak memory, with its time, in the case of the
 // memory experiment that has figures for the most stores.
@@ -29,7 +29,7 @@ func MemoryChart(tables []*result.Table) ([]byte, error) {
 		}
 	}
 	if best == nil {
-		return nil, ErrNoMemoryFigures
+		return nil, ErrNothingToDraw
 	}
 	return drawMemory(best, best.Lines[place], best.Lines[place-1])
 }
@@ -45,12 +45,11 @@ func drawMemory(t *result.Table, peak, elapsed result.Line) ([]byte, error) {
 		if c.Measured() {
 			value = c.Median()
 		}
-		outcome, _, _ := strings.Cut(cellText(t, elapsed, elapsed.Cell(c.Name)), " (") // less its count of rounds
-		names = append(names, fmt.Sprintf("%s (%s)", c.Name, outcome))
+		names = append(names, fmt.Sprintf("%s (%s)", c.Name, figureText(elapsed, elapsed.Cell(c.Name))))
 		values = append(values, value)
 	}
 	if len(values) == 0 {
-		return nil, ErrNoMemoryFigures
+		return nil, ErrNothingToDraw
 	}
 	chart := charts.NewBarChartOptionWithData([][]float64{values})
 	chart.Horizontal = true
@@ -76,6 +75,10 @@ func drawMemory(t *result.Table, peak, elapsed result.Line) ([]byte, error) {
 	if err := painter.BarChart(chart); err != nil {
 		return nil, err
 	}
+	return svgOf(painter)
+}
+
+func svgOf(painter *charts.Painter) ([]byte, error) {
 	// The layout is for Roboto. Where that is missing, a wider font would overlap the bars.
 	svg, err := painter.Bytes()
 	return bytes.ReplaceAll(svg, []byte("'Roboto Medium',"), []byte("Roboto,Arial,Helvetica,")), err

@@ -2,56 +2,65 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
-
-	"github.com/jedib0t/go-pretty/v6/table"
-	"github.com/jedib0t/go-pretty/v6/text"
 
 	"github.com/dreydb/drey/bench/internal/result"
 )
 
-// Terminal returns the tables as plain text, with every metric if details is set.
+// Terminal returns the tables as plain text, with every metric if details is
+// set. The summary comes last, where it stays on the screen.
 func Terminal(tables []*result.Table, details bool) string {
 	var out strings.Builder
 	for _, t := range tables {
-		fmt.Fprintf(&out, "%s: %s\n%s\n", t.Name, t.Summary, conditions(t))
-		out.WriteString(newGrid(t, func(l result.Line) bool { return details || isMain(l) }).text())
+		out.WriteString(Wrap("", t.Name+": "+t.Summary) + Wrap("", conditions(t)))
+		g := newGrid(t, func(l result.Line) bool { return details || isMain(l) }, shortCellText)
+		for _, band := range g.withRatiosFirst().withStackedNames().bands() {
+			out.WriteString("\n" + band.withoutRepeatedNames().text())
+		}
 		for _, note := range notes(t) {
-			fmt.Fprintln(&out, note)
+			out.WriteString(Wrap("", note))
 		}
 		out.WriteString("\n")
 	}
-	return out.String() + legend + "\n"
+	out.WriteString(Wrap("", legend+" "+fewerRoundsNote))
+	if s := summarize(tables); len(s) > 0 {
+		fmt.Fprintf(&out, "\nSummary\n\n%s\n%s", s.grid().text(), Wrap("", s.caption()))
+	}
+	for _, note := range runNotes(tables) {
+		out.WriteString("\n" + Wrap("", note))
+	}
+	return out.String()
 }
 
-// Columns returns rows of text, aligned under a header.
-func Columns(header []string, rows [][]string) string {
-	return grid{header, rows}.writer(len(header)).Render() + "\n"
+const fewerRoundsNote = "A figure with * is of fewer rounds than its run had."
+
+// shortCellText has a mark in place of cellText's count of rounds.
+func shortCellText(t *result.Table, l result.Line, c result.Cell) string {
+	if c.Measured() && len(c.ByRound) < t.Run.Rounds {
+		return figureText(l, c) + "*"
+	}
+	return figureText(l, c)
 }
 
-func (g grid) text() string { return g.writer(labelColumns).Render() + "\n" }
-
-// writer aligns the first labels columns left, and the figures after them right.
-func (g grid) writer(labels int) table.Writer {
-	w := table.NewWriter()
-	w.SetStyle(table.StyleLight)
-	w.Style().Format.Header = text.FormatDefault
-	w.Style().Options.DrawBorder = false
-	w.AppendHeader(tableRow(g.Header))
-	for _, row := range g.Rows {
-		w.AppendRow(tableRow(row))
+// withRatiosFirst moves the ratios next to the first store, which is Drey, so
+// that a table's first band tells the outcome.
+func (g grid) withRatiosFirst() grid {
+	var stores, ratios []int
+	for column := g.Labels; column < len(g.Header); column++ {
+		if name := g.Header[column]; name == leadHeader || name == floorHeader {
+			ratios = append(ratios, column)
+		} else {
+			stores = append(stores, column)
+		}
 	}
-	var configs []table.ColumnConfig
-	for column := labels; column < len(g.Header); column++ {
-		configs = append(configs, table.ColumnConfig{Number: column + 1, Align: text.AlignRight, AlignHeader: text.AlignRight})
-	}
-	w.SetColumnConfigs(configs)
-	return w
+	return g.pick(slices.Insert(stores, min(1, len(stores)), ratios...))
 }
 
-func tableRow(cells []string) (row table.Row) {
-	for _, cell := range cells {
-		row = append(row, cell)
+// withStackedNames puts a store's settings under its name, which is then no wider than a figure.
+func (g grid) withStackedNames() grid {
+	for column, name := range g.Header {
+		g.Header[column] = strings.Replace(name, "-", "-\n", 1)
 	}
-	return row
+	return g
 }

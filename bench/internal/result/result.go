@@ -24,6 +24,7 @@ type Run struct {
 	Seed        uint64         `json:"seed"`
 	Rounds      int            `json:"rounds"`
 	Machine     system.Machine `json:"machine"`
+	Notes       []string       `json:"notes,omitempty"` // what a reader must know of the whole run
 	Experiments []*Experiment  `json:"experiments"`
 }
 

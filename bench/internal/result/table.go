@@ -159,19 +159,27 @@ func (t *Table) markFailed(trial Trial, row string, cause Cause) {
 type Ratio struct {
 	Value   float64
 	Against string
+	Rounds  int    // in which both have a figure
 	Bound   string // ">" or "<" if one side's figure is only a bound
 }
 
-// Lead returns how many times better the subject is than the best rival that
-// keeps the same promises. Below 1 it is a loss.
-func (l Line) Lead() (Ratio, bool) {
-	var best Cell
+// BestRival returns the best of the rivals that keep the same promises. It is empty if there is none.
+func (l Line) BestRival() (best Cell) {
 	for _, c := range l.Cells {
 		if c.Role == Rival && c.Measured() && !c.Weaker && (!best.Measured() || c.Median() > best.Median() == l.Unit.MoreIsBetter()) {
 			best = c
 		}
 	}
-	over, under := best, l.role(Subject)
+	return best
+}
+
+// Lead returns how many times better the subject is than the best rival. Below 1 it is a loss.
+func (l Line) Lead() (Ratio, bool) { return l.LeadOf(l.role(Subject)) }
+
+// LeadOf is Lead for any cell of the line.
+func (l Line) LeadOf(c Cell) (Ratio, bool) {
+	best := l.BestRival()
+	over, under := best, c
 	if l.Unit.MoreIsBetter() {
 		over, under = under, over
 	}
@@ -202,7 +210,7 @@ func divide(over, under Cell, against string) (Ratio, bool) {
 		return Ratio{}, false
 	}
 	slices.Sort(ratios)
-	r := Ratio{Value: median(ratios), Against: against}
+	r := Ratio{Value: median(ratios), Against: against, Rounds: len(ratios)}
 	if over.AtLeast {
 		r.Bound = ">"
 	} else if under.AtLeast {

@@ -26,12 +26,15 @@ type Selection struct {
 	// Brief saves time among the default stores. A secondary one gets one round,
 	// and a case that waits gets one round without them.
 	Brief bool
+	// Parts, if set, are all the rows that may be measured, and give their default stores.
+	Parts []experiment.Part
 }
 
 // Plan is a selection, resolved.
 type Plan struct {
 	sizes       experiment.Sizes
 	experiments []plannedExperiment
+	partial     bool // it is limited to some parts
 }
 
 type plannedExperiment struct {
@@ -83,7 +86,7 @@ func NewPlan(s Selection) (*Plan, error) {
 			return nil, fmt.Errorf("there is no experiment %q; the list command shows them", name)
 		}
 	}
-	p := &Plan{sizes: s.Sizes}
+	p := &Plan{sizes: s.Sizes, partial: len(s.Parts) > 0}
 	for _, e := range experiment.All() {
 		if len(s.Experiments) > 0 && !slices.Contains(s.Experiments, e.Name) {
 			continue
@@ -101,24 +104,15 @@ func NewPlan(s Selection) (*Plan, error) {
 func (s Selection) plan(e experiment.Experiment) plannedExperiment {
 	planned, used := plannedExperiment{Experiment: e}, map[string]bool{}
 	for i, c := range e.Cases(s.Sizes) {
-		pc := plannedCase{Case: c, index: i, wanted: slices.DeleteFunc(c.Rows(), func(row string) bool {
-			path := e.Name + "/" + c.Name + "/" + row
-			return s.Rows != nil && !s.Rows.MatchString(path) || s.Skip != nil && s.Skip.MatchString(path)
-		})}
-		for _, column := range e.Columns() {
-			asked := slices.Contains(slices.Concat(s.Stores, s.Also, s.Once), column.Name)
-			byDefault := len(s.Stores) == 0 && column.Default && !slices.Contains(c.NotByDefault, column.Name)
-			brief := s.Brief && !asked
-			if !asked && !byDefault || brief && c.Waits && column.Secondary || len(rowsOf(c.StepsOf(column.Name), pc.wanted)) == 0 {
-				continue
+		for _, part := range s.partsOf(e, c) {
+			pc := s.planCase(e, c, part)
+			pc.index = i
+			for _, store := range pc.stores {
+				used[store] = true
 			}
-			pc.stores, used[column.Name] = append(pc.stores, column.Name), true
-			if slices.Contains(s.Once, column.Name) || brief && (c.Waits || column.Secondary) {
-				pc.once = append(pc.once, column.Name)
+			if len(pc.stores) > 0 {
+				planned.cases = append(planned.cases, pc)
 			}
-		}
-		if len(pc.stores) > 0 {
-			planned.cases = append(planned.cases, pc)
 		}
 	}
 	for _, column := range e.Columns() {
@@ -128,6 +122,44 @@ func (s Selection) plan(e experiment.Experiment) plannedExperiment {
 		}
 	}
 	return planned
+}
+
+// partsOf returns the selection's parts, or else one with all of a case and its default stores.
+func (s Selection) partsOf(e experiment.Experiment, c experiment.Case) []experiment.Part {
+	if len(s.Parts) > 0 {
+		return s.Parts
+	}
+	var whole experiment.Part
+	for _, column := range e.Columns() {
+		switch {
+		case !column.Default || slices.Contains(c.NotByDefault, column.Name) || s.Brief && c.Waits && column.Secondary:
+		case c.Waits || column.Secondary:
+			whole.Once = append(whole.Once, column.Name)
+		default:
+			whole.Stores = append(whole.Stores, column.Name)
+		}
+	}
+	return []experiment.Part{whole}
+}
+
+func (s Selection) planCase(e experiment.Experiment, c experiment.Case, part experiment.Part) plannedCase {
+	pc := plannedCase{Case: c, wanted: slices.DeleteFunc(c.Rows(), func(row string) bool {
+		path := e.Name + "/" + c.Name + "/" + row
+		lacks := func(rows *regexp.Regexp) bool { return rows != nil && !rows.MatchString(path) }
+		return lacks(part.Rows) || lacks(s.Rows) || s.Skip != nil && s.Skip.MatchString(path)
+	})}
+	for _, column := range e.Columns() {
+		asked := slices.Contains(slices.Concat(s.Stores, s.Also, s.Once), column.Name)
+		byDefault := len(s.Stores) == 0 && slices.Contains(slices.Concat(part.Stores, part.Once), column.Name)
+		if !asked && !byDefault || len(rowsOf(c.StepsOf(column.Name), pc.wanted)) == 0 {
+			continue
+		}
+		pc.stores = append(pc.stores, column.Name)
+		if slices.Contains(s.Once, column.Name) || s.Brief && !asked && slices.Contains(part.Once, column.Name) {
+			pc.once = append(pc.once, column.Name)
+		}
+	}
+	return pc
 }
 
 // rowsOf returns those of wanted that some of the steps measure.

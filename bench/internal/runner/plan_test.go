@@ -3,6 +3,8 @@ package runner
 import (
 	"maps"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/dreydb/drey/bench/internal/experiment"
@@ -38,6 +40,38 @@ func TestABriefRunCutsRoundsOnlyOfStoresNobodyAskedFor(t *testing.T) {
 		}
 		if !maps.Equal(got, c.want) {
 			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestEveryPartOfTheDefaultRunIsPlannedAsItIsWritten(t *testing.T) {
+	sizes, err := experiment.NewSizes(experiment.Small)
+	if err != nil {
+		t.Fatal(err)
+	}
+	notBuilt := func(store string) bool {
+		tag, _, _ := strings.Cut(store, "-")
+		return slices.Contains(buildTags, tag) && !slices.Contains(BuildTags(), tag)
+	}
+	for _, part := range experiment.DefaultRun {
+		plan, err := NewPlan(Selection{Sizes: sizes, Brief: true, Parts: []experiment.Part{part}})
+		if err != nil {
+			t.Fatalf("%s: %v", part.Rows, err)
+		}
+		got, want := map[string]int{}, map[string]int{}
+		for _, c := range plan.experiments[0].cases {
+			for _, store := range c.stores {
+				got[store] = c.roundsOf(store, 3)
+			}
+		}
+		for _, store := range slices.DeleteFunc(slices.Clone(part.Stores), notBuilt) {
+			want[store] = 3
+		}
+		for _, store := range part.Once {
+			want[store] = 1
+		}
+		if !maps.Equal(got, want) {
+			t.Errorf("%s has the rounds %v, want %v", part.Rows, got, want)
 		}
 	}
 }
