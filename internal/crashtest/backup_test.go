@@ -120,7 +120,7 @@ func (b backupTrial) again(disk *faulty.Disk) error {
 
 func (b backupTrial) eachHolds(disks []*faulty.Disk) error {
 	for i, disk := range disks {
-		crashes++
+		crashes.Add(1)
 		if err := b.holds(disk, b.previous, b.next); err != nil {
 			return fmt.Errorf("crash %d of %d: %w", i, len(disks), err)
 		}
@@ -148,11 +148,11 @@ func (b backupTrial) isComplete(disk *faulty.Disk) error {
 }
 
 func TestPowerCutAtEveryStepOfABackup(t *testing.T) {
-	before := crashes
+	before := crashes.Load()
 	forChosenSeeds(t, []uint64{96, 11, 38}, func(s scenario) error {
 		return forBackups(s, backupTrial.crashEverywhere)
 	})
-	t.Logf("%d crashes", crashes-before)
+	t.Logf("%d crashes", crashes.Load()-before)
 }
 
 // crashEverywhere makes the backup, and makes it again after some of the kills.

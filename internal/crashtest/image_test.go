@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
@@ -18,7 +19,7 @@ const (
 )
 
 // crashes counts the images that were recovered and verified.
-var crashes int
+var crashes atomic.Int64
 
 // An image is a disk after a crash, and what the store on it may hold.
 type image struct {
@@ -94,7 +95,7 @@ func (i image) resume() *run {
 // verify recovers the store and checks it. A few are first read as they lie,
 // and a few must take another commit and end with no stray file.
 func (i image) verify() error {
-	crashes++
+	crashes.Add(1)
 	r := i.resume()
 	steps := []func() error{r.open, r.check}
 	switch r.random.IntN(16) {
@@ -183,7 +184,7 @@ func verifyAll(images []image) error {
 // crashAgain crashes at every step of the image's recovery, and of a commit
 // after that.
 func (i image) crashAgain() error {
-	crashes++
+	crashes.Add(1)
 	r := i.resume()
 	images := r.recordCrashes()
 	err := r.examine(r.open, r.smallCommit, func() error {

@@ -54,14 +54,14 @@ func secondCrashOdds(i image) uint64 {
 }
 
 func TestPowerCutAtEveryStep(t *testing.T) {
-	seen, before := map[activity]bool{}, crashes
+	seen, before := map[activity]bool{}, crashes.Load()
 	// These have every mix of the main options, and every activity, in few steps.
 	seeds, ran := []uint64{152, 233, 50, 123, 76, 21, 158, 167}, 0
 	forChosenSeeds(t, seeds, func(s scenario) error {
 		ran++
 		return crashEverywhere(s, workloadActions, seen)
 	})
-	t.Logf("%d crashes", crashes-before)
+	t.Logf("%d crashes", crashes.Load()-before)
 	if ran < len(seeds) {
 		return
 	}

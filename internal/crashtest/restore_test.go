@@ -62,7 +62,7 @@ func (b backupTrial) isRestored(disk *faulty.Disk, version uint64) (opens bool, 
 
 // restoresAfterCrash wants a restore to be whole already, or else to be once it is run again.
 func (b backupTrial) restoresAfterCrash(disk *faulty.Disk, version uint64) error {
-	crashes++
+	crashes.Add(1)
 	if opens, err := b.isRestored(disk, version); opens || err != nil {
 		return err
 	}

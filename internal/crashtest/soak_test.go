@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"testing"
 	"time"
 )
@@ -39,11 +40,13 @@ func TestSoak(t *testing.T) {
 	if *soakFor == 0 && *soakSeed < 0 {
 		t.Skip("runs only with -soak or -seed")
 	}
+	// The images of a long workload outgrow the usual limit, and the collector would thrash.
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(2 << 30))
 	first := uint64(*soakSeed)
 	if *soakSeed < 0 {
 		first = rand.Uint64N(1 << 40)
 	}
-	start, before, seed := time.Now(), crashes, first
+	start, before, seed := time.Now(), crashes.Load(), first
 	for ; seed == first || time.Since(start) < *soakFor && !t.Failed(); seed++ {
 		s := newScenario(seed)
 		if mix(seed, 10)%3 == 0 {
@@ -52,18 +55,33 @@ func TestSoak(t *testing.T) {
 			s.history = mix(seed, 12)%3 == 0
 		}
 		// A hang or a panic must not take the seed with it.
-		watchdog := time.AfterFunc(5*time.Minute, func() { panic(s.String() + " hangs") })
+		ended := make(chan struct{})
+		go watchForHang(s, ended)
 		err := simulate(t, func() error {
 			defer nameOnPanic(s)
 			return everything(s)
 		})
-		if watchdog.Stop(); err != nil {
+		if close(ended); err != nil {
 			t.Errorf("%v: %v\nreplay it with -run Soak -seed %d", s, err, seed)
 		}
 	}
-	count, elapsed := crashes-before, time.Since(start)
+	count, elapsed := crashes.Load()-before, time.Since(start)
 	t.Logf("%d simulated crashes in %v (%.0f a second), seeds %d to %d",
 		count, elapsed.Round(time.Second), float64(count)/elapsed.Seconds(), first, seed-1)
+}
+
+// watchForHang goes by progress, since a long scenario on a busy machine takes many minutes.
+func watchForHang(s scenario, ended <-chan struct{}) {
+	for before := int64(-1); before != crashes.Load(); {
+		before = crashes.Load()
+		select {
+		case <-ended:
+			return
+		case <-time.After(5 * time.Minute):
+		}
+	}
+	debug.SetTraceback("all")
+	panic(s.String() + " hangs")
 }
 
 func nameOnPanic(s scenario) {
