@@ -10,7 +10,6 @@ import (
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/manifest"
 	"github.com/dreydb/drey/internal/storetest"
-	"github.com/dreydb/drey/internal/vfs"
 )
 
 func writeFiles(t *testing.T, dir string, names ...string) {
@@ -48,8 +47,8 @@ func TestForeignFolderIsRefusedAndUntouched(t *testing.T) {
 			storetest.WantMention(t, storetest.ErrorOf(drey.Open(dir, options)), filepath.Base(dir))
 		}
 		storetest.WantMention(t, drey.Rekey(dir, storetest.SecretKey, storetest.OtherKey), filepath.Base(dir))
-		if name == manifest.Name { // some systems lock a folder through a file in it
-			_ = os.Remove(filepath.Join(dir, vfs.LockName))
+		if name == manifest.Name {
+			storetest.RemoveLock(dir)
 		}
 		storetest.WantUntouched(t, dir, before)
 	}

@@ -2,6 +2,7 @@ package drey_test
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,7 +37,28 @@ func TestOldestTransactionIsFoundAmongMany(t *testing.T) {
 	})
 }
 
+func TestStatsTimeAHeldSyncByTheSystemsClock(t *testing.T) {
+	const held = 100 * time.Millisecond
+	const tick = 20 * time.Millisecond // by which the clock of package time may be off on Windows
+	start, s := time.Now(), storetest.Tiny(t, drey.Options{})
+	storetest.Put(t, s, "a=1")
+	waiting, release := s.HoldSyncs()
+	done := storetest.InBackground(func() error { return s.Update(putA) })
+	<-waiting
+	time.Sleep(held)
+	release()
+	storetest.Must(t, <-done)
+	stats := s.Stats()
+	for _, took := range []time.Duration{stats.CommitTime, stats.SyncTime, stats.SlowestCommit, stats.SlowestSync} {
+		storetest.WantAtLeast(t, "the time", int64(took), int64(held-tick))
+		storetest.WantAtMost(t, "the time", int64(took), int64(time.Since(start)+tick))
+	}
+}
+
 func TestStatsTimeCommitsAndSyncs(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("there these times come from a counter that synctest does not control")
+	}
 	synctest.Test(t, func(t *testing.T) {
 		s := storetest.Tiny(t, drey.Options{})
 		storetest.Put(t, s, "a=1")

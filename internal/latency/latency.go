@@ -34,8 +34,9 @@ func (p peak) took() time.Duration {
 }
 
 // Since records the time since a reading of [vfs.Uptime].
-func (m *Meter) Since(start time.Duration) {
-	end := vfs.Uptime()
+func (m *Meter) Since(start time.Duration) { m.record(start, vfs.Uptime()) }
+
+func (m *Meter) record(start, end time.Duration) {
 	m.total.Add(int64(end - start))
 	p := newPeak(minuteOf(end), end-start)
 	slowest := &m.slowest[p.minute()&1]
@@ -51,8 +52,10 @@ func (m *Meter) Since(start time.Duration) {
 func (m *Meter) Total() time.Duration { return time.Duration(m.total.Load()) }
 
 // Slowest returns the longest duration that ended in this minute or the one before.
-func (m *Meter) Slowest() (slowest time.Duration) {
-	minute := minuteOf(vfs.Uptime())
+func (m *Meter) Slowest() time.Duration { return m.slowestAt(vfs.Uptime()) }
+
+func (m *Meter) slowestAt(uptime time.Duration) (slowest time.Duration) {
+	minute := minuteOf(uptime)
 	for i := range m.slowest {
 		if p := peak(m.slowest[i].Load()); p.minute() >= minute-1 && p.minute() <= minute {
 			slowest = max(slowest, p.took())

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -25,10 +26,11 @@ func (s *Store) FS() vfstest.Paths {
 	return vfstest.Paths{FS: vfs.Disk}
 }
 
-// Paths returns the store's files whose names end in suffix.
+// Paths returns the store's files whose names end in suffix. It leaves out the empty
+// file that only some systems need for their locks.
 func (s *Store) Paths(suffix string) (paths []string) {
 	for _, name := range Need(s.FS().List(s.Dir))(s.T) {
-		if strings.HasSuffix(name, suffix) {
+		if strings.HasSuffix(name, suffix) && name != vfs.LockName {
 			paths = append(paths, filepath.Join(s.Dir, name))
 		}
 	}
@@ -110,6 +112,14 @@ func Fingerprint(t *testing.T, dir string) map[string]string {
 		return nil
 	}))
 	return prints
+}
+
+// RemoveLock removes the empty file by which a writer locks a folder on every system but
+// Linux. A writer makes it even if it goes on to change nothing.
+func RemoveLock(dir string) {
+	if runtime.GOOS != "linux" {
+		_ = os.Remove(filepath.Join(dir, vfs.LockName))
+	}
 }
 
 // WantUntouched wants dir to have the Fingerprint that it had before.

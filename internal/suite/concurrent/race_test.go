@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"runtime/pprof"
 	"slices"
 	"sync"
@@ -104,6 +105,7 @@ func newRace(t *testing.T, seed uint64, made *tally) *race {
 		r.disk = faulty.New(faulty.Options{Seed: seed, Windows: r.windows})
 		r.Store = storetest.On(t, r.disk, options, tunings...)
 	case random.IntN(3) == 0 || seed%8 == 0:
+		r.windows = runtime.GOOS == "windows"
 		r.Store = storetest.In(t, filepath.Join(t.TempDir(), "store"), options, tunings...)
 	default:
 		options.InMemory = true

@@ -132,6 +132,7 @@ func TestNewerVersionIsRefusedAndUntouched(t *testing.T) {
 		s.Backup(t.Context(), dir),
 		storetest.Restore(s.DB, dump),
 	}, drey.ErrVersion)
+	storetest.RemoveLock(dir)
 	storetest.WantUntouched(t, dir, before)
 	s.WantRows("a=1")
 }

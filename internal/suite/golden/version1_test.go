@@ -142,6 +142,9 @@ func TestVersion1IsUntouchedUntilItIsWritten(t *testing.T) {
 			storetest.Dump(t, s.DB)
 			storetest.Must(t, s.Checkpoint(t.TempDir()))
 			storetest.Must(t, s.Close())
+			if !readOnly {
+				storetest.RemoveLock(dir)
+			}
 			storetest.WantUntouched(t, dir, before)
 		}
 	}, everyStage...)
