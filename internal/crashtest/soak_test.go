@@ -8,6 +8,8 @@ import (
 	"runtime/debug"
 	"testing"
 	"time"
+
+	"github.com/dreydb/drey/internal/vfs"
 )
 
 var (
@@ -19,7 +21,12 @@ var (
 func everything(s scenario) error {
 	return inOrder(
 		func() error { return crashEverywhere(s, workloadActions<<(mix(s.seed, 8)%3), nil) },
-		func() error { return failEverywhere(s, failures[mix(s.seed, 5)%uint64(len(failures))]) },
+		func() error {
+			s, f := s, failures[mix(s.seed, 5)%uint64(len(failures))]
+			// A delete on a full disk drops the history that the consumer has yet to read.
+			s.history = s.history && !errors.Is(f.err, vfs.ErrNoSpace)
+			return failEverywhere(s, f)
+		},
 		func() error {
 			s.history = false // since damage may take back commits that a feed has reported
 			return damageEverything(s, mix(s.seed, 6)%2 == 0)
