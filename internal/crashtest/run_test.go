@@ -310,6 +310,10 @@ func (r *run) finish(txn *engine.Txn, all, remaining []change) error {
 	r.locked(func() {
 		switch {
 		case err == nil:
+			if len(all) > 0 && r.inDoubt > 0 { // an optimistic one, begun earlier, takes its place
+				r.keepUpTo(r.inDoubt - 1)
+				number, r.inDoubt = r.propose(all), 0
+			}
 			r.acknowledge(number, !r.noSync)
 			r.secrets = [][]byte{r.secret}
 			r.unswept = false
