@@ -17,6 +17,7 @@ import (
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
+	"github.com/dreydb/drey/internal/vfs"
 )
 
 // maxListedRefusals keeps a store that was never meant for export from filling the screen.
@@ -88,7 +89,7 @@ func (p *exportPlan) add(key string) error {
 		p.existing++
 	}
 	switch {
-	case isShortage(err), errors.Is(err, syscall.EIO): // The key may well be valid.
+	case vfs.IsShortage(err), errors.Is(err, syscall.EIO): // The key may well be valid.
 		return fmt.Errorf("checking %s: %w", escape.Quote(key), err)
 	case err != nil && p.skipInvalid:
 		p.skip[key] = true

@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"io/fs"
-
-	"github.com/dreydb/drey/internal/vfs"
 )
 
 // withoutPath returns the cause alone, for a message that names the file itself.
@@ -14,10 +12,6 @@ func withoutPath(err error) error {
 	}
 	return err
 }
-
-// isShortage reports whether the process is out of descriptors or memory. That says
-// nothing of the file, so no flag that skips files covers it.
-func isShortage(err error) bool { return vfs.IsShortage(err) }
 
 func describeType(mode fs.FileMode) string {
 	switch {

@@ -13,6 +13,7 @@ import (
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/cmd/drey/internal/content"
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
+	"github.com/dreydb/drey/internal/vfs"
 )
 
 func (c *importCommand) importFolder(ctx context.Context, dir, folder string) error {
@@ -39,7 +40,7 @@ func (c *importCommand) importFolder(ctx context.Context, dir, folder string) er
 				var buffer []byte
 				for _, key := range list.keys {
 					value, err := readFile(ctx, db, list.path(key), buffer, done)
-					if _, ok := errors.AsType[content.SourceError](err); ok && c.skipUnreadable && !isShortage(err) {
+					if _, ok := errors.AsType[content.SourceError](err); ok && c.skipUnreadable && !vfs.IsShortage(err) {
 						unreadable = append(unreadable, err)
 						continue
 					}

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dreydb/drey/cmd/drey/internal/escape"
+	"github.com/dreydb/drey/internal/vfs"
 )
 
 // listing is what an import will store. It walks by hand, since io/fs refuses
@@ -141,7 +142,7 @@ func (l *listing) skip(key, reason string) {
 // refuse notes content that cannot be stored, which only the user may waive. It returns
 // an error that is not the content's fault.
 func (l *listing) refuse(key string, err error) error {
-	if isShortage(err) {
+	if vfs.IsShortage(err) { // That says nothing of the file, so --skip-unreadable does not cover it.
 		return unreadableFile(l.path(key), err)
 	}
 	if l.skipUnreadable {

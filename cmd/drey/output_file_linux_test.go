@@ -11,16 +11,10 @@ import (
 )
 
 func TestAFileWhoseFolderCannotBeSyncedIsNoSuccess(t *testing.T) {
-	var usual syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual); err != nil {
-		t.Fatal(err)
-	}
 	err := writeDurably(filepath.Join(t.TempDir(), "dump"), false, func(io.Writer) error {
-		return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: usual.Max})
+		limitDescriptors(t, 0)
+		return nil
 	})
-	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual); err != nil {
-		t.Fatal(err)
-	}
 	if !errors.Is(err, syscall.EMFILE) {
 		t.Errorf("with no descriptor for the folder, writing gave %v", err)
 	}

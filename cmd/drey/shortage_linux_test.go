@@ -10,20 +10,14 @@ import (
 	"github.com/dreydb/drey/internal/cli"
 )
 
-// leaveDescriptors lets the whole process open at most spare more files, until restore
-// is called or the test ends. The test must not be parallel.
-func leaveDescriptors(t *testing.T, spare uint8) (restore func()) {
+// limitDescriptors lets the whole process open only files with numbers below limit,
+// until restore is called or the test ends. The test must not be parallel.
+func limitDescriptors(t *testing.T, limit uint64) (restore func()) {
 	t.Helper()
 	var usual syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual); err != nil {
 		t.Fatal(err)
 	}
-	probe, err := os.Open(os.DevNull) // It gets the lowest number that is free.
-	if err != nil {
-		t.Fatal(err)
-	}
-	limit := uint64(probe.Fd()) + uint64(spare)
-	probe.Close()
 	set := func(to syscall.Rlimit) {
 		if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &to); err != nil {
 			t.Fatal(err)
@@ -33,6 +27,18 @@ func leaveDescriptors(t *testing.T, spare uint8) (restore func()) {
 	t.Cleanup(restore)
 	set(syscall.Rlimit{Cur: limit, Max: usual.Max})
 	return restore
+}
+
+// leaveDescriptors limits the process to spare more files than it has open.
+func leaveDescriptors(t *testing.T, spare uint8) (restore func()) {
+	t.Helper()
+	probe, err := os.Open(os.DevNull) // It gets the lowest number that is free.
+	if err != nil {
+		t.Fatal(err)
+	}
+	limit := uint64(probe.Fd()) + uint64(spare)
+	probe.Close()
+	return limitDescriptors(t, limit)
 }
 
 // runWithFewestFiles lets the command open ever more files, until it succeeds.
