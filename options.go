@@ -48,8 +48,8 @@ type Options struct {
 	// EncryptionKey, of 32 bytes, encrypts a new store, and is then needed to
 	// open it.
 	EncryptionKey []byte
-	// Now is the clock for expiry; nil is time.Now. It may be called from any
-	// goroutine.
+	// Now is the clock for expiry and history; nil is time.Now. It may be called
+	// from any goroutine.
 	Now func() time.Time
 	// Logger receives failures of background work, and hints. Nil is silent.
 	Logger *slog.Logger

@@ -23,9 +23,9 @@ type Point struct {
 // compression and setting for history. If it is interrupted, dir does not open until it has
 // been run again.
 //
-// Any point but the newest needs [DB.SetHistory]. One that the backup does not reach gives
-// [ErrHistoryGone], and [DB.RestoreSpans] says which it does. A time after the last backup
-// gives that backup.
+// Any point but the newest needs [DB.SetHistory]. One before the backup's history, or in a
+// hole of it, gives [ErrHistoryGone], and [DB.RestoreSpans] says which can be had. A time
+// after the last backup gives that backup, and a version after it is an error.
 //
 // The new store has the point's version. Its next commit has the time of the restore, in Unix
 // microseconds, so that [DB.Feed] refuses a version that only the original or an earlier

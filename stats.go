@@ -17,7 +17,8 @@ type Stats struct {
 	// EstimatedKeys counts the keys of all buckets, and a few for each bucket itself.
 	// It is within a tenth in a settled store that holds no lapsed key. In any other
 	// it is rough, and takes the last seconds' overwrites for new keys; [Bucket.Estimate]
-	// reads a sample and is closer. It is -1 while any table is of format version 1.
+	// reads a sample and is closer. Without history, it is -1 while any table is of
+	// format version 1.
 	EstimatedKeys int64
 
 	// Runs is the number of sorted runs that a read may have to look in. It is
@@ -57,8 +58,8 @@ type Stats struct {
 	HistoryAfter uint64
 	HistorySince time.Time
 
-	// BackgroundError is why the store refuses to write, or else why a flush or
-	// a merge has failed, until that same work succeeds.
+	// BackgroundError is why the store refuses to write, or else why work in the
+	// background, such as a flush or a merge, has failed, until that same work succeeds.
 	BackgroundError error
 }
 
