@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
@@ -40,10 +41,11 @@ func (c *exportCommand) exportLines(ctx context.Context, dir, file string) error
 			if file == standardStream {
 				return write(c.out)
 			}
-			if err := writeDurably(file, c.overwrite, write); err != nil {
+			err := writeDurably(file, c.overwrite, write)
+			if err != nil && !errors.Is(err, errNotDurable) {
 				return fmt.Errorf("%w; nothing was exported", err)
 			}
-			return nil
+			return err
 		})
 	})
 	if err != nil || file == standardStream {

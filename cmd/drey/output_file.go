@@ -31,6 +31,9 @@ func checkOutputFile(storeDir, file string, overwrite bool) error {
 
 func errExists(file string) error { return fmt.Errorf("%s exists; --overwrite replaces it", file) }
 
+// errNotDurable is the one failure of writeDurably that leaves the file in place.
+var errNotDurable = errors.New("is written, but may not outlast a power cut")
+
 // writeDurably makes a file that is there only once it is whole and synced. It
 // takes the owner, group and mode of the file that it replaces, or else is private.
 func writeDurably(path string, overwrite bool, write func(io.Writer) error) error {
@@ -59,7 +62,7 @@ func writeDurably(path string, overwrite bool, write func(io.Writer) error) erro
 		return err
 	}
 	if err := hostfs.SyncFolder(folder + "."); err != nil {
-		return fmt.Errorf("%s is written, but may not outlast a power cut: %w", path, err)
+		return fmt.Errorf("%s %w: %w", path, errNotDurable, err)
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ func TestAFileWhoseFolderCannotBeSyncedIsNoSuccess(t *testing.T) {
 		limitDescriptors(t, 0)
 		return nil
 	})
-	if !errors.Is(err, syscall.EMFILE) {
+	if !errors.Is(err, syscall.EMFILE) || !errors.Is(err, errNotDurable) {
 		t.Errorf("with no descriptor for the folder, writing gave %v", err)
 	}
 }

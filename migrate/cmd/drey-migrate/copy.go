@@ -101,7 +101,7 @@ func (c copier) key(key, value []byte, expiry time.Time) error {
 	if len(value) > cli.MaxValueBytes {
 		what := fmt.Sprintf("key %.100q in %v, with a value of %s", key, c.path, counted(int64(len(value)), "byte"))
 		if !c.skipOversize {
-			return failf(cli.ExitFailure, "Drey holds values of up to 1 GiB, and so not %s\nsplit the value, or leave it out with --skip-oversize", what)
+			return failf(cli.ExitFailure, "a migration takes values of up to 1 GiB, and so not %s\nsplit the value, or leave it out with --skip-oversize", what)
 		}
 		c.done.Oversize = append(c.done.Oversize, what)
 		return nil

@@ -60,7 +60,7 @@ func (f *flags) declare(set *pflag.FlagSet) {
 	f.limits, f.store.Memory = guard.DefaultLimits, 128<<20
 	set.Int64Var(&f.limits.Connections, "max-connections", f.limits.Connections, "the limit on clients' connections")
 	set.Int64Var(&f.limits.Calls, "max-calls", f.limits.Calls, "the limit on calls in flight, besides streams")
-	set.Int64Var(&f.limits.Streams, "max-streams", f.limits.Streams, "the limit on scans, watches and backups in flight")
+	set.Int64Var(&f.limits.Streams, "max-streams", f.limits.Streams, "the limit on scans, watches, feeds and backups in flight")
 	set.Var((*cli.Size)(&f.limits.Bytes), "max-bytes", "the limit on the bytes of messages in flight")
 	set.DurationVar(&f.limits.Stall, "stall-timeout", f.limits.Stall, "how long a client may take over a message")
 
