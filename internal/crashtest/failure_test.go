@@ -39,7 +39,7 @@ func (f failure) arm(r *run) {
 		if op.Step < f.step || op.Step > f.step && !f.lasting {
 			return nil
 		}
-		r.wasFull = errors.Is(f.err, vfs.ErrNoSpace)
+		r.wasFull = r.wasFull || errors.Is(f.err, vfs.ErrNoSpace)
 		if f.fills {
 			if op.Step == f.step {
 				r.cramped = false
@@ -48,6 +48,10 @@ func (f failure) arm(r *run) {
 			return nil
 		}
 		r.littered = r.littered || op.Kind == faulty.Remove || op.Kind == faulty.List
+		if op.Kind == faulty.Remove && r.cramped { // the file that stays may take the last of the quota
+			r.consequence, r.wasFull = vfs.ErrNoSpace, true
+			r.noteLocked(crowding)
+		}
 		return f.err
 	}
 }
@@ -200,6 +204,10 @@ func TestAnOptimisticCommitTakesThePlaceOfOneInDoubt(t *testing.T) {
 
 func TestACommitThatReturnsLateStaysBeforeOneInDoubt(t *testing.T) {
 	tryOnce(t, soakScenario(240468321358), failures[4], 185, grouping)
+}
+
+func TestAFileThatCannotBeRemovedMayFillAQuota(t *testing.T) {
+	tryOnce(t, soakScenario(377388986768), failures[4], 222, crowding)
 }
 
 func TestAConsumerStartsAgainAfterAFullDisk(t *testing.T) {

@@ -34,6 +34,8 @@ type run struct {
 	fault error
 	// earlierFault is a shortage before it, which a store reports until it can resume.
 	earlierFault error
+	// consequence is another error that the fault may lead to.
+	consequence error
 	// unswept is set from a crash until a writer has swept up after it, and
 	// littered from a failure to remove a file until Close.
 	unswept, littered bool
@@ -141,7 +143,8 @@ func (r *run) hook(op faulty.Op) (err error) {
 
 // excuse drops an error that the injected fault explains.
 func (r *run) excuse(err error) error {
-	if r.fault != nil && (errors.Is(err, r.fault) || errors.Is(err, r.earlierFault)) && !errors.Is(err, seal.ErrCorrupt) {
+	explained := errors.Is(err, r.fault) || errors.Is(err, r.earlierFault) || errors.Is(err, r.consequence)
+	if r.fault != nil && explained && !errors.Is(err, seal.ErrCorrupt) {
 		return nil
 	}
 	return err

@@ -105,6 +105,7 @@ type Dir struct {
 	descriptors           descriptors
 	cache                 cache
 	trust                 trust
+	leftovers             leftovers
 	stopped               atomic.Pointer[error]
 
 	// A miss is a unit that had to be decoded, and so was offered to the cache.

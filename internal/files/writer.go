@@ -122,9 +122,8 @@ func (w *Writer) Sync() error {
 // Close closes the file. Whether its bytes are safe is for Sync to say.
 func (w *Writer) Close() { _ = w.file.Close() }
 
-// Discard closes and removes a file that no manifest names. If that fails,
-// the file is swept away before the first write after the next Open.
+// Discard closes and removes a file that no manifest names.
 func (w *Writer) Discard() {
 	w.Close()
-	_ = w.dir.Remove(w.Name)
+	w.dir.Discard(w.Name)
 }

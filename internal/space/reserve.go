@@ -119,6 +119,7 @@ func (r *Reserve) sizes() tree.Sizes {
 // Admit returns vfs.ErrNoSpace unless the disk has room for a commit that is yet
 // to be logged and flushed, and for bytes that go straight to their files.
 func (r *Reserve) Admit(commitBytes, directBytes int64) error {
+	r.set.Dir.RemoveLeftovers()
 	if !r.Full() && r.set.Dir.BytesWritten.Load()+commitBytes+directBytes < r.reviewAt.Load() {
 		return nil
 	}
@@ -263,6 +264,7 @@ func (r *Reserve) ReleaseIfFull(err error) error {
 	defer r.mu.Unlock()
 	r.probe = probe{}
 	r.release()
+	r.set.Dir.RemoveLeftovers()
 	return err
 }
 
@@ -276,4 +278,5 @@ func (r *Reserve) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.file.drop()
+	r.set.Dir.RemoveLeftovers()
 }

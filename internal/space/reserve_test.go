@@ -196,3 +196,25 @@ func TestTheReserveShrinksWithoutLettingGoOfWhatItNeeds(t *testing.T) {
 		})
 	}
 }
+
+func TestRoomThatAShortageKeptFromBeingFreedComesBack(t *testing.T) {
+	for name, goOn := range map[string]func(*testing.T, *tenant){
+		"with the next write": func(t *testing.T, n *tenant) { parttest.Must(t, n.Admit(100, 0)) },
+		"when a write fails":  func(t *testing.T, n *tenant) { parttest.WantError(t, n.ReleaseIfFull(vfs.ErrNoSpace), vfs.ErrNoSpace) },
+		"at Close":            func(_ *testing.T, n *tenant) { n.Close() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := newTenant(t, faulty.Options{Quota: true}, 32*capacity)
+			disk := n.store.Disk
+			before := disk.Usage().Bytes
+			parttest.FailAll(disk, faulty.Remove, vfs.ErrShortage)
+			for range 2 {
+				parttest.Must(t, n.Admit(100, 0))
+			}
+			parttest.Equal(t, "probes left", len(n.store.Files(files.Reserve)), 1)
+			disk.SetHook(nil)
+			goOn(t, n)
+			parttest.Equal(t, "bytes on the disk", disk.Usage().Bytes, before)
+		})
+	}
+}

@@ -71,11 +71,11 @@ type Output struct {
 func (out *Output) Discard(dir *files.Dir) {
 	for _, s := range out.Run.Slices {
 		s.Table.Close()
-		_ = dir.Remove(s.Table.Name()) // or else it is swept away after the next Open
+		dir.Discard(s.Table.Name())
 	}
 	for _, file := range out.Values {
 		file.Close()
-		_ = dir.Remove(file.Name())
+		dir.Discard(file.Name())
 	}
 }
 
