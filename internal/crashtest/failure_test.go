@@ -3,11 +3,13 @@ package crashtest
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/dreydb/drey/internal/engine"
+	"github.com/dreydb/drey/internal/files"
 	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
@@ -48,9 +50,8 @@ func (f failure) arm(r *run) {
 			return nil
 		}
 		r.littered = r.littered || op.Kind == faulty.Remove || op.Kind == faulty.List
-		if op.Kind == faulty.Remove && r.cramped { // the file that stays may take the last of the quota
-			r.consequence, r.wasFull = vfs.ErrNoSpace, true
-			r.noteLocked(crowding)
+		if op.Kind == faulty.Remove && r.cramped && files.IsOwn(filepath.Base(op.Path)) {
+			r.consequence, r.wasFull = vfs.ErrNoSpace, true // the file that stays may take the last of the quota
 		}
 		return f.err
 	}
@@ -207,7 +208,7 @@ func TestACommitThatReturnsLateStaysBeforeOneInDoubt(t *testing.T) {
 }
 
 func TestAFileThatCannotBeRemovedMayFillAQuota(t *testing.T) {
-	tryOnce(t, soakScenario(377388986768), failures[4], 222, crowding)
+	tryOnce(t, soakScenario(377388986768), failures[4], 222, probing)
 }
 
 func TestAConsumerStartsAgainAfterAFullDisk(t *testing.T) {

@@ -27,7 +27,6 @@ const (
 	reserving    activity = "a write of the reserve's file"
 	probing      activity = "a probe for a quota"
 	displacing   activity = "a commit in the place of one in doubt"
-	crowding     activity = "a file that stays on a cramped disk"
 )
 
 var reserveActivities = map[faulty.Kind]activity{faulty.Write: reserving, faulty.Allocate: probing}

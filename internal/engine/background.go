@@ -92,7 +92,7 @@ func (e *Engine) cleanUp(context.Context) (worked bool, wait time.Duration, err 
 		return false, 0, err
 	}
 	e.files.Collect()
-	if waiting, _ := e.files.Obsolete(); waiting > 0 {
+	if waiting, _ := e.files.Obsolete(); waiting > 0 || e.files.Dir.HasLeftovers() {
 		return false, poll, nil
 	}
 	return false, background.Forever, nil

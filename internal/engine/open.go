@@ -64,6 +64,7 @@ func assemble(folder *version.Folder, config Config) (e *Engine, err error) {
 		e.watchers.Stop(err)
 		e.views.shown.Raise()
 	}
+	folder.Dir.OnLeftover = e.wakeBackground
 
 	e.files, err = version.Load(folder, versionReaders{e}, e.log)
 	if err != nil {

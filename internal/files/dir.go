@@ -92,6 +92,8 @@ type Dir struct {
 	Limits Limits
 	// OnStop, if set, is told once when a failed sync stops the folder.
 	OnStop func(error)
+	// OnLeftover, if set, is told when Discard leaves a file for later. It must not block.
+	OnLeftover func()
 
 	// Dictionaries shares the room of the cache.
 	Dictionaries dictionary.Cache

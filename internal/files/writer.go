@@ -125,5 +125,5 @@ func (w *Writer) Close() { _ = w.file.Close() }
 // Discard closes and removes a file that no manifest names.
 func (w *Writer) Discard() {
 	w.Close()
-	w.dir.Discard(w.Name)
+	_ = w.dir.Discard(w.Name)
 }

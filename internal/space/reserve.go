@@ -278,5 +278,4 @@ func (r *Reserve) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.file.drop()
-	r.set.Dir.RemoveLeftovers()
 }

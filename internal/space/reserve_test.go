@@ -201,7 +201,7 @@ func TestRoomThatAShortageKeptFromBeingFreedComesBack(t *testing.T) {
 	for name, goOn := range map[string]func(*testing.T, *tenant){
 		"with the next write": func(t *testing.T, n *tenant) { parttest.Must(t, n.Admit(100, 0)) },
 		"when a write fails":  func(t *testing.T, n *tenant) { parttest.WantError(t, n.ReleaseIfFull(vfs.ErrNoSpace), vfs.ErrNoSpace) },
-		"at Close":            func(_ *testing.T, n *tenant) { n.Close() },
+		"with obsolete files": func(_ *testing.T, n *tenant) { n.store.Collect() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newTenant(t, faulty.Options{Quota: true}, 32*capacity)

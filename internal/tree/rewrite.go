@@ -71,11 +71,11 @@ type Output struct {
 func (out *Output) Discard(dir *files.Dir) {
 	for _, s := range out.Run.Slices {
 		s.Table.Close()
-		dir.Discard(s.Table.Name())
+		_ = dir.Discard(s.Table.Name())
 	}
 	for _, file := range out.Values {
 		file.Close()
-		dir.Discard(file.Name())
+		_ = dir.Discard(file.Name())
 	}
 }
 

@@ -254,7 +254,7 @@ func (s *Set) discardLocked(name string) {
 	if s.inDoubt.Load() {
 		s.orphans = append(s.orphans, name)
 	} else {
-		s.remove(obsoleteFile{name: name})
+		s.remove(name)
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-
-	"github.com/dreydb/drey/internal/vfs"
 )
 
 // obsoleteFiles is the files that the durable manifest no longer names. Each
@@ -65,6 +63,7 @@ func (s *Set) Obsolete() (count int, bytes int64) {
 func (s *Set) Collect() {
 	s.obsolete.collecting.Lock()
 	defer s.obsolete.collecting.Unlock()
+	s.Dir.RemoveLeftovers()
 	s.dropUnwantedCopies()
 	for _, file := range s.obsolete.takeUnpinned(s.readers) {
 		if file.close != nil {
@@ -76,21 +75,18 @@ func (s *Set) Collect() {
 			file.close = nil
 			s.obsolete.add(file)
 		default:
-			s.remove(file)
+			s.remove(file.name)
 		}
 	}
 }
 
 // remove deletes a closed file. After a transient failure the next Collect tries
 // again, and after any other the next Open does.
-func (s *Set) remove(file obsoleteFile) {
-	if s.spares(file.name) {
+func (s *Set) remove(name string) {
+	if s.spares(name) {
 		return
 	}
-	switch err := s.Dir.Remove(file.name); {
-	case vfs.IsTransient(err):
-		s.obsolete.add(obsoleteFile{name: file.name, bytes: file.bytes})
-	case err != nil:
+	if err := s.Dir.Discard(name); err != nil {
 		s.log.Warn("drey: cannot remove an unused file", slog.Any("error", err))
 	}
 }

@@ -126,7 +126,7 @@ func (s *Set) sweep() error {
 		if name == manifest.NextName {
 			_ = s.Dir.Remove(name) // the next save does, and a later try could remove that one's
 		} else if !s.keepStray(name) {
-			s.remove(obsoleteFile{name: name})
+			s.remove(name)
 		}
 	}
 	s.swept = true

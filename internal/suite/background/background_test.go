@@ -6,12 +6,14 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/engine"
 	"github.com/dreydb/drey/internal/enginetest"
 	"github.com/dreydb/drey/internal/storetest"
+	"github.com/dreydb/drey/internal/vfs"
 	"github.com/dreydb/drey/internal/vfs/faulty"
 )
 
@@ -134,4 +136,21 @@ func TestRefusedReadersDoNotHoldUpClose(t *testing.T) {
 	last.Rollback()
 	storetest.Must(t, storetest.Receive(t, closed))
 	stop()
+}
+
+func TestAnIdleStoreRemovesWhatAShortageKeptOfARollback(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		disk := faulty.New(faulty.Options{})
+		s := storetest.On(t, disk, drey.Options{}, enginetest.Tiny, enginetest.Background)
+		tx := s.MustBegin(drey.Write)
+		storetest.PutNumbered(t, tx, 200, 30)
+		time.Sleep(time.Minute) // so that all background work is asleep
+		disk.SetHook(func(op faulty.Op) error { return storetest.Unless(op.Kind != faulty.Remove, vfs.ErrShortage) })
+		tx.Rollback()
+		time.Sleep(time.Second)
+		disk.SetHook(nil)
+		storetest.WantAtLeast(t, "tables that the shortage kept", len(s.Paths(".table")), 1)
+		time.Sleep(time.Second)
+		storetest.WantEqual(t, "tables after it", len(s.Paths(".table")), 0)
+	})
 }
