@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/dgraph-io/badger/v4 v4.9.6
-	github.com/dreydb/drey v0.0.0-20261231105019-ab39e92d1b67
+	github.com/dreydb/drey v0.0.0-20261231105354-f6724a6530dc
 	github.com/dustin/go-humanize v1.1.0
 	github.com/spf13/cobra v1.10.2
 	go.etcd.io/bbolt v1.5.0

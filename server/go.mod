@@ -3,7 +3,7 @@ module github.com/dreydb/drey/server
 go 1.26.0
 
 require (
-	github.com/dreydb/drey v0.0.0-20261231105019-ab39e92d1b67
+	github.com/dreydb/drey v0.0.0-20261231105354-f6724a6530dc
 	github.com/hashicorp/go-hclog v1.6.2
 	github.com/hashicorp/raft v1.7.2
 	github.com/hashicorp/raft-boltdb/v2 v2.3.1
