@@ -21,7 +21,7 @@ type Headline struct {
 // Headlines are the summary's lines. They are fixed, so that no run can pick
 // its own, and they include work at which Drey is known to lose.
 var Headlines = []Headline{
-	{Row: "point/random/settled-get", metric: "time/op", label: "Get one of {point.keys} keys at random"},
+	{Row: "point/random/settled-get", metric: "time/op", label: "Get one of {point.keys} keys, after compaction"},
 	{Row: "point/random/settled-seek100", metric: "time/op", label: "Scan 100 rows, after compaction"},
 	{Row: "busy/after-load/seek100", metric: "time/op", label: "Scan 100 rows, straight after a load"},
 	{Row: "point/put-synced/64B", metric: "time/op", label: "Put 64 B and sync"},
@@ -29,8 +29,8 @@ var Headlines = []Headline{
 	{Row: "ycsb/core/B-16", metric: "throughput", label: "Serve 16 clients, 95% reads (YCSB B)"},
 	{Row: "real/documents/settled-get", metric: "time/op", label: "Real data: get a JSON document"},
 	{Row: "real/index/settled-scan", metric: "time/row", label: "Real data: scan an index, for each row"},
-	{Row: "real/documents/settled-scan", metric: "size on disk", label: "Real data: size on disk"},
-	{Row: "real/documents/settled-scan", metric: "size on disk", variant: "drey-best", label: "Real data: size on disk, BestCompression"},
+	{Row: "real/documents/settled-scan", metric: "size on disk", label: "Real data: JSON on disk"},
+	{Row: "real/documents/settled-scan", metric: "size on disk", variant: "drey-best", label: "Real data: JSON on disk, BestCompression"},
 	{Row: "memory/one-txn-100MB/write", metric: "time", label: "Write {memory.data}, 100 MB to a transaction"},
 	{Row: "memory/one-txn-100MB/write", metric: result.PeakMemory, label: "Peak memory while writing {memory.data}"},
 	{Row: "large/direct/set-large", metric: "time/op", label: "Overwrite a 2.9 MB value"},
