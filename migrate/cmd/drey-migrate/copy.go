@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -42,14 +41,9 @@ func (j job) transfer(from source, m *meter) (*report, error) {
 	m.begin("verifying", from.records())
 	opts.ReadOnly = true
 	err = withStore(j.storeDir(), opts, func(db *drey.DB) error {
-		err := db.View(func(tx drey.Tx) error {
+		return checkBeside(db, m, func(tx drey.Tx) error {
 			return verify(tx.Root(), nil, func(s sink) error { return from.walk(s, now, tick) })
 		})
-		if err != nil {
-			return err
-		}
-		m.begin("checking the store", 0)
-		return db.Check(context.Background())
 	})
 	done.Notes = from.notes()
 	return done, err

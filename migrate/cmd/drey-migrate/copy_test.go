@@ -1,10 +1,15 @@
 package main
 
 import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/cli"
 )
 
@@ -57,6 +62,33 @@ func TestVerifyingFindsEveryDifference(t *testing.T) {
 				t.Errorf("%+v gave %v", other, err)
 			}
 		}
+	}
+}
+
+func TestDamageThatComparingMissesIsFound(t *testing.T) {
+	dir, value := t.TempDir(), bytes.Repeat([]byte("v"), 1<<20)
+	must(t, withStore(dir, drey.Options{}, func(db *drey.DB) error {
+		return db.Update(func(tx drey.Tx) error { return tx.Put([]byte("k"), value) })
+	}))
+	entries, err := os.ReadDir(dir)
+	must(t, err)
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		content, err := os.ReadFile(path)
+		must(t, err)
+		if at := bytes.Index(content, value[:100]); at >= 0 {
+			content[at+50]++
+			must(t, os.WriteFile(path, content, 0o600))
+		}
+	}
+	differs := errors.New("the copy differs")
+	for compared, want := range map[error]error{nil: drey.ErrCorrupt, differs: differs} {
+		must(t, withStore(dir, drey.Options{ReadOnly: true}, func(db *drey.DB) error {
+			if err := checkBeside(db, new(meter), func(drey.Tx) error { return compared }); !errors.Is(err, want) {
+				t.Errorf("comparing gave %v, and the result is %v, not %v", compared, err, want)
+			}
+			return nil
+		}))
 	}
 }
 

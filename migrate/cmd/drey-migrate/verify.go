@@ -2,12 +2,29 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/dreydb/drey"
 	"github.com/dreydb/drey/internal/cli"
 )
+
+// checkBeside checks the store while compare reads it, since the check needs no
+// source and can take another core. An error of compare stops the check.
+func checkBeside(db *drey.DB, m *meter, compare func(drey.Tx) error) error {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	checked := make(chan error, 1)
+	go func() { checked <- db.Check(ctx) }()
+	if err := db.View(compare); err != nil {
+		stop()
+		<-checked
+		return err
+	}
+	m.begin("checking the store", 0)
+	return <-checked
+}
 
 // verify fails unless a bucket holds exactly what fill gives.
 func verify(copied drey.Bucket, path *bucketPath, fill func(sink) error) error {
