@@ -74,8 +74,7 @@ func TestDamageThatComparingMissesIsFound(t *testing.T) {
 	must(t, err)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		content, err := os.ReadFile(path)
-		must(t, err)
+		content := readFile(t, path)
 		if at := bytes.Index(content, value[:100]); at >= 0 {
 			content[at+50]++
 			must(t, os.WriteFile(path, content, 0o600))
